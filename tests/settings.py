@@ -1,0 +1,1 @@
+from example_project.settings import *  # noqa: F403
