@@ -1,0 +1,9 @@
+"""Wire contracts. Nothing here needs settings or a database, so settings.py can import it."""
+
+from django_webhooks.profiles.base import Message, Profile, Verdict
+from django_webhooks.profiles.meupedido import MeuPedido
+from django_webhooks.profiles.signing import InvalidSignature
+from django_webhooks.profiles.standard import Standard
+from django_webhooks.profiles.typedit import Typedit
+
+__all__ = ["InvalidSignature", "MeuPedido", "Message", "Profile", "Standard", "Typedit", "Verdict"]

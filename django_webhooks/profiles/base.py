@@ -1,0 +1,171 @@
+"""What a wire contract must define, and the rules common to all of them."""
+
+import re
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from secrets import token_hex
+from typing import Any, ClassVar, NamedTuple
+
+from django_webhooks.profiles.signing import (
+    TOLERANCE,
+    InvalidSignature,
+    require_fresh,
+    require_match,
+)
+
+ZERO = timedelta(0)
+
+_TYPE_NAME = re.compile(r"[A-Za-z0-9_.-]+")
+_BRAND = re.compile(r"[A-Za-z0-9]+(-[A-Za-z0-9]+)*")
+
+
+class Message(NamedTuple):
+    """One event on its way to one subscription."""
+
+    event_id: str
+    delivery_id: str
+    type: str
+    created_at: float  # Unix time
+    data: bytes  # a JSON object in UTF-8
+
+
+class Verdict(NamedTuple):
+    """What follows a failed attempt."""
+
+    retry_in: timedelta | None  # None when the attempts are exhausted
+    pause: timedelta = ZERO  # how long to send nothing at all to the endpoint
+    disable: bool = False
+
+
+class Claim(NamedTuple):
+    """What a received request says about itself, beside what its signature should be."""
+
+    timestamp: str
+    signatures: Sequence[str]
+    expected: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Profile(ABC):
+    """One wire contract: envelope, headers, signature, timeout, retries and disable rule."""
+
+    timeout: timedelta
+    retry_delays: Sequence[timedelta]  # kept as a tuple
+    disable_after_failures: int | None = None
+    disable_after: timedelta | None = None
+    warn_after: timedelta = timedelta(minutes=1)
+    secret_overlap: timedelta = ZERO
+
+    exhausted_state: ClassVar[str] = "failed"
+    polling: ClassVar[bool] = True
+    secret_per_tenant: ClassVar[bool] = False
+    rotates_with_url: ClassVar[bool] = False
+    accepts_any_data: ClassVar[bool] = True
+    sends_many_signatures: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.retry_delays, Sequence) or isinstance(self.retry_delays, str):
+            raise TypeError("retry_delays must be a list or tuple of timedeltas.")
+        object.__setattr__(self, "retry_delays", tuple(self.retry_delays))
+        for index, delay in enumerate(self.retry_delays):
+            _check_duration(f"retry_delays[{index}]", delay, may_be_zero=True)
+        _check_duration("timeout", self.timeout)
+        _check_duration("warn_after", self.warn_after, may_be_zero=True)
+        _check_duration("secret_overlap", self.secret_overlap, may_be_zero=True)
+        if self.disable_after is not None:
+            _check_duration("disable_after", self.disable_after)
+        if self.disable_after_failures is not None:
+            if type(self.disable_after_failures) is not int:
+                raise TypeError("disable_after_failures must be an integer or None.")
+            if self.disable_after_failures < 1:
+                raise ValueError("disable_after_failures must be at least 1; None means never.")
+        if self.secret_overlap and not self.sends_many_signatures:
+            raise ValueError(
+                f"secret_overlap must be zero: {type(self).__name__} receivers read one signature."
+            )
+
+    @property
+    def max_attempts(self) -> int:
+        return len(self.retry_delays) + 1
+
+    @property
+    @abstractmethod
+    def signature_header(self) -> str: ...
+
+    @property
+    def header_names(self) -> tuple[str, ...]:
+        """Every header that the contract sends."""
+        blank = Message(event_id="", delivery_id="", type="", created_at=0, data=b"{}")
+        return tuple(self.headers(blank, b"", [self.new_secret()], 0))
+
+    def new_secret(self) -> str:
+        return token_hex(32)
+
+    def check_type(self, name: str) -> None:
+        """Raise ValueError unless the contract can carry an event type of this name."""
+        if not isinstance(name, str) or not _TYPE_NAME.fullmatch(name):
+            raise ValueError(
+                f"{name!r} cannot name an event type: use ASCII letters, digits, '_', '.' and '-'."
+            )
+
+    def check(self, event_type: str, data: Mapping[str, Any]) -> None:  # noqa: B027
+        """Raise InvalidEventData unless the decoded JSON fits the envelope. Any does here."""
+
+    def test_event(self) -> tuple[str, dict[str, Any]]:
+        """Return the type and data of an event that no receiver can take for a real one."""
+        return "webhook.test", {"test": True}
+
+    @abstractmethod
+    def body(self, message: Message, now: int) -> bytes:
+        """Return the request body of an attempt made at `now`."""
+
+    @abstractmethod
+    def headers(
+        self, message: Message, body: bytes, secrets: Sequence[str], now: int
+    ) -> dict[str, str]:
+        """Return the signed headers of an attempt. The newest secret comes first."""
+
+    @abstractmethod
+    def claim(self, body: bytes, headers: Mapping[str, str], secret: str) -> Claim:
+        """Read a received request's signatures and compute the one it should carry."""
+
+    def verify(
+        self,
+        body: bytes,
+        headers: Mapping[str, str],
+        secret: str,
+        *,
+        now: float | None = None,
+        tolerance: timedelta = TOLERANCE,
+    ) -> None:
+        """Raise InvalidSignature unless the request is recent and signed with this secret."""
+        if not secret or secret.isspace():
+            raise InvalidSignature("There is no secret to verify with.")
+        claim = self.claim(body, headers, secret.strip())
+        require_fresh(claim.timestamp, now, tolerance)
+        require_match(claim.expected, claim.signatures)
+
+    def judge(self, failures: int, status: int | None, retry_after: str, now: float) -> Verdict:
+        """Decide what follows a failed attempt. `failures` counts that attempt too."""
+        return Verdict(self.retry_delays[failures - 1] if failures < self.max_attempts else None)
+
+
+def utc_text(unix_time: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(unix_time))
+
+
+def check_brand(brand: str) -> None:
+    if not isinstance(brand, str) or not _BRAND.fullmatch(brand):
+        raise ValueError(
+            f"brand goes into header names: use ASCII letters, digits and '-', not {brand!r}."
+        )
+
+
+def _check_duration(name: str, value: object, *, may_be_zero: bool = False) -> None:
+    if not isinstance(value, timedelta):
+        raise TypeError(f"{name} must be a timedelta, not {type(value).__name__}.")
+    if value < ZERO or (value == ZERO and not may_be_zero):
+        raise ValueError(f"{name} must be {'zero or more' if may_be_zero else 'more than zero'}.")

@@ -1,0 +1,123 @@
+"""What an Open Delivery 1.7.0 event may say about an order."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from django_webhooks.encoding import InvalidEventData, member_path
+
+MAX_TEXT_LENGTH = 2048
+
+
+class Member(NamedTuple):
+    """A member of the envelope or of its metadata. Every one is a string."""
+
+    required: bool = False
+    pattern: re.Pattern[str] | None = None
+    description: str = "a string"
+
+
+CANCELLATION_CODES = (
+    "BLOCKED_CUSTOMER",
+    "CONSUMER_CANCELLATION_REQUESTED",
+    "DELIVERY_PROBLEM",
+    "DUPLICATE_APPLICATION",
+    "INTERNAL_DIFFICULTIES_OF_THE_RESTAURANT",
+    "ORDER_OUTSIDE_THE_DELIVERY_AREA",
+    "OTHER_CANCELLATION_REASON",
+    "OUTDATED_MENU",
+    "OUTSIDE_DELIVERY_HOURS",
+    "RESTAURANT_WITHOUT_DELIVERY_PERSON",
+    "RISK_AREA",
+    "SYSTEMIC_ISSUES",
+    "UNAVAILABLE_ITEM",
+)
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_URL = re.compile(r"https?://[^\x00-\x20\x7f/?#:][^\x00-\x20\x7f]*", re.IGNORECASE)
+
+_ORDER = {
+    "orderId": Member(True, _UUID, "a UUID with its dashes"),
+    "orderURL": Member(True, _URL, "an absolute http(s) URL without spaces"),
+    "sourceAppId": Member(False, _UUID, "a UUID with its dashes"),
+    "virtualBrand": Member(),
+}
+_CANCELLATION = {
+    "reason": Member(True),
+    "code": Member(
+        True, re.compile("|".join(CANCELLATION_CODES)), f"one of {', '.join(CANCELLATION_CODES)}"
+    ),
+    "clientId": Member(),
+}
+
+# Each event type, and the members of its metadata.
+EVENT_TYPES: Mapping[str, Mapping[str, Member]] = {
+    "CREATED": {},
+    "CONFIRMED": {"clientId": Member()},
+    "PREPARATION_REQUESTED": {},
+    "PREPARING": {},
+    "READY_FOR_PICKUP": {},
+    "PICKUP_AREA_ASSIGNED": {"pickupArea": Member()},
+    "PICKED_UP": {},
+    "DISPATCHED": {},
+    "DELIVERED": {},
+    "CONCLUDED": {},
+    "ORDER_CANCELLATION_REQUEST": _CANCELLATION,
+    "CANCELLATION_REQUESTED": _CANCELLATION,
+    "CANCELLATION_REQUEST_DENIED": _CANCELLATION,
+    "CANCELLED": _CANCELLATION,
+    "CANCELLED_DENIED": _CANCELLATION,
+}
+
+
+def check_type(name: str) -> None:
+    if name not in EVENT_TYPES:
+        raise InvalidEventData(
+            f"{name!r} is not an Open Delivery event type; use one of {', '.join(EVENT_TYPES)}."
+        )
+
+
+def check(event_type: str, data: Mapping[str, Any]) -> None:
+    check_type(event_type)
+    order = dict(data)
+    metadata = order.pop("metadata", None)
+    if metadata is not None and not isinstance(metadata, Mapping):
+        raise InvalidEventData("data.metadata must be a mapping.")
+    _check_members(event_type, "data", order, _ORDER)
+    _check_members(event_type, "data.metadata", metadata or {}, EVENT_TYPES[event_type])
+
+
+def optional_members(event_type: str, data: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what follows the five fixed members of the envelope, without the nulls."""
+    members = {
+        key: data[key] for key in ("sourceAppId", "virtualBrand") if data.get(key) is not None
+    }
+    metadata = _without_nulls(data.get("metadata") or {})
+    # CONFIRMED must have metadata even when there is nothing to put in it.
+    if metadata or event_type == "CONFIRMED":
+        members["metadata"] = metadata
+    return members
+
+
+def _without_nulls(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def _check_members(
+    event_type: str, path: str, values: Mapping[str, Any], members: Mapping[str, Member]
+) -> None:
+    values = _without_nulls(values)
+    for key, value in values.items():
+        member = members.get(key)
+        if member is None:
+            raise InvalidEventData(
+                f"{member_path(path, key)} is not part of a {event_type} event. The envelope "
+                "never carries the order: receivers fetch it from orderURL."
+            )
+        if isinstance(value, str) and len(value) > MAX_TEXT_LENGTH:
+            raise InvalidEventData(f"{path}.{key} is longer than {MAX_TEXT_LENGTH:,} characters.")
+        if not isinstance(value, str) or (member.pattern and not member.pattern.fullmatch(value)):
+            raise InvalidEventData(f"{path}.{key} must be {member.description}.")
+    for key, member in members.items():
+        if member.required and key not in values:
+            raise InvalidEventData(f"{path}.{key} is required in a {event_type} event.")
