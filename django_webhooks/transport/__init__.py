@@ -1,0 +1,18 @@
+"""Guarded HTTPS: one deadline, public addresses only, no database and no settings."""
+
+from django_webhooks.transport.client import Client
+from django_webhooks.transport.headers import clean_headers
+from django_webhooks.transport.outcome import Outcome, Reason
+from django_webhooks.transport.target import Target
+from django_webhooks.transport.urls import clean_url, mask_url, origin
+
+__all__ = [
+    "Client",
+    "Outcome",
+    "Reason",
+    "Target",
+    "clean_headers",
+    "clean_url",
+    "mask_url",
+    "origin",
+]

@@ -1,0 +1,105 @@
+"""Request headers: which a subscription may add, and how they are written."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+from django_webhooks.transport.urls import BLANKS
+
+MAX_HEADERS = 20
+MAX_NAME_LENGTH = 64
+# Common servers refuse a request whose headers pass 8 KiB, ours and the URL included.
+MAX_TOTAL_LENGTH = 4096
+
+_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_VALUE = re.compile(r"[ -~]*")
+_LINES = re.compile(rf"(?:{_NAME.pattern}: {_VALUE.pattern}\r\n)*")
+
+# Ours, or able to change how the request is framed, routed or answered.
+_PROTECTED_PREFIXES = ("content-", "proxy-", "x-forwarded-", "x-http-method")
+_PROTECTED = {
+    "accept-encoding",
+    "connection",
+    "expect",
+    "forwarded",
+    "host",
+    "http2-settings",
+    "keep-alive",
+    "max-forwards",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+    "user-agent",
+    "via",
+    "x-method-override",
+    "x-original-url",
+    "x-real-ip",
+    "x-rewrite-url",
+}
+
+
+def clean_headers(headers: Mapping[str, str], reserved: Iterable[str]) -> dict[str, str]:
+    """A subscription's extra headers, trimmed, or a `ValidationError` that quotes no value."""
+    if len(headers) > MAX_HEADERS:
+        message = _("At most %(limit)d extra headers are allowed.")
+        raise ValidationError(message, code="too_many", params={"limit": MAX_HEADERS})
+    protected = _PROTECTED | set(map(_identity, reserved))
+    cleaned: dict[str, str] = {}
+    for raw_name, value in headers.items():
+        name = _clean_name(raw_name)
+        identity = _identity(name)
+        if identity in protected or identity.startswith(_PROTECTED_PREFIXES):
+            message = _("The header %(name)s is reserved and cannot be set.")
+            raise ValidationError(message, code="reserved", params={"name": name})
+        if identity in map(_identity, cleaned):
+            message = _("The header %(name)s is given more than once.")
+            raise ValidationError(message, code="duplicate", params={"name": name})
+        cleaned[name] = _clean_value(name, value)
+        if sum(map(len, [*cleaned, *cleaned.values()])) > MAX_TOTAL_LENGTH:
+            message = _("With %(name)s, the extra headers are longer than %(limit)d characters.")
+            params = {"name": name, "limit": MAX_TOTAL_LENGTH}
+            raise ValidationError(message, code="too_long", params=params)
+    return cleaned
+
+
+def header_lines(headers: Mapping[str, str]) -> str:
+    """The headers as they go on the wire. Refuses any that would break the request."""
+    lines = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
+    if not _LINES.fullmatch(lines) or lines.count("\n") != len(headers):
+        raise ValueError("A header's name is not a token, or its value is not printable ASCII.")
+    return lines
+
+
+def _identity(name: str) -> str:
+    # CGI and WSGI servers hand X_Name and X-Name to the application as one header.
+    return name.lower().replace("_", "-")
+
+
+def _clean_name(text: str) -> str:
+    name = text.strip(BLANKS)
+    if len(name) > MAX_NAME_LENGTH or not _NAME.fullmatch(name):
+        # Quote the first word only: the rest of a pasted "Name: value" is the value.
+        word = _NAME.match(name)
+        raise ValidationError(
+            _(
+                "The header name starting with “%(name)s” is not valid. "
+                "Use up to %(limit)d letters, digits and hyphens."
+            ),
+            code="name",
+            params={"name": word[0][:MAX_NAME_LENGTH] if word else "", "limit": MAX_NAME_LENGTH},
+        )
+    return name
+
+
+def _clean_value(name: str, text: object) -> str:
+    value = text.strip(BLANKS) if isinstance(text, str) else ""
+    if not value or not _VALUE.fullmatch(value):
+        raise ValidationError(
+            _("The header %(name)s needs a value: one line of text, without accents or emoji."),
+            code="value",
+            params={"name": name},
+        )
+    return value

@@ -1,0 +1,105 @@
+"""How a request ended, in words that the owner of the endpoint can act on."""
+
+from typing import NamedTuple
+
+from django.db.models import TextChoices
+from django.utils.translation import gettext_lazy as _
+
+MAX_EXCERPT_BYTES = 1024
+MAX_DETAIL_BYTES = 255
+
+
+class Reason(TextChoices):
+    OK = "ok", _("Delivered")
+    REDIRECT = "redirect", _("The server redirected to another address")
+    UNAUTHORIZED = "unauthorized", _("The server denied access")
+    NOT_FOUND = "not_found", _("Nothing receives events at this URL")
+    RATE_LIMITED = "rate_limited", _("The server asked for fewer requests")
+    SERVER_ERROR = "server_error", _("The server had an error")
+    HTTP_ERROR = "http_error", _("The server rejected the event")
+    TIMEOUT = "timeout", _("The server did not answer in time")
+    DNS = "dns", _("The server's name was not found")
+    DNS_TEMPORARY = "dns_temporary", _("The server's name could not be looked up just now")
+    REFUSED = "refused", _("The server refused the connection")
+    UNREACHABLE = "unreachable", _("The server could not be reached")
+    RESET = "reset", _("The server hung up without answering")
+    CERTIFICATE = "certificate", _("The server's security certificate is not valid")
+    TLS = "tls", _("A secure connection could not be made")
+    BAD_RESPONSE = "bad_response", _("The server's answer could not be understood")
+    FORBIDDEN_ADDRESS = "forbidden_address", _("The URL leads to an address that may not be called")
+    OUR_FAULT = "our_fault", _("A problem on our side held up the delivery")
+
+    @property
+    def advice(self) -> str:
+        """What to try, in the active language. Empty for `OK`."""
+        return str(_ADVICE[self])
+
+    @classmethod
+    def for_status(cls, status: int) -> "Reason":
+        return _BY_STATUS.get(status) or _BY_STATUS_CLASS.get(status // 100, cls.HTTP_ERROR)
+
+
+_BY_STATUS_CLASS = {2: Reason.OK, 3: Reason.REDIRECT, 5: Reason.SERVER_ERROR}
+_BY_STATUS = {
+    401: Reason.UNAUTHORIZED,
+    403: Reason.UNAUTHORIZED,
+    404: Reason.NOT_FOUND,
+    405: Reason.NOT_FOUND,
+    410: Reason.NOT_FOUND,
+    429: Reason.RATE_LIMITED,
+}
+_ADVICE = {
+    Reason.OK: "",
+    Reason.REDIRECT: _(
+        "Redirects are not followed. Save the final URL, and check that it asks for no login."
+    ),
+    Reason.UNAUTHORIZED: _(
+        "Check that the server has the current secret and that no password or firewall blocks us."
+    ),
+    Reason.NOT_FOUND: _("Check the URL for typing mistakes, and that it accepts POST requests."),
+    Reason.RATE_LIMITED: _("Raise the server's request limit, or lower this subscription's rate."),
+    Reason.SERVER_ERROR: _(
+        "Ask whoever runs the server to look at its logs for the time of this attempt."
+    ),
+    Reason.HTTP_ERROR: _(
+        "Show the response to whoever runs the server. It must answer with a 2xx status."
+    ),
+    Reason.TIMEOUT: _(
+        "Check that the server is up, and that it answers first and does slow work afterwards."
+    ),
+    Reason.DNS: _("Check the URL for typing mistakes, and that the domain has not expired."),
+    Reason.DNS_TEMPORARY: _("This usually passes by itself. If it lasts, check the domain's DNS."),
+    Reason.REFUSED: _("Check that the server is running, and that the URL has the right port."),
+    Reason.UNREACHABLE: _("Check that the server is online, and that its firewall lets us in."),
+    Reason.RESET: _("Ask whoever runs the server whether it crashed or restarted at this time."),
+    Reason.CERTIFICATE: _(
+        "Install a current certificate for this name from a public authority, with its full chain."
+    ),
+    Reason.TLS: _("Check that this port serves HTTPS, with TLS 1.2 or newer."),
+    Reason.BAD_RESPONSE: _("Check that the URL leads to a web server that answers in valid HTTP."),
+    Reason.FORBIDDEN_ADDRESS: _("Use a URL that can be reached from the public internet."),
+    Reason.OUR_FAULT: _("There is nothing for you to do. The event will be sent again."),
+}
+
+
+class Outcome(NamedTuple):
+    reason: Reason
+    status: int | None = None
+    excerpt: str = ""
+    detail: str = ""
+    retry_after: str = ""
+
+
+class Failure(Exception):
+    """Ends a request whose reason is already known."""
+
+    def __init__(self, reason: Reason, detail: str = "") -> None:
+        super().__init__(reason, detail)
+        self.reason = reason
+        self.detail = detail
+
+
+def storable(data: bytes, limit: int) -> str:
+    """Text that any database takes, of at most `limit` bytes in UTF-8."""
+    text = data[:limit].decode(errors="replace").replace("\0", "\ufffd")
+    return text.encode()[:limit].decode(errors="ignore")
