@@ -6,4 +6,4 @@ from django_webhooks.profiles.signing import InvalidSignature
 from django_webhooks.profiles.standard import Standard
 from django_webhooks.profiles.typedit import Typedit
 
-__all__ = ["InvalidSignature", "MeuPedido", "Message", "Profile", "Standard", "Typedit", "Verdict"]
+__all__ = ["InvalidSignature", "Message", "MeuPedido", "Profile", "Standard", "Typedit", "Verdict"]

@@ -148,6 +148,24 @@ class Profile(ABC):
         require_fresh(claim.timestamp, now, tolerance)
         require_match(claim.expected, claim.signatures)
 
+    def verify_any(
+        self,
+        body: bytes,
+        headers: Mapping[str, str],
+        secrets: str | Sequence[str] | None,
+        *,
+        tolerance: timedelta = TOLERANCE,
+    ) -> None:
+        """Like verify(), for a receiver that accepts several secrets during a rotation."""
+        candidates = [secrets] if isinstance(secrets, str) else secrets or ()
+        refusals = []
+        for secret in [secret for secret in candidates if secret] or [""]:
+            try:
+                return self.verify(body, headers, secret, tolerance=tolerance)
+            except InvalidSignature as refusal:
+                refusals.append(refusal)
+        raise refusals[0]
+
     def judge(self, failures: int, status: int | None, retry_after: str, now: float) -> Verdict:
         """Decide what follows a failed attempt. `failures` counts that attempt too."""
         return Verdict(self.retry_delays[failures - 1] if failures < self.max_attempts else None)

@@ -8,6 +8,7 @@ from datetime import timedelta
 
 TOLERANCE = timedelta(minutes=5)
 
+_SLICE = 2047
 _UNIX_TIME = re.compile(r"[0-9]{1,15}")
 
 
@@ -17,8 +18,12 @@ class InvalidSignature(Exception):
 
 def sign(key: bytes, prefix: str, body: bytes) -> bytes:
     """Return the HMAC-SHA256 of "{prefix}.{body}"."""
-    # hmac.digest() gives up the GIL on every call, and a busy sender waits long to get it back.
-    return hmac.new(key, b"%s.%s" % (_to_bytes(prefix), body), "sha256").digest()
+    # Giving up the GIL beside a busy thread costs far more than the hash does.
+    # hmac.digest() always gives it up, and update() does from 2 KiB on.
+    mac = hmac.new(key, _to_bytes(prefix) + b".", "sha256")
+    for start in range(0, len(body), _SLICE):
+        mac.update(body[start : start + _SLICE])
+    return mac.digest()
 
 
 def text_key(secret: str) -> bytes:
