@@ -103,7 +103,7 @@ def _first_that_works(
         try:
             return connect(address, turn)
         except (OSError, Failure) as error:
-            if isinstance(error, Failure) and error.reason is Reason.OUR_FAULT:
-                raise
             errors.append(error)
+            if isinstance(error, Failure) and error.reason is Reason.OUR_FAULT:
+                break
     raise errors[0]

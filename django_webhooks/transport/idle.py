@@ -11,7 +11,7 @@ from time import monotonic
 
 from django_webhooks.transport.connection import Connection
 
-MAX_IDLE = 1536
+MAX_IDLE = 1024
 # A NAT or a load balancer may forget a connection, without a word, after a minute.
 IDLE_SECONDS = 45.0
 

@@ -1,5 +1,6 @@
 """Name lookups with a deadline, which `getaddrinfo` lacks."""
 
+import os
 import socket
 import threading
 from collections import OrderedDict
@@ -42,6 +43,8 @@ class Resolver:
         except socket.gaierror as error:
             if error.errno == socket.EAI_MEMORY:
                 raise MemoryError from error
+            # Out of file descriptors, glibc may call any name unknown. This raises the true cause.
+            os.close(os.open(os.devnull, os.O_RDONLY))
             temporary = error.errno in (socket.EAI_AGAIN, socket.EAI_FAIL)
             raise Failure(Reason.DNS_TEMPORARY if temporary else Reason.DNS) from error
 

@@ -25,6 +25,7 @@ class Response:
     finished = False
     reusable = False  # The response ended cleanly, and nothing came after it.
 
+    _announced: int | None = None
     _keep_alive = False
     _body = b""
     _location = b""
@@ -43,7 +44,9 @@ class Response:
         try:
             self._parser.feed_data(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
-            if self.status is None:
+            # A status line is an answer even when the headers after it are malformed.
+            self.status = self.status or self._announced
+            if self.status is None or self.status < 200:
                 raise Failure(Reason.BAD_RESPONSE) from error
             self.finished, self.reusable = True, False
         if self.status is None and self.received > MAX_HEAD_BYTES:
@@ -69,6 +72,9 @@ class Response:
         if self.finished:
             raise httptools.HttpParserError("A second response to one request.")
 
+    def on_status(self, phrase: bytes) -> None:
+        self._announced = self._parser.get_status_code()
+
     def on_header(self, name: bytes, value: bytes) -> None:
         name = name.lower()
         if name == b"location":
@@ -78,7 +84,7 @@ class Response:
 
     def on_headers_complete(self) -> None:
         status = self._parser.get_status_code()
-        if 100 <= status < 200:
+        if status < 200:
             self._location = self._retry_after = b""
         else:
             self.status = status

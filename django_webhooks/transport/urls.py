@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv6Address
 from time import monotonic
-from urllib.parse import SplitResult, quote, urlsplit
+from urllib.parse import quote, urlsplit
 
 import idna
 from django.core.exceptions import ValidationError
@@ -21,8 +21,13 @@ MASK = "***"
 # What a copy from a page or a file brings along, unseen.
 BLANKS = " \t\r\n\f\v\u00a0\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"
 
-_USERINFO = re.compile(r"(?<=//)[^/?#]*@")
-_HOST_AND_PORT = re.compile(r"(\[[^\]]*\]|[^:]*)(?::(.*))?")
+_USERINFO = re.compile(r"^([^/?#]*//)[^/?#]*@")
+# `urlsplit` would refuse a password with a bracket in it, and blame the host.
+_URL = re.compile(
+    r"https://(?:(?P<userinfo>[^/?#]*)@)?(?P<host>\[[^\]/?#]*\](?![^:/?#])|[^:/?#]*)"
+    r"(?::(?P<port>[^/?#]*))?(?P<path>[^#]*)",
+    re.ASCII | re.IGNORECASE,
+)
 _LABEL = re.compile(r"[a-z0-9_-]{1,63}")
 _NUMBER = re.compile(r"[0-9]+|0x[0-9a-f]*")
 _STRAY_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
@@ -34,19 +39,15 @@ def clean_url(text: str, allowed_networks: Sequence[Network]) -> str:
     No message quotes the URL, which may hold a password.
     """
     parts = _split(text.strip(BLANKS))
-    userinfo, _at, authority = parts.netloc.rpartition("@")
-    if userinfo == MASK:
+    if parts["userinfo"] == MASK:
         raise ValidationError(
             _("The user and password are hidden as ***. Type them again, or remove them."),
             code="masked",
         )
-    match = _HOST_AND_PORT.fullmatch(authority)
-    assert match  # The pattern only splits: it takes any line.
-    host, port = _clean_host(match[1]), _clean_port(match[2])
-    credentials = _quote(userinfo) + "@" if userinfo else ""
-    path = _quote(parts.path or "/", safe="/@[]")
-    query = "?" + _quote(parts.query, safe="/@[]?") if parts.query else ""
-    url = f"https://{credentials}{host}{port}{path}{query}"
+    host, port = _clean_host(parts["host"]), _clean_port(parts["port"])
+    credentials = _quote(parts["userinfo"]) + "@" if parts["userinfo"] else ""
+    path = _quote(parts["path"].removeprefix("/"), safe="/?@[]")
+    url = f"https://{credentials}{host}{port}/{path}"
     _check_length(url)
     _check_addresses(host.strip("[]"), allowed_networks)
     return url
@@ -54,7 +55,7 @@ def clean_url(text: str, allowed_networks: Sequence[Network]) -> str:
 
 def mask_url(url: str) -> str:
     """The URL as it may be shown. The user goes too, as it is often a token."""
-    return _USERINFO.sub(MASK + "@", url)
+    return _USERINFO.sub(rf"\1{MASK}@", url)
 
 
 def origin(url: str) -> str:
@@ -63,19 +64,17 @@ def origin(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
 
 
-def _split(text: str) -> SplitResult:
+def _split(text: str) -> re.Match[str]:
     _check_length(text)
-    if text[:8].lower() != "https://":
+    parts = _URL.match(text)
+    if not parts:
         raise ValidationError(_("The URL must start with https://."), code="scheme")
     if " " in text or "\\" in text or not text.isprintable():
         raise ValidationError(
             _("The URL cannot contain spaces, backslashes or invisible characters."),
             code="characters",
         )
-    try:
-        return urlsplit(text)
-    except ValueError:
-        raise _bad_host() from None
+    return parts
 
 
 def _check_length(url: str) -> None:

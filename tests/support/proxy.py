@@ -11,7 +11,7 @@ from tests.support.receiver import Server
 
 
 class Proxy(Server):
-    """Records each `host:port` asked for in `tunnels`. A `respond` behaviour replaces tunnelling."""
+    """Lists each `host:port` asked for in `tunnels`. A `respond` behaviour replaces them."""
 
     def __init__(self, credentials=None):
         super().__init__()

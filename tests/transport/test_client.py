@@ -1,0 +1,301 @@
+import errno
+import os
+import resource
+import socket
+import ssl
+import threading
+from base64 import b64decode
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from ipaddress import ip_network
+
+import pytest
+import trustme
+
+from django_webhooks.transport import Outcome, Reason, Target, adapter, clean_url, resolver
+from tests.support.proxy import Proxy
+from tests.support.receiver import Receiver, Response, Server, drip, hang
+from tests.transport.conftest import LOOPBACK, PATIENT, post
+
+
+class Plain(Server):
+    """Misbehaves below TLS."""
+
+    def __init__(self, behaviour):
+        super().__init__()
+        self.behaviour = behaviour
+        self.url = f"https://127.0.0.1:{self.port}/"
+
+    def _serve(self, sock, number):
+        self.behaviour(sock, self._stopping)
+
+
+@pytest.mark.parametrize("size", [0, 1, 16383, 16384, 600_000])
+def test_the_request_arrives_exactly_as_given(sender, receiver, size):
+    body = os.urandom(size)
+    url = receiver.url("/a%2Fb/../c?x=1", "shop.example")
+    outcome = post(sender, url, headers={"X-Id": "1"}, body=body, extra={"X-Key": "k"})
+    (request,) = receiver.requests
+    assert outcome == Outcome(Reason.OK, 200)
+    assert (request.method, request.path, request.body) == ("POST", "/a%2Fb/../c?x=1", body)
+    assert request.server_name == "shop.example"
+    assert sorted(request.headers.items()) == [
+        ("Content-Length", str(size)),
+        ("Host", f"shop.example:{receiver.port}"),
+        ("User-Agent", "django-webhooks"),
+        ("X-Id", "1"),
+        ("X-Key", "k"),
+    ]
+
+
+def test_credentials_in_the_url_become_basic_authentication(sender, receiver):
+    post(sender, receiver.url(host="user:p%40ss%C3%A3@127.0.0.1"))
+    scheme, token = receiver.requests[0].headers["Authorization"].split()
+    assert (scheme, b64decode(token).decode()) == ("Basic", "user:p@ssã")
+    assert receiver.requests[0].headers["Host"] == f"127.0.0.1:{receiver.port}"
+
+
+def test_no_header_is_sent_twice(sender, receiver):
+    extra = {"authorization": "Bearer t", "x-signature": "theirs"}
+    post(sender, receiver.url(host="u:p@127.0.0.1"), headers={"X-Signature": "ours"}, extra=extra)
+    assert receiver.requests[0].headers.get_all("Authorization") == ["Bearer t"]
+    assert receiver.requests[0].headers.get_all("X-Signature") == ["ours"]
+
+
+def test_a_target_shows_no_secret():
+    target = Target("https://user:pw@shop.example/token?key=1", {"X-Key": "k"})
+    assert repr(target) == "<Target shop.example port 443>"
+
+
+@pytest.mark.parametrize("url", ["http://u:pw@shop.example/", "https://shop.example/a\r\nb"])
+def test_a_target_refuses_an_unclean_url(url):
+    with pytest.raises(ValueError, match=r"^The URL is not in the form"):
+        Target(url)
+
+
+@pytest.mark.parametrize("value", ["a\r\nX-Other: b", "a\nb", "a\0b", "🧀"])
+def test_a_header_that_would_break_the_request_sends_nothing(sender, receiver, value):
+    assert post(sender, receiver.url(), headers={"X-Id": value}).reason == Reason.OUR_FAULT
+    assert receiver.connections == 0
+
+
+@pytest.mark.parametrize(
+    ("typed", "name"),
+    [("padaria-são-joão.example", "xn--padaria-so-joo-yhbe.example"), ("legacy_cms",) * 2],
+)
+def test_one_name_serves_dns_sni_and_host(sender, ca, dns, monkeypatch, typed, name):
+    dns[name] = ["127.0.0.1"]
+    with monkeypatch.context() as patch:  # trustme would refuse the underscore.
+        patch.setattr("idna.encode", lambda text, **options: text.encode())
+        receiver = Receiver(ca, names=[name])
+    with receiver:
+        assert post(sender, clean_url(receiver.url(host=typed), LOOPBACK)).reason == Reason.OK
+    assert receiver.requests[0].server_name == name
+    assert receiver.requests[0].headers["Host"] == f"{name}:{receiver.port}"
+
+
+def test_cookies_netrc_and_proxy_variables_play_no_part(
+    make_client, receiver, monkeypatch, tmp_path
+):
+    (tmp_path / "netrc").write_text("default login user password pw")
+    receiver.respond = lambda request: Response(headers={"Set-Cookie": "session=1"})
+    with Proxy() as proxy:
+        monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+        monkeypatch.setenv("https_proxy", proxy.url())
+        monkeypatch.setenv("no_proxy", "")
+        sender = make_client()
+        post(sender, receiver.url())
+        post(sender, receiver.url())
+    assert proxy.connections == 0
+    assert set(receiver.requests[1].headers) == {"Host", "User-Agent", "Content-Length"}
+
+
+class TestGuard:
+    @pytest.mark.parametrize("host", ["127.0.0.1", "shop.example"])
+    def test_a_private_address_is_never_dialled(self, make_client, receiver, host):
+        outcome = post(make_client(allowed_networks=()), receiver.url(host=host))
+        assert outcome == Outcome(Reason.FORBIDDEN_ADDRESS)
+        assert receiver.connections == 0
+
+    def test_a_name_that_turns_private_after_it_was_saved_is_refused(
+        self, make_client, receiver, dns
+    ):
+        url = clean_url(receiver.url(host="new.shops.example"), ())
+        dns["new.shops.example"] = ["127.0.0.1"]
+        assert post(make_client(allowed_networks=()), url).reason == Reason.FORBIDDEN_ADDRESS
+        assert receiver.connections == 0
+
+    def test_the_address_vetted_is_the_address_dialled(self, sender, receiver, dns):
+        assert post(sender, receiver.url(host="shop.example")).reason == Reason.OK
+        assert dns.lookups == ["shop.example"]
+
+    def test_only_the_permitted_addresses_of_a_name_are_tried(self, make_client, receiver, dns):
+        dns["shop.example"] = ["127.0.0.1", "127.0.0.2"]
+        sender = make_client(allowed_networks=[ip_network("127.0.0.2")])
+        with socket.socket() as closed:
+            closed.bind(("127.0.0.2", receiver.port))
+            assert post(sender, receiver.url(host="shop.example")).reason == Reason.REFUSED
+        assert receiver.connections == 0
+
+
+class TestConnecting:
+    def test_a_closed_port_refuses(self, sender, closed_port):
+        assert post(sender, f"https://127.0.0.1:{closed_port}/") == Outcome(Reason.REFUSED)
+
+    def test_a_silent_address_leaves_time_for_the_next(self, sender, receiver, dns, monkeypatch):
+        monkeypatch.setattr(adapter, "ADDRESS_SECONDS", 0.1)
+        dns["shop.example"] = ["127.0.0.2", "127.0.0.1"]
+        silent = ("127.0.0.2", receiver.port)
+        with socket.create_server(silent, backlog=0), socket.socket() as fills_the_backlog:
+            fills_the_backlog.connect(silent)
+            assert post(sender, receiver.url(host="shop.example")).reason == Reason.OK
+            assert post(sender, receiver.url(host="127.0.0.2"), timeout=0.1) == Outcome(
+                Reason.TIMEOUT
+            )
+
+    @pytest.mark.parametrize(
+        ("host", "number", "reason"),
+        [
+            ("127.0.0.1", errno.EHOSTUNREACH, Reason.UNREACHABLE),
+            ("127.0.0.1", errno.EADDRNOTAVAIL, Reason.OUR_FAULT),
+            ("[::1]", errno.EADDRNOTAVAIL, Reason.UNREACHABLE),
+        ],
+    )
+    def test_a_system_error_is_put_on_the_right_side(
+        self, make_client, monkeypatch, host, number, reason
+    ):
+        def connect(sock, address):
+            raise OSError(number, f"Cannot reach {address}")
+
+        sender = make_client(allowed_networks=[*LOOPBACK, ip_network("::1")])
+        monkeypatch.setattr(socket.socket, "connect", connect)
+        outcome = post(sender, f"https://{host}/")
+        assert outcome.reason == reason
+        assert host.strip("[]") not in outcome.detail
+
+    @pytest.mark.parametrize("host", ["127.0.0.1", "unknown.example"])
+    def test_no_free_file_descriptor_is_our_fault(self, sender, closed_port, host):
+        """glibc, unable to open its files, reports that the name does not exist."""
+        limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with ExitStack() as stack:
+            stack.callback(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
+            outcome = post(sender, f"https://{host}:{closed_port}/")
+        assert outcome == Outcome(Reason.OUR_FAULT, detail=os.strerror(errno.EMFILE))
+
+    def test_no_free_thread_is_our_fault_and_passes(self, sender, receiver, monkeypatch):
+        def start(thread):
+            raise RuntimeError("can't start new thread")
+
+        with monkeypatch.context() as patch:
+            patch.setattr(threading.Thread, "start", start)
+            assert post(sender, receiver.url(host="shop.example")).reason == Reason.OUR_FAULT
+        assert post(sender, receiver.url(host="shop.example")).reason == Reason.OK
+
+
+class TestDns:
+    @pytest.mark.parametrize(
+        ("number", "reason"),
+        [(socket.EAI_NONAME, Reason.DNS), (socket.EAI_AGAIN, Reason.DNS_TEMPORARY)],
+    )
+    def test_a_failure_has_its_reason_and_is_not_remembered(
+        self, sender, receiver, dns, number, reason
+    ):
+        dns["shop.example"] = socket.gaierror(number, "Failed")
+        assert post(sender, receiver.url(host="shop.example")) == Outcome(reason)
+        dns["shop.example"] = ["127.0.0.1"]
+        assert post(sender, receiver.url(host="shop.example")).reason == Reason.OK
+
+    def test_a_hanging_name_takes_one_thread_and_delays_no_other(self, sender, receiver, dns):
+        release = threading.Event()
+        dns["stuck.example"] = lambda: release.wait(PATIENT) and ["127.0.0.1"]
+        stuck = receiver.url(host="stuck.example")
+        with ThreadPoolExecutor(20) as threads:
+            outcomes = set(threads.map(lambda _: post(sender, stuck, timeout=0.1), range(20)))
+        assert post(sender, receiver.url(host="shop.example")).reason == Reason.OK
+        release.set()
+        assert outcomes == {Outcome(Reason.DNS_TEMPORARY)}
+        assert dns.lookups.count("stuck.example") == 1
+
+    @pytest.mark.parametrize(("seconds", "lookups"), [(PATIENT, 1), (0, 3)])
+    def test_an_answer_is_reused_until_it_expires(
+        self, sender, receiver, dns, monkeypatch, seconds, lookups
+    ):
+        monkeypatch.setattr(resolver, "CACHE_SECONDS", seconds)
+        receiver.respond = lambda request: Response(headers={"Connection": "close"})
+        for _ in range(3):
+            assert post(sender, receiver.url(host="shop.example")).reason == Reason.OK
+        assert (receiver.connections, len(dns.lookups)) == (3, lookups)
+
+
+class TestTls:
+    def test_an_unknown_authority_is_refused(self, sender):
+        with Receiver(trustme.CA()) as stranger:
+            assert post(sender, stranger.url()).reason == Reason.CERTIFICATE
+        assert stranger.requests == []
+
+    def test_a_private_authority_is_not_trusted_by_default(self, make_client, receiver):
+        assert post(make_client(ca_bundle=None), receiver.url()).reason == Reason.CERTIFICATE
+
+    @pytest.mark.parametrize(
+        ("certificate", "detail"),
+        [
+            ({"names": ["other.example"]}, "mismatch"),
+            ({"not_after": datetime(2020, 1, 1, tzinfo=UTC)}, "expired"),
+        ],
+    )
+    def test_a_bad_certificate_says_what_is_wrong(self, sender, ca, certificate, detail):
+        with Receiver(ca, **certificate) as receiver:
+            outcome = post(sender, receiver.url())
+        assert outcome.reason == Reason.CERTIFICATE
+        assert detail in outcome.detail
+
+    def test_the_trust_store_is_loaded_once_and_alone(self, sender, receiver):
+        assert post(sender, receiver.url()).reason == Reason.OK
+        assert len(sender._adapter._context.get_ca_certs()) == 1
+
+    @pytest.mark.filterwarnings("ignore:ssl.TLSVersion:DeprecationWarning")
+    @pytest.mark.parametrize(("version", "reason"), [("TLSv1_1", "tls"), ("TLSv1_2", "ok")])
+    def test_tls_1_2_is_the_oldest_accepted(self, sender, receiver, version, reason):
+        receiver.context.set_ciphers("ALL:@SECLEVEL=0")
+        receiver.context.minimum_version = ssl.TLSVersion[version]
+        receiver.context.maximum_version = ssl.TLSVersion[version]
+        assert post(sender, receiver.url()).reason == reason
+
+    def test_plain_http_on_the_port_is_a_tls_failure(self, sender):
+        with Plain(drip(b"HTTP/1.1 400 Bad Request\r\n\r\n")) as server:
+            assert post(sender, server.url).reason == Reason.TLS
+
+
+class TestDeadline:
+    """Each of these servers would keep the request for ever."""
+
+    @pytest.mark.parametrize("behaviour", [hang(), drip()], ids=["silence", "dripping headers"])
+    def test_it_covers_the_response(self, sender, receiver, behaviour):
+        receiver.respond = lambda request: behaviour
+        assert post(sender, receiver.url(), timeout=0.3) == Outcome(Reason.TIMEOUT)
+        assert receiver.wait_until(lambda: not receiver.open_connections)
+
+    def test_it_covers_a_dripping_handshake(self, sender):
+        with Plain(drip(b"\x16\x03\x03\x3f\xff")) as server:
+            assert post(sender, server.url, timeout=0.3) == Outcome(Reason.TIMEOUT)
+
+    def test_it_covers_writing_to_a_server_that_does_not_read(self, sender, receiver):
+        def shake_hands_only(sock, stopping):
+            with receiver.context.wrap_socket(sock, server_side=True):
+                stopping.wait()
+
+        with Plain(shake_hands_only) as server:
+            outcome = post(sender, server.url, body=bytes(32 << 20), timeout=0.4)
+        assert outcome == Outcome(Reason.TIMEOUT)
+
+
+def test_an_answer_given_before_the_whole_body_is_read(sender, receiver):
+    def refuse_early(sock, stopping):
+        with receiver.context.wrap_socket(sock, server_side=True) as tls:
+            tls.recv(1)
+            tls.sendall(bytes(Response(413)))
+
+    with Plain(refuse_early) as server:
+        assert post(sender, server.url, body=bytes(32 << 20)) == Outcome(Reason.HTTP_ERROR, 413)

@@ -1,0 +1,115 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from django_webhooks.transport import Outcome, Reason, idle
+from tests.support.receiver import Response, hang, raw, reset
+from tests.transport.conftest import PATIENT, post
+
+
+def test_a_connection_serves_many_urls_and_outlives_failures(sender, receiver):
+    receiver.respond = lambda request: Response(int(request.path[1:]), body=b"x" * 50_000)
+    statuses = [200, 500, 302, 200]
+    assert [post(sender, receiver.url(f"/{status}")).status for status in statuses] == statuses
+    assert receiver.connections == 1
+
+
+def test_names_on_one_address_do_not_share_a_connection(sender, receiver, dns):
+    dns["uncertified.example"] = ["127.0.0.1"]
+    assert post(sender, receiver.url(host="shop.example")).reason == Reason.OK
+    assert post(sender, receiver.url(host="uncertified.example")).reason == Reason.CERTIFICATE
+
+
+def test_a_connection_closed_while_idle_is_replaced(sender, receiver):
+    post(sender, receiver.url())
+    receiver.drop_connections()
+    assert post(sender, receiver.url()).reason == Reason.OK
+    assert [request.connection for request in receiver.requests] == [1, 2]
+
+
+@pytest.mark.parametrize("hang_up", [raw(), reset()], ids=["close", "reset"])
+@pytest.mark.parametrize(
+    ("second", "reason"), [(Response(), Reason.OK), (reset(), Reason.RESET)], ids=["ok", "again"]
+)
+def test_a_connection_closed_under_a_request_means_one_resend(
+    sender, receiver, hang_up, second, reason
+):
+    post(sender, receiver.url())
+    receiver.respond = lambda request: hang_up if request.connection == 1 else second
+    assert post(sender, receiver.url()).reason == reason
+    assert [request.connection for request in receiver.requests] == [1, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("behaviour", "timeout", "reason"),
+    [(raw(b"HTTP/1.1 2"), PATIENT, Reason.RESET), (hang(), 0.1, Reason.TIMEOUT)],
+)
+def test_a_request_that_the_server_took_is_not_resent(sender, receiver, behaviour, timeout, reason):
+    post(sender, receiver.url())
+    receiver.respond = lambda request: behaviour
+    assert post(sender, receiver.url(), timeout=timeout) == Outcome(reason)
+    assert receiver.connections == 1
+
+
+@pytest.mark.parametrize("extra", [bytes(Response(200)), b"HTTP/1.1 200 OK\r\nX: "])
+@pytest.mark.parametrize("together", [True, False], ids=["same record", "later record"])
+def test_unsolicited_bytes_are_never_the_next_answer(sender, receiver, extra, together):
+    written = threading.Event()
+
+    def answer_twice(sock, stopping):
+        first = bytes(Response(503))
+        raw(*([first + extra] if together else [first, extra]))(sock, stopping)
+        written.set()
+        return True
+
+    receiver.respond = lambda request: answer_twice
+    assert post(sender, receiver.url()).status == 503
+    assert written.wait(PATIENT)
+    receiver.respond = lambda request: Response(500)
+    assert post(sender, receiver.url()).status == 500
+    assert receiver.connections == 2
+
+
+def test_a_connection_idle_for_long_is_not_reused(sender, receiver, monkeypatch):
+    post(sender, receiver.url())
+    later = idle.monotonic() + idle.IDLE_SECONDS
+    monkeypatch.setattr(idle, "monotonic", lambda: later)
+    post(sender, receiver.url())
+    assert [request.connection for request in receiver.requests] == [1, 2]
+
+
+def test_all_hosts_share_one_bound_and_the_least_used_goes(make_client, receiver, dns, monkeypatch):
+    monkeypatch.setattr(idle, "MAX_IDLE", 2)
+    sender = make_client()
+    for name in "abacab":
+        dns[f"{name}.shops.example"] = ["127.0.0.1"]
+        post(sender, receiver.url(host=f"{name}.shops.example"))
+    assert [request.connection for request in receiver.requests] == [1, 2, 1, 3, 1, 4]
+    assert receiver.wait_until(lambda: receiver.open_connections == 2)
+
+
+def test_many_threads_on_one_host_get_their_own_answers_and_keep_their_connections(
+    sender, receiver, caplog
+):
+    count = 40
+    all_in = threading.Barrier(count, timeout=PATIENT)
+
+    def echo(request):
+        all_in.wait()
+        return Response(body=request.body)
+
+    receiver.respond = echo
+    texts = [str(number) for number in range(count * 3)]
+    with ThreadPoolExecutor(count) as threads:
+        outcomes = threads.map(lambda text: post(sender, receiver.url(), body=text.encode()), texts)
+        assert [outcome.excerpt for outcome in outcomes] == texts
+    assert receiver.connections == receiver.peak_concurrency == count
+    assert caplog.records == []
+
+
+def test_closing_leaves_no_connection_even_one_in_flight(sender, receiver):
+    post(sender, receiver.url(host="shop.example"))
+    receiver.respond = lambda request: sender.close() or Response()
+    assert post(sender, receiver.url()).reason == Reason.OK
+    assert receiver.wait_until(lambda: not receiver.open_connections)

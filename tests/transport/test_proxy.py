@@ -1,0 +1,109 @@
+import socket
+from ipaddress import ip_network
+
+import pytest
+
+from django_webhooks.transport import Outcome, Reason, adapter
+from tests.support.proxy import Proxy
+from tests.support.receiver import Response, drip, garbage, hang, raw
+from tests.transport.conftest import post
+
+
+@pytest.fixture
+def proxy():
+    with Proxy("egress:p@ss") as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def sender(make_client, proxy):
+    return make_client(proxy=proxy.url("egress:p%40ss"))
+
+
+def test_the_tunnel_goes_to_the_vetted_address_under_the_name(sender, proxy, receiver):
+    for _ in range(2):
+        assert post(sender, receiver.url(host="shop.example")).reason == Reason.OK
+    assert proxy.tunnels == [f"127.0.0.1:{receiver.port}"]
+    assert receiver.requests[0].server_name == "shop.example"
+    assert "Proxy-Authorization" not in receiver.requests[0].headers
+
+
+def test_the_certificate_must_match_the_name_not_the_address(sender, receiver, dns):
+    dns["uncertified.example"] = ["127.0.0.1"]
+    assert post(sender, receiver.url(host="uncertified.example")).reason == Reason.CERTIFICATE
+
+
+def test_the_guard_holds_behind_a_proxy(make_client, proxy, receiver):
+    sender = make_client(proxy=proxy.url("egress:p%40ss"), allowed_networks=())
+    assert post(sender, receiver.url(host="shop.example")) == Outcome(Reason.FORBIDDEN_ADDRESS)
+    assert proxy.connections == 0
+
+
+def test_the_proxy_itself_may_be_private_and_an_ipv6_target_is_bracketed(make_client, proxy):
+    proxy.respond = raw(bytes(Response(502)))
+    sender = make_client(proxy=proxy.url("egress:p%40ss"), allowed_networks=[ip_network("::1")])
+    assert post(sender, "https://[::1]/").reason == Reason.UNREACHABLE
+    assert proxy.tunnels == ["[::1]:443"]
+
+
+def test_an_endpoint_that_the_proxy_cannot_reach_has_failed(sender, closed_port):
+    outcome = post(sender, f"https://127.0.0.1:{closed_port}/")
+    assert outcome == Outcome(Reason.UNREACHABLE, detail="The proxy answered 502")
+
+
+def test_a_silent_address_leaves_time_for_the_next(sender, proxy, receiver, dns, monkeypatch):
+    monkeypatch.setattr(adapter, "ADDRESS_SECONDS", 0.2)
+    dns["shop.example"] = ["127.0.0.2", "127.0.0.1"]
+    silent = ("127.0.0.2", receiver.port)
+    with socket.create_server(silent, backlog=0), socket.socket() as fills_the_backlog:
+        fills_the_backlog.connect(silent)
+        assert post(sender, receiver.url(host="shop.example")).reason == Reason.OK
+
+
+@pytest.mark.parametrize(
+    ("behaviour", "reason"),
+    [
+        (raw(bytes(Response(403))), Reason.FORBIDDEN_ADDRESS),
+        (raw(bytes(Response(504))), Reason.TIMEOUT),
+        (raw(bytes(Response(429))), Reason.OUR_FAULT),
+        (raw(), Reason.OUR_FAULT),
+        (garbage(), Reason.OUR_FAULT),
+    ],
+)
+def test_a_refused_tunnel_is_put_on_the_right_side(sender, proxy, receiver, behaviour, reason):
+    proxy.respond = behaviour
+    assert post(sender, receiver.url())[:2] == (reason, None)
+
+
+@pytest.mark.parametrize("behaviour", [hang(), drip()], ids=["silence", "drip"])
+def test_the_deadline_covers_the_tunnel(sender, proxy, receiver, behaviour):
+    proxy.respond = behaviour
+    assert post(sender, receiver.url(), timeout=0.5) == Outcome(Reason.TIMEOUT)
+
+
+def test_silent_addresses_that_use_up_the_time_are_not_blamed_on_the_proxy(sender, proxy, dns):
+    dns["shop.example"] = [f"127.0.0.{number}" for number in range(1, 30)]
+    proxy.respond = hang()
+    assert post(sender, "https://shop.example/", timeout=0.5) == Outcome(Reason.TIMEOUT)
+
+
+def test_wrong_credentials_are_our_fault(make_client, proxy, receiver):
+    outcome = post(make_client(proxy=proxy.url("egress:wrong")), receiver.url())
+    assert outcome == Outcome(Reason.OUR_FAULT, detail="The proxy answered 407")
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "unknown.example"])
+def test_a_proxy_that_is_down_is_our_fault_and_is_not_bypassed(
+    make_client, receiver, closed_port, host
+):
+    outcome = post(make_client(proxy=f"http://u:pw@{host}:{closed_port}"), receiver.url())
+    assert outcome == Outcome(Reason.OUR_FAULT, detail="The proxy cannot be reached")
+    assert receiver.connections == 0
+
+
+@pytest.mark.parametrize(
+    "url", ["proxy.example:3128", "socks5://proxy.example", "http://", "http://u:p/w@proxy.example"]
+)
+def test_an_unusable_proxy_url_is_refused_at_once(make_client, url):
+    with pytest.raises(ValueError, match=r"^The proxy must be given as http://"):
+        make_client(proxy=url)
