@@ -1,0 +1,21 @@
+"""Signed webhooks that are never lost."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from django_webhooks.encoding import InvalidEventData
+
+if TYPE_CHECKING:
+    from django_webhooks.events import EventType
+    from django_webhooks.subscriptions import subscribe
+
+__all__ = ["EventType", "InvalidEventData", "subscribe"]
+
+# These need the models, which cannot be imported while Django reads settings.
+_HOMES = {"EventType": "events", "subscribe": "subscriptions"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

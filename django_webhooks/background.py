@@ -1,0 +1,25 @@
+"""Hands work to django-q."""
+
+import logging
+
+from django_q.tasks import async_task
+
+from django_webhooks.conf import conf
+
+logger = logging.getLogger("django_webhooks")
+
+
+def enqueue(task: str, *ids: int) -> None:
+    """Asks a worker to run a function of `django_webhooks.tasks`.
+
+    The work itself is in our tables, where the maintenance schedule finds it, so a broker that is
+    down or loses the task only makes it late.
+    """
+    try:
+        async_task(
+            f"django_webhooks.tasks.{task}",
+            *ids,
+            q_options={"save": False, "ack_failure": True, "cluster": conf.cluster},
+        )
+    except Exception:
+        logger.exception("Could not hand the task %s to django-q.", task)

@@ -1,0 +1,84 @@
+"""The `WEBHOOKS` setting, read on access so that `override_settings` works."""
+
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from os import fspath
+from typing import Any, cast
+
+from django.conf import settings
+
+from django_webhooks.profiles import Profile, Standard
+
+DEFAULTS: dict[str, Any] = {
+    "PROFILES": {"standard": Standard()},
+    "ALLOWED_NETWORKS": (),
+    "CA_BUNDLE": None,
+    "PROXY": None,
+    "SOURCE_IPS": (),
+    "ENCRYPTION_KEYS": None,
+    "TENANTS_FOR_USER": None,
+    "CLUSTER": None,
+    "RETENTION": timedelta(days=30),
+    "UNDELIVERED_RETENTION": None,
+    "SUBSCRIPTIONS_PER_TENANT": 100,
+}
+
+
+def _read(key: str) -> Any:
+    return getattr(settings, "WEBHOOKS", {}).get(key, DEFAULTS[key])
+
+
+class Conf:
+    @property
+    def profiles(self) -> Mapping[str, Profile]:
+        return cast("Mapping[str, Profile]", _read("PROFILES"))
+
+    @property
+    def default_profile(self) -> str:
+        return next(iter(self.profiles))
+
+    @property
+    def allowed_networks(self) -> list[IPv4Network | IPv6Network]:
+        return [ip_network(network.strip()) for network in _read("ALLOWED_NETWORKS")]
+
+    @property
+    def ca_bundle(self) -> str | None:
+        path = _read("CA_BUNDLE")
+        return fspath(path) if path else None
+
+    @property
+    def proxy(self) -> str | None:
+        return _read("PROXY") or None
+
+    @property
+    def source_ips(self) -> Sequence[str]:
+        return list(_read("SOURCE_IPS"))
+
+    @property
+    def encryption_keys(self) -> Sequence[str | bytes]:
+        """Newest first: the first one encrypts, and any of them decrypts."""
+        return _read("ENCRYPTION_KEYS") or [settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS]
+
+    @property
+    def tenants_for_user(self) -> str | None:
+        return cast("str | None", _read("TENANTS_FOR_USER"))
+
+    @property
+    def cluster(self) -> str | None:
+        return cast("str | None", _read("CLUSTER"))
+
+    @property
+    def retention(self) -> timedelta:
+        return cast("timedelta", _read("RETENTION"))
+
+    @property
+    def undelivered_retention(self) -> timedelta | None:
+        return cast("timedelta | None", _read("UNDELIVERED_RETENTION"))
+
+    @property
+    def subscriptions_per_tenant(self) -> int:
+        return cast("int", _read("SUBSCRIPTIONS_PER_TENANT"))
+
+
+conf = Conf()

@@ -1,0 +1,30 @@
+from django_webhooks.models.attempt import Attempt
+from django_webhooks.models.delivery import AT_ONCE, Delivery, Offer, Status
+from django_webhooks.models.endpoint import DisabledReason, Endpoint, State
+from django_webhooks.models.event import Event
+from django_webhooks.models.notice import Notice, NoticeKind
+from django_webhooks.models.resend import BulkResend
+from django_webhooks.models.secret import Secret
+from django_webhooks.models.subscription import Mode, Subscription
+from django_webhooks.models.tenant import Tenant
+from django_webhooks.models.worker import Worker
+
+__all__ = [
+    "AT_ONCE",
+    "Attempt",
+    "BulkResend",
+    "Delivery",
+    "DisabledReason",
+    "Endpoint",
+    "Event",
+    "Mode",
+    "Notice",
+    "NoticeKind",
+    "Offer",
+    "Secret",
+    "State",
+    "Status",
+    "Subscription",
+    "Tenant",
+    "Worker",
+]

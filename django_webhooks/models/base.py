@@ -1,0 +1,60 @@
+"""What the tables have in common."""
+
+from datetime import datetime
+from typing import Any, ClassVar, Self, TypeVar
+
+from django.db import models
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
+from django.db.backends.ddl_references import Statement
+
+from django_webhooks.models import clock, database
+
+M = TypeVar("M", bound=models.Model)
+
+# For the busy tables. A constraint would make `emit` lock the rows it points to, and a cascade
+# would load every row; the purge deletes in the right order instead.
+UNCHECKED: dict[str, Any] = {
+    "on_delete": models.DO_NOTHING,
+    "db_constraint": False,
+    "db_index": False,
+}
+
+
+class PrimaryQuerySet(models.QuerySet[M]):
+    """Reads from the database that takes the writes."""
+
+    @property
+    def db(self) -> str:
+        return self._db or database.alias()  # type: ignore[attr-defined]
+
+
+class TimelineQuerySet(PrimaryQuerySet[M]):
+    """Rows whose UUID starts with the time they were made."""
+
+    timeline: ClassVar[str] = "id"
+
+    def newest_first(self) -> Self:
+        return self.order_by(f"-{self.timeline}")
+
+    def since(self, moment: datetime) -> Self:
+        return self.filter(**{f"{self.timeline}__gte": clock.first_id_at(moment)})
+
+    def before(self, moment: datetime) -> Self:
+        return self.filter(**{f"{self.timeline}__lt": clock.first_id_at(moment)})
+
+
+class SparseIndex(models.Index):
+    """Leaves out the rows whose second field is null, on databases that can."""
+
+    def create_sql(
+        self,
+        model: type[models.Model],
+        schema_editor: BaseDatabaseSchemaEditor,
+        using: str = "",
+        **kwargs: Any,
+    ) -> Statement:
+        # A declared `condition` would earn every MySQL user a warning at each `migrate`.
+        partial = schema_editor.connection.features.supports_partial_indexes
+        condition = models.Q(**{f"{self.fields[1]}__isnull": False}) if partial else None
+        index = models.Index(fields=self.fields, name=self.name, condition=condition)
+        return index.create_sql(model, schema_editor, using, **kwargs)

@@ -1,0 +1,135 @@
+from datetime import UTC, datetime
+from typing import Self
+from uuid import UUID
+
+from django.db import models
+from django.db.models import Case, Q, When
+from django.utils.translation import gettext_lazy as _
+
+from django_webhooks.models import clock
+from django_webhooks.models.base import UNCHECKED, SparseIndex, TimelineQuerySet
+from django_webhooks.models.event import Event
+from django_webhooks.models.subscription import Mode, Subscription
+from django_webhooks.models.tenant import Tenant
+from django_webhooks.profiles import Message
+
+# The due time of what a person asked for by hand. It goes before any backlog, and goes even while
+# the endpoint is paused or disabled.
+AT_ONCE = datetime(2000, 1, 1, tzinfo=UTC)
+
+
+class Status(models.TextChoices):
+    PENDING = "pending", _("Pending")
+    DELIVERED = "delivered", _("Delivered")
+    FAILED = "failed", _("Failed")
+    CLEARED = "cleared", _("Cleared from the queue")
+    POLLING = "polling", _("Polling only")
+
+
+class Offer(models.IntegerChoices):
+    """Whether polling offers a delivery. Null once there is nothing left to offer."""
+
+    STANDBY = 1  # only while the subscription is not in WEBHOOK mode, or its endpoint is stopped
+    OPEN = 2
+
+
+def _offer_if_any(offer: Offer) -> Case:
+    return Case(When(offer__isnull=False, then=offer.value), default=None)
+
+
+class DeliveryQuerySet(TimelineQuerySet["Delivery"]):
+    """The methods that write expect the caller to hold `Endpoint.objects.lock`."""
+
+    timeline = "uuid"
+
+    def queued(self) -> Self:
+        return self.filter(due_at__isnull=False)
+
+    def reached(self) -> Self:
+        """What the consumer has, by push or by polling."""
+        return self.filter(Q(delivered_at__isnull=False) | Q(acknowledged_at__isnull=False))
+
+    def unreached(self) -> Self:
+        return self.filter(delivered_at=None, acknowledged_at=None, is_test=False)
+
+    def dequeue(self, status: Status) -> int:
+        """Takes deliveries off the push queue, and leaves them to polling."""
+        return self.queued().update(status=status, due_at=None, offer=_offer_if_any(Offer.OPEN))
+
+    def requeue(self, mode: str, due_at: datetime) -> int:
+        """Starts a new round of attempts."""
+        offer = _offer_if_any(Offer.STANDBY if mode == Mode.WEBHOOK else Offer.OPEN)
+        return self.update(status=Status.PENDING, due_at=due_at, failures=0, offer=offer)
+
+
+class Delivery(models.Model):
+    """One event on its way to one subscription. The rows with a due time are the push queue."""
+
+    uuid = models.UUIDField(_("delivery id"), unique=True, default=clock.new_id, editable=False)
+    event = models.ForeignKey(
+        Event, related_name="deliveries", verbose_name=_("event"), **UNCHECKED
+    )
+    subscription = models.ForeignKey(
+        Subscription, related_name="deliveries", verbose_name=_("subscription"), **UNCHECKED
+    )
+    tenant = models.ForeignKey(Tenant, related_name="+", verbose_name=_("tenant"), **UNCHECKED)
+    is_test = models.BooleanField(_("test"), default=False)
+
+    status = models.CharField(_("status"), max_length=9, choices=Status, default=Status.PENDING)
+    due_at = clock.InstantField(null=True, blank=True)
+    offer = models.PositiveSmallIntegerField(choices=Offer, null=True, blank=True)
+    # Since it was last queued: its place in the profile's retry table.
+    failures = models.PositiveSmallIntegerField(default=0)
+    attempt_count = models.PositiveIntegerField(_("attempts"), default=0)
+
+    created_at = clock.InstantField(_("created at"), default=clock.now)
+    last_attempt_at = clock.InstantField(_("last attempt"), null=True, blank=True)
+    delivered_at = clock.InstantField(_("delivered at"), null=True, blank=True)
+    acknowledged_at = clock.InstantField(_("acknowledged at"), null=True, blank=True)
+
+    objects = DeliveryQuerySet.as_manager()
+
+    class Meta:
+        base_manager_name = "objects"
+        default_permissions = ("view",)
+        permissions = [("resend_delivery", "Can resend delivery")]
+        indexes = [
+            SparseIndex(fields=["subscription", "due_at", "id"], name="webhooks_delivery_queue"),
+            SparseIndex(fields=["subscription", "offer", "id"], name="webhooks_delivery_offer"),
+            models.Index(fields=["event", "subscription"], name="webhooks_delivery_event"),
+            models.Index(fields=["subscription", "uuid"], name="webhooks_delivery_subscription"),
+            models.Index(fields=["tenant", "uuid"], name="webhooks_delivery_tenant"),
+            models.Index(fields=["status", "tenant", "uuid"], name="webhooks_delivery_status"),
+        ]
+        verbose_name = _("delivery")
+        verbose_name_plural = _("deliveries")
+
+    def __str__(self) -> str:
+        return str(self.uuid)
+
+    @property
+    def state(self) -> str:
+        """The status as the subscription's contract names it."""
+        if self.status == Status.FAILED:
+            return str(self.subscription.contract.exhausted_state)
+        return self.status
+
+    @property
+    def next_attempt_at(self) -> datetime | None:
+        """None when no attempt is coming unless someone acts."""
+        if self.due_at == AT_ONCE:
+            return clock.now()
+        endpoint = self.subscription.endpoint
+        if self.due_at is None or endpoint.is_stopped:
+            return None
+        due_at: datetime = self.due_at
+        return max(due_at, endpoint.resume_at or due_at)
+
+    @property
+    def message(self) -> Message:
+        """What a profile makes the body and headers from."""
+        return message_of(self.event_id, self.uuid, self.event.type, self.event.payload.encode())
+
+
+def message_of(event_id: UUID, delivery_id: UUID, type_: str, data: bytes) -> Message:
+    return Message(str(event_id), str(delivery_id), type_, clock.seconds_of(event_id), data)

@@ -1,0 +1,72 @@
+"""The queries by which workers agree on who sends to whom."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+from django_webhooks.models import clock, database, rows
+
+LEASE = timedelta(seconds=15)
+
+
+@contextmanager
+def brief_transaction() -> Iterator[BaseDatabaseWrapper]:
+    """A worker's transaction. PostgreSQL ends it if the worker freezes, which frees its locks."""
+    db = database.connection()
+    outermost = not db.in_atomic_block
+    with database.atomic():
+        if outermost and db.vendor == "postgresql":
+            rows.execute(db, f"SET LOCAL idle_in_transaction_session_timeout = '{LEASE.seconds}s'")
+        yield db
+
+
+def skip_locked(db: BaseDatabaseWrapper) -> str:
+    """A worker never waits for a row: that would let one subscription delay the rest."""
+    if not db.features.has_select_for_update:
+        return ""
+    return db.ops.for_update_sql(skip_locked=db.features.has_select_for_update_skip_locked)
+
+
+def claim(subscription_ids: Collection[int], worker: str, now: datetime) -> list[int]:
+    """Takes the leases that are free and renews this worker's. Returns the ones it now holds."""
+    return _sign(subscription_ids, worker, "OR leased_until <= {now}", worker, now + LEASE)
+
+
+def release(subscription_ids: Collection[int], worker: str, free_at: datetime) -> None:
+    _sign(subscription_ids, worker, "", "", free_at)
+
+
+def _sign(
+    ids: Collection[int], worker: str, or_free: str, holder: str, until: datetime
+) -> list[int]:
+    if not ids:
+        return []
+    with brief_transaction() as db:
+        found = rows.select(
+            db,
+            f"""SELECT subscription_id FROM django_webhooks_endpoint
+            WHERE subscription_id IN ({rows.id_list(ids)})
+                AND (worker = %s {or_free.format(now=clock.now_sql(db.vendor))})
+            {skip_locked(db)}""",
+            [worker],
+        )
+        signed = [id_ for (id_,) in found]
+        rows.execute(
+            db,
+            f"""UPDATE django_webhooks_endpoint SET worker = %s, leased_until = %s
+            WHERE subscription_id IN ({rows.id_list(signed)})""",
+            [holder, clock.to_column(until, db.vendor)],
+        )
+    return signed
+
+
+def workers_seen_since(moment: datetime) -> list[str]:
+    db = database.connection()
+    found = rows.select(
+        db,
+        "SELECT id FROM django_webhooks_worker WHERE seen_at > %s",
+        [clock.to_column(moment, db.vendor)],
+    )
+    return [id_ for (id_,) in found]

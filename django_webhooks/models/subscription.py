@@ -1,0 +1,104 @@
+import json
+from typing import Self
+
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from django_webhooks.conf import conf
+from django_webhooks.encryption import decrypt
+from django_webhooks.models import clock
+from django_webhooks.models.base import PrimaryQuerySet
+from django_webhooks.models.tenant import Tenant
+from django_webhooks.profiles import Profile
+
+
+class Mode(models.TextChoices):
+    WEBHOOK = "WEBHOOK", _("Webhook")
+    POLLING = "POLLING", _("Polling")
+    BOTH = "BOTH", _("Webhook and polling")
+
+
+class SubscriptionQuerySet(PrimaryQuerySet["Subscription"]):
+    def live(self) -> Self:
+        """Leaves out the deleted ones, which stay in the table until they are purged."""
+        return self.filter(deleted_at=None)
+
+
+class Subscription(models.Model):
+    """What a tenant asked for. Change it through `django_webhooks.subscriptions`."""
+
+    tenant = models.ForeignKey(
+        Tenant, models.PROTECT, related_name="subscriptions", verbose_name=_("tenant")
+    )
+    profile = models.CharField(_("profile"), max_length=50)
+    description = models.CharField(_("description"), max_length=200, blank=True)
+    mode = models.CharField(_("mode"), max_length=7, choices=Mode, default=Mode.WEBHOOK)
+    events = models.JSONField(_("event types"), default=list)
+
+    masked_url = models.TextField(_("URL"), blank=True, editable=False)
+    encrypted_url = models.TextField(blank=True, editable=False)
+    header_names = models.JSONField(default=list, blank=True, editable=False)
+    encrypted_headers = models.TextField(blank=True, editable=False)
+
+    max_in_flight = models.PositiveSmallIntegerField(
+        _("simultaneous requests"),
+        default=16,
+        validators=[MinValueValidator(1), MaxValueValidator(100)],
+    )
+    rate_limit = models.PositiveSmallIntegerField(
+        _("requests per second"),
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(1), MaxValueValidator(10_000)],
+    )
+    ordered = models.BooleanField(_("deliver in order"), default=False)
+
+    contact_email = models.EmailField(_("contact email"), blank=True)
+    language = models.CharField(_("language"), max_length=15, blank=True)
+
+    client_id = models.UUIDField(null=True, blank=True, unique=True, editable=False)
+    client_secret_hash = models.CharField(max_length=64, blank=True, editable=False)
+
+    created_at = clock.InstantField(_("created at"), default=clock.now, editable=False)
+    deleted_at = clock.InstantField(null=True, blank=True, editable=False)
+
+    objects = SubscriptionQuerySet.as_manager()
+
+    class Meta:
+        base_manager_name = "objects"
+        verbose_name = _("subscription")
+        verbose_name_plural = _("subscriptions")
+
+    def __str__(self) -> str:
+        # The admin history keeps this for good, and a URL's query often holds a token.
+        return self.description or self.masked_url.partition("?")[0] or f"#{self.pk}"
+
+    @property
+    def contract(self) -> Profile:
+        """The profile that `profile` names."""
+        return conf.profiles[self.profile]
+
+    @property
+    def pushes(self) -> bool:
+        return self.mode != Mode.POLLING
+
+    @property
+    def url(self) -> str:
+        """With its credentials. Show `masked_url` instead."""
+        return decrypt(self.encrypted_url)
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """The extra headers with their values. Show `header_names` instead."""
+        return open_headers(self.encrypted_headers)
+
+    def require_push(self) -> None:
+        if not self.pushes:
+            message = _("This subscription only polls. Change its mode to send webhooks.")
+            raise ValidationError(message, code="polling_only")
+
+
+def open_headers(encrypted: str) -> dict[str, str]:
+    return json.loads(decrypt(encrypted)) if encrypted else {}

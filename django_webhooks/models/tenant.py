@@ -1,0 +1,50 @@
+from hashlib import sha256
+from typing import Any, Self
+
+from django.conf import settings
+from django.db import models
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from django_webhooks.models.base import PrimaryQuerySet
+
+DEFAULT_KEY = ""
+MAX_KEY_LENGTH = 255
+
+
+def digest(*parts: str) -> str:
+    """What is compared in place of text, since MySQL ignores case, accents and trailing spaces."""
+    return sha256(ascii(parts).encode()).hexdigest()
+
+
+class TenantQuerySet(PrimaryQuerySet["Tenant"]):
+    def with_keys(self, *keys: str) -> Self:
+        return self.filter(digest__in=[digest(key) for key in keys])
+
+
+class Tenant(models.Model):
+    """The workspace or store that owns subscriptions."""
+
+    key = models.CharField(_("key"), max_length=MAX_KEY_LENGTH, editable=False)
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    name = models.CharField(_("name"), max_length=255, blank=True)
+    members = models.ManyToManyField(
+        settings.AUTH_USER_MODEL,
+        blank=True,
+        related_name="webhook_tenants",
+        verbose_name=_("members"),
+    )
+
+    objects = TenantQuerySet.as_manager()
+
+    class Meta:
+        base_manager_name = "objects"
+        verbose_name = _("tenant")
+        verbose_name_plural = _("tenants")
+
+    def __str__(self) -> str:
+        return self.name or self.key or gettext("Default")
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.digest = digest(self.key)
+        super().save(*args, **kwargs)

@@ -1,0 +1,35 @@
+from datetime import timedelta
+from typing import Self
+
+from django.db import models
+
+from django_webhooks.models import clock
+from django_webhooks.models.base import PrimaryQuerySet
+
+HEARTBEAT = timedelta(seconds=1)
+
+
+class WorkerQuerySet(PrimaryQuerySet["Worker"]):
+    def live(self, within: timedelta = HEARTBEAT * 15) -> Self:
+        return self.filter(seen_at__gt=clock.database_now() - within)
+
+
+class Worker(models.Model):
+    """A running dispatcher. Workers share the subscriptions out by who is listed here."""
+
+    id = models.CharField(primary_key=True, max_length=32)
+    host = models.CharField(max_length=255)
+    pid = models.PositiveIntegerField()
+    started_at = clock.InstantField()
+    seen_at = clock.InstantField()
+    # A recent fault on our side that keeps deliveries waiting, for the operator.
+    trouble = models.TextField(blank=True)
+
+    objects = WorkerQuerySet.as_manager()
+
+    class Meta:
+        base_manager_name = "objects"
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return f"{self.host}:{self.pid}"
