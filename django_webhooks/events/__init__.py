@@ -1,0 +1,3 @@
+from django_webhooks.events.types import EventType
+
+__all__ = ["EventType"]

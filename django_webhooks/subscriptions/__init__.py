@@ -1,0 +1,40 @@
+"""All that can be done to a subscription. The panel, the API and hosts call these alike.
+
+Bad input raises `ValidationError`, keyed by field, and changes nothing.
+"""
+
+from django_webhooks.subscriptions.credentials import (
+    Credentials,
+    authenticate_client,
+    rotate_credentials,
+)
+from django_webhooks.subscriptions.lifecycle import Changed, Subscribed, delete, subscribe, update
+from django_webhooks.subscriptions.queue import (
+    clear_queue,
+    pause,
+    reactivate,
+    reactivate_and_resend,
+    resume,
+)
+from django_webhooks.subscriptions.secrets import reveal_secret, rotate_secret, sharing_secret
+from django_webhooks.subscriptions.validation import MASK
+
+__all__ = [
+    "MASK",
+    "Changed",
+    "Credentials",
+    "Subscribed",
+    "authenticate_client",
+    "clear_queue",
+    "delete",
+    "pause",
+    "reactivate",
+    "reactivate_and_resend",
+    "resume",
+    "reveal_secret",
+    "rotate_credentials",
+    "rotate_secret",
+    "sharing_secret",
+    "subscribe",
+    "update",
+]

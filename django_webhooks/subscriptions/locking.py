@@ -1,0 +1,33 @@
+"""The frame round every change to a subscription."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+from django_webhooks.models import Endpoint, Subscription, database, doorbell
+
+
+@contextmanager
+def locked(subscription: Subscription) -> Iterator[Endpoint]:
+    """Locks the subscription and brings it up to date. Wakes the workers after the commit."""
+    with database.atomic():
+        endpoints = Endpoint.objects.lock([subscription.pk])
+        if endpoints:
+            subscription.refresh_from_db()
+        if not endpoints or subscription.deleted_at:
+            raise ValidationError(_("This subscription has been deleted."), code="deleted")
+        subscription.endpoint = endpoints[0]
+        yield subscription.endpoint
+        doorbell.ring([subscription.pk])
+
+
+@contextmanager
+def changing(subscription: Subscription) -> Iterator[Endpoint]:
+    """As `locked`, then saves both rows, and makes the worker read them before it sends again."""
+    with locked(subscription) as endpoint:
+        yield endpoint
+        subscription.save()
+        endpoint.revision += 1
+        endpoint.save()

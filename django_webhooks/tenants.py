@@ -1,0 +1,88 @@
+"""Who owns what, and who may see it."""
+
+from typing import Any
+
+from django.db.models import Model, QuerySet
+from django.utils.module_loading import import_string
+
+from django_webhooks.conf import conf
+from django_webhooks.models import Attempt, Delivery, Event, Subscription, Tenant
+from django_webhooks.models.attempt import AttemptQuerySet
+from django_webhooks.models.delivery import DeliveryQuerySet
+from django_webhooks.models.event import EventQuerySet
+from django_webhooks.models.subscription import SubscriptionQuerySet
+from django_webhooks.models.tenant import DEFAULT_KEY, MAX_KEY_LENGTH, TenantQuerySet, digest
+
+TenantLike = str | Model
+
+
+def key_of(tenant: TenantLike | None) -> str:
+    """The key of a string or a saved model instance. None means the default tenant."""
+    if tenant is None:
+        return DEFAULT_KEY
+    if isinstance(tenant, Tenant):
+        return tenant.key
+    if isinstance(tenant, Model):
+        if tenant.pk is None:
+            raise ValueError(f"This {tenant._meta.label} must be saved before it can be a tenant.")
+        model = tenant._meta.concrete_model or type(tenant)
+        tenant = f"{model._meta.label_lower}:{model._meta.pk.to_python(tenant.pk)}"
+    if not isinstance(tenant, str):
+        raise TypeError(
+            f"A tenant is a string or a saved model instance, not {type(tenant).__name__}."
+        )
+    if not 0 < len(tenant) <= MAX_KEY_LENGTH or not tenant.isprintable():
+        raise ValueError(f"A tenant's key must be 1 to {MAX_KEY_LENGTH} printable characters.")
+    return tenant
+
+
+def lock(tenant: TenantLike | None) -> Tenant:
+    """The tenant's row, made if need be, and locked until the transaction ends."""
+    key = key_of(tenant)
+    name = str(tenant)[:255] if isinstance(tenant, Model) else ""
+    row, _ = Tenant.objects.select_for_update().get_or_create(
+        digest=digest(key), defaults={"key": key, "name": name}
+    )
+    return row
+
+
+def managed_by(user: Any) -> TenantQuerySet:
+    """The one rule behind the panel and the API. A superuser manages every tenant."""
+    if not user.is_active:
+        return Tenant.objects.none()
+    if getattr(user, "is_superuser", False):
+        return Tenant.objects.all()
+    if conf.tenants_for_user is None:
+        return Tenant.objects.filter(members=user.pk)
+    chosen = import_string(conf.tenants_for_user)(user)
+    if isinstance(chosen, QuerySet) and chosen.model is Tenant:
+        return Tenant.objects.filter(pk__in=chosen.values("pk"))
+    if isinstance(chosen, TenantLike):
+        chosen = [chosen]
+    # A None here is a user without a store, and must not open the default tenant.
+    return Tenant.objects.with_keys(*[key_of(item) for item in chosen or () if item is not None])
+
+
+class Scope:
+    """The rows that one user may see. Make one per request: it reads who they are just once."""
+
+    def __init__(self, user: Any) -> None:
+        self.tenants = managed_by(user)
+        # Literal ids let the database walk one tenant's index in order; a subquery would not.
+        self._own: dict[str, Any] = (
+            {}
+            if user.is_active and getattr(user, "is_superuser", False)
+            else {"tenant__in": list(self.tenants.values_list("pk", flat=True))}
+        )
+
+    def subscriptions(self) -> SubscriptionQuerySet:
+        return Subscription.objects.live().filter(**self._own)
+
+    def events(self) -> EventQuerySet:
+        return Event.objects.filter(**self._own)
+
+    def deliveries(self) -> DeliveryQuerySet:
+        return Delivery.objects.filter(subscription__deleted_at=None, **self._own)
+
+    def attempts(self) -> AttemptQuerySet:
+        return Attempt.objects.filter(subscription__deleted_at=None, **self._own)
