@@ -1,0 +1,85 @@
+"""Logs what was recorded, sends the lifecycle signals, and has the emails sent."""
+
+import logging
+from queue import Full, Queue
+from threading import Thread
+
+from django.db import connections, reset_queries
+
+from django_webhooks import background, signals
+from django_webhooks.dispatch.recording import Recorded
+from django_webhooks.models import Attempt, Delivery, NoticeKind, Subscription
+from django_webhooks.transport import Reason
+
+logger = logging.getLogger("django_webhooks")
+
+MAX_WAITING_BATCHES = 1000
+_SIGNALS = {
+    NoticeKind.FAILING: signals.subscription_failing,
+    NoticeKind.DISABLED: signals.subscription_disabled,
+    NoticeKind.RECOVERED: signals.subscription_recovered,
+}
+
+
+def announce(recorded: Recorded) -> None:
+    if signals.attempt_made.has_listeners(Attempt):
+        ids = [attempt["id"] for attempt in recorded.attempts]
+        for attempt in Attempt.objects.filter(pk__in=ids).order_by("pk"):
+            signals.attempt_made.send_robust(Attempt, attempt=attempt)
+    for delivery in Delivery.objects.filter(pk__in=recorded.exhausted):
+        logger.warning(
+            "Delivery %s of event %s to subscription %s has used up its attempts.",
+            delivery.uuid,
+            delivery.event_id,
+            delivery.subscription_id,
+        )
+        signals.delivery_failed.send_robust(Delivery, delivery=delivery)
+    subscriptions = Subscription.objects.in_bulk([id_ for id_, _ in recorded.incidents])
+    for id_, kind in recorded.incidents:
+        logger.warning("Subscription %s: %s.", id_, kind.value)
+        _SIGNALS[kind].send_robust(Subscription, subscription=subscriptions[id_])
+    if recorded.notices:
+        background.enqueue("send_notices")
+
+
+def log_failures(recorded: Recorded) -> None:
+    if logger.isEnabledFor(logging.INFO):
+        for attempt in recorded.attempts:
+            if attempt["reason"] != Reason.OK:
+                logger.info(
+                    "Attempt %(id)s to subscription %(subscription_id)s failed: %(reason)s.",
+                    {key: attempt[key] for key in ("id", "subscription_id", "reason")},
+                )
+
+
+class Announcer:
+    """Announces from a thread of its own: a host's receiver or a dead broker may take any time."""
+
+    def __init__(self) -> None:
+        self._batches: Queue[Recorded] = Queue(MAX_WAITING_BATCHES)
+        Thread(target=self._serve, name="webhooks-announcer", daemon=True).start()
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._batches.unfinished_tasks
+
+    def __call__(self, recorded: Recorded) -> None:
+        if recorded.exhausted or recorded.incidents or signals.attempt_made.has_listeners(Attempt):
+            try:
+                self._batches.put_nowait(recorded)
+            except Full:
+                logger.error("Dropped lifecycle signals: their receivers cannot keep up.")
+
+    def _serve(self) -> None:
+        while True:
+            recorded = self._batches.get()
+            try:
+                announce(recorded)
+            except Exception:
+                logger.exception("Could not send the lifecycle signals.")
+            finally:
+                reset_queries()
+                # Most workers announce seldom, and should not hold a connection for it.
+                if self._batches.empty():
+                    connections.close_all()
+                self._batches.task_done()

@@ -1,0 +1,54 @@
+"""A worker's threads and memory, shared out so that slow endpoints never get them all."""
+
+from enum import Enum, auto
+
+MAX_REQUESTS = 768
+MAX_BYTES = 24 * 1024 * 1024
+
+
+class Pace(Enum):
+    QUICK = auto()
+    UNTRIED = auto()
+    SLOW = auto()
+
+
+# By an endpoint's pace, and whether it has a request in flight already: how full the worker may
+# be in all, and how full with requests that are not known to be quick, for one more to start.
+_CEILINGS = {
+    (Pace.QUICK, False): (1.0, 1.0),
+    (Pace.QUICK, True): (0.9, 1.0),
+    (Pace.UNTRIED, False): (0.95, 0.85),
+    (Pace.UNTRIED, True): (0.9, 0.25),
+    (Pace.SLOW, False): (0.95, 0.7),
+    (Pace.SLOW, True): (0.9, 0.35),
+}
+
+
+class Capacity:
+    def __init__(self) -> None:
+        self.quick_requests = 0
+        self._shares: dict[int, tuple[int, bool]] = {}
+        # In bytes, with each request counted as at least its part of the whole.
+        self._used = 0
+        self._used_slowly = 0
+
+    def __len__(self) -> int:
+        return len(self._shares)
+
+    def admits(self, pace: Pace, *, busy: bool) -> bool:
+        in_all, slowly = _CEILINGS[pace, busy]
+        return self._used < in_all * MAX_BYTES and self._used_slowly < slowly * MAX_BYTES
+
+    def take(self, delivery_id: int, size: int, pace: Pace) -> None:
+        share = self._shares[delivery_id] = max(size, MAX_BYTES // MAX_REQUESTS), pace is Pace.QUICK
+        self._count(*share, sign=1)
+
+    def give_back(self, delivery_id: int) -> None:
+        self._count(*self._shares.pop(delivery_id), sign=-1)
+
+    def _count(self, size: int, quick: bool, sign: int) -> None:
+        self._used += sign * size
+        if quick:
+            self.quick_requests += sign
+        else:
+            self._used_slowly += sign * size

@@ -1,0 +1,144 @@
+"""The heart of delivery: record what came back, then start what is due.
+
+One thread calls these methods and owns the database connection. Sender threads only run jobs.
+"""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterable
+from threading import Event
+from time import monotonic
+
+from django_webhooks.dispatch import announcing, recording
+from django_webhooks.dispatch.clock import SharedClock
+from django_webhooks.dispatch.job import Job, Plan, Poster, Result
+from django_webhooks.dispatch.lanes import Lanes
+from django_webhooks.dispatch.roster import Roster
+from django_webhooks.dispatch.senders import Senders
+from django_webhooks.models import queue
+from django_webhooks.models.queue import Due
+from django_webhooks.transport import Outcome, Reason
+
+logger = logging.getLogger("django_webhooks")
+
+# Jobs that may wait for a sender: enough to batch well, and too few to delay anyone by much.
+BATCH = 320
+
+
+class Dispatcher:
+    def __init__(self, client: Poster, announce: Callable[[recording.Recorded], None]) -> None:
+        self.clock = SharedClock()
+        self.roster = Roster(self.clock)
+        self.lanes = Lanes(self.roster, self.clock)
+        self.senders: Senders[Job] = Senders(self._send)
+        self.stirred = Event()
+        # The subscriptions that may have something due, in the order of their next turn.
+        self.line: dict[int, None] = {}
+        self.attempts = 0
+        self._client = client
+        self._announce = announce
+        self._finished: deque[Result] = deque()
+        self._unrecorded: list[Result] = []
+        self._recording_failed = False
+
+    @property
+    def in_flight(self) -> int:
+        return len(self.lanes.capacity)
+
+    def look(self) -> None:
+        self.line_up(queue.due_subscriptions(self.roster.worker))
+
+    def line_up(self, subscription_ids: Iterable[int]) -> None:
+        self.line.update(dict.fromkeys(filter(self.lanes.serves, subscription_ids)))
+
+    def record(self) -> None:
+        while self._finished:
+            result = self._finished.popleft()
+            if result.outcome.reason is Reason.OUR_FAULT:
+                self._give_up(result)
+            else:
+                self._unrecorded.append(result)
+        if not self._unrecorded:
+            return
+        batch, again, self._recording_failed = self._unrecorded, self._recording_failed, True
+        recorded = recording.record(batch, self.roster.worker, self.clock.now(), again=again)
+        self._unrecorded = []
+        for result in batch:
+            if result.delivery.subscription_id in recorded.postponed:
+                self._unrecorded.append(result)
+            else:
+                self.lanes[result.delivery.subscription_id].finish(result.delivery.id)
+        self._recording_failed = again and bool(self._unrecorded)
+        self.attempts += len(recorded.attempts)
+        announcing.log_failures(recorded)
+        self._announce(recorded)
+
+    def feed(self) -> bool:
+        """Gives each subscription in line a turn. Says whether any could use another."""
+        budget = BATCH - self.senders.waiting
+        turns = self.lanes.claim(self._next_in_line(budget))
+        share = -(-budget // max(len(turns), 1))
+        limits = {id_: min(self.lanes[id_].room(unknown=share), share) for id_ in turns}
+        started = self._start(limits) if limits else []
+        self._submit(started)
+        return any(id_ not in self.lanes or self.lanes[id_].room(unknown=1) for id_ in self.line)
+
+    def _next_in_line(self, budget: int) -> list[int]:
+        chosen: list[int] = []
+        for id_ in self.line:
+            if len(chosen) >= budget:
+                break
+            if id_ not in self.lanes or self.lanes[id_].room(unknown=1):
+                chosen.append(id_)
+        for id_ in chosen:
+            del self.line[id_]
+        return [id_ for id_ in chosen if self.lanes.serves(id_)]
+
+    def _start(self, limits: dict[int, int]) -> list[tuple[Plan, Due]]:
+        # One more than will fit shows whether a subscription needs another turn.
+        fronts = queue.due_deliveries(
+            {id_: limit + 1 for id_, limit in limits.items()},
+            {id_: self.lanes[id_].in_flight for id_ in limits},
+        )
+        started = []
+        # Read after the deliveries: no event is sent under settings that are older than it.
+        for id_, plan in self.lanes.refresh(fronts).items() if fronts else ():
+            lane = self.lanes[id_]
+            due = [delivery for delivery in fronts[id_] if lane.is_open or delivery.at_once]
+            taken = lane.start(due[: limits[id_]])
+            started += [(plan, delivery) for delivery in taken]
+            if len(taken) < len(due):
+                self.line[id_] = None
+        return started
+
+    def _submit(self, started: list[tuple[Plan, Due]]) -> None:
+        read_at, payloads = monotonic(), {}
+        try:
+            payloads = queue.payloads({delivery.event_id for _, delivery in started})
+        finally:
+            jobs = []
+            for plan, delivery in started:
+                if payload := payloads.get(delivery.event_id):
+                    jobs.append(Job(plan, delivery, *payload, read_at))
+                else:
+                    self.lanes[delivery.subscription_id].finish(delivery.id)
+            self.senders.submit(jobs)
+
+    def _send(self, job: Job) -> None:
+        now = self.clock.now()
+        try:
+            result = job.run(self._client, now)
+        except Exception as error:
+            logger.exception("Could not build the request of delivery %s.", job.delivery.uuid)
+            outcome = Outcome(Reason.OUR_FAULT, detail=f"A profile raised {type(error).__name__}.")
+            result = Result(job.plan, job.delivery, now, 0, outcome)
+        self._finished.append(result)
+        if not self.stirred.is_set():
+            self.stirred.set()
+
+    def _give_up(self, result: Result) -> None:
+        """A fault of ours uses up no attempt: the delivery is still due."""
+        lane = self.lanes[result.delivery.subscription_id]
+        lane.finish(result.delivery.id)
+        lane.hold()
+        self.roster.report(result.outcome.detail)

@@ -1,0 +1,90 @@
+"""One attempt, as a sender thread makes it: build, sign, post. No database here."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from time import monotonic
+from typing import NamedTuple, Protocol, Self
+
+from django_webhooks.conf import conf
+from django_webhooks.encryption import decrypt
+from django_webhooks.models.delivery import message_of
+from django_webhooks.models.queue import Due, Settings, StoredSecret
+from django_webhooks.models.subscription import open_headers
+from django_webhooks.profiles import Profile
+from django_webhooks.transport import Outcome, Reason, Target
+
+# Seconds. A job that waited longer may have lost its lease, its URL or its secret: the process
+# was frozen, or a host task kept the interpreter to itself.
+STALE_AFTER = 2.0
+# The transport keeps its deadline to milliseconds. If a timeout came this late, we stood still.
+OVERSLEPT_AFTER = 1.0
+STOOD_STILL = Outcome(Reason.OUR_FAULT, detail="The worker stood still for seconds.")
+
+
+class Poster(Protocol):
+    def post(
+        self, target: Target, headers: Mapping[str, str], body: bytes, timeout: float
+    ) -> Outcome: ...
+
+
+class Plan(NamedTuple):
+    """How to send to one subscription, as of one revision."""
+
+    revision: int
+    settings: Settings
+    profile: Profile
+    target: Target
+    secrets: Sequence[tuple[str, datetime | None]]
+
+    def __repr__(self) -> str:
+        return f"<Plan of subscription {self.settings.id}>"
+
+    @classmethod
+    def open(cls, revision: int, settings: Settings, secrets: Sequence[StoredSecret]) -> Self:
+        if settings.profile not in conf.profiles:
+            raise LookupError(f"The profile {settings.profile!r} is not in WEBHOOKS['PROFILES'].")
+        return cls(
+            revision,
+            settings,
+            conf.profiles[settings.profile],
+            Target(decrypt(settings.encrypted_url), open_headers(settings.encrypted_headers)),
+            [(decrypt(secret.encrypted_value), secret.expires_at) for secret in secrets],
+        )
+
+
+class Result(NamedTuple):
+    plan: Plan
+    delivery: Due
+    started_at: datetime
+    duration: float
+    outcome: Outcome
+
+    @property
+    def succeeded(self) -> bool:
+        return self.outcome.reason is Reason.OK
+
+
+class Job(NamedTuple):
+    plan: Plan
+    delivery: Due
+    type: str
+    data: bytes
+    read_at: float
+
+    def __repr__(self) -> str:
+        return f"<Job of delivery {self.delivery.uuid}>"
+
+    def run(self, client: Poster, now: datetime) -> Result:
+        plan, delivery, started = self.plan, self.delivery, monotonic()
+        if started - self.read_at > STALE_AFTER:
+            return Result(plan, delivery, now, 0, STOOD_STILL)
+        message = message_of(delivery.event_id, delivery.uuid, self.type, self.data)
+        secrets = [secret for secret, expiry in plan.secrets if expiry is None or expiry > now]
+        timestamp, timeout = int(now.timestamp()), plan.profile.timeout.total_seconds()
+        body = plan.profile.body(message, timestamp)
+        headers = plan.profile.headers(message, body, secrets, timestamp)
+        outcome = client.post(plan.target, headers, body, timeout)
+        duration = monotonic() - started
+        if outcome.reason is Reason.TIMEOUT and duration > timeout + OVERSLEPT_AFTER:
+            outcome = STOOD_STILL
+        return Result(plan, delivery, now, duration, outcome)

@@ -1,0 +1,120 @@
+"""The loop's life inside a django-q worker: started with it, kept alive, and stopped with it."""
+
+import logging
+import time
+from contextlib import suppress
+from multiprocessing import current_process
+from multiprocessing.util import Finalize
+from threading import Event, Thread
+from time import monotonic
+from typing import Any
+
+from django.dispatch import receiver
+from django_q.conf import Conf as QConf
+from django_q.signals import post_execute_in_worker, post_spawn
+
+from django_webhooks.conf import conf
+from django_webhooks.dispatch.announcing import Announcer
+from django_webhooks.dispatch.loop import GRACE, Loop, new_client
+from django_webhooks.models.leases import LEASE
+
+logger = logging.getLogger("django_webhooks")
+
+# In seconds.
+WATCH = 1.0
+STUCK_AFTER = LEASE.total_seconds()
+LAST_WORDS = 2.0
+
+
+def is_delivering_worker() -> bool:
+    # Only a cluster's own workers have a timer: `sync` tasks send `post_spawn` from anywhere.
+    return hasattr(current_process(), "timer") and conf.cluster in (None, QConf.CLUSTER_NAME)
+
+
+@receiver(post_spawn)
+def start(**kwargs: Any) -> None:
+    process = current_process()
+    if is_delivering_worker() and "webhooks" not in vars(process):
+        vars(process)["webhooks"] = Supervisor()
+
+
+class Supervisor:
+    """django-q watches processes, not threads, so this replaces a loop that dies or sticks."""
+
+    def __init__(self) -> None:
+        self._running: tuple[Loop, Thread] | None = None
+        self._announcer = Announcer()
+        self._stopping = Event()
+        self._tasks_done = 0
+        self._recycle_due_at: float | None = None
+        post_execute_in_worker.connect(self._after_task)
+        # A worker gets no stop signal. This runs as its process exits.
+        Finalize(None, self._stop, exitpriority=100)
+        Thread(target=self._watch, name="webhooks-supervisor", daemon=True).start()
+
+    def _watch(self) -> None:
+        _raise_open_file_limit()
+        client = None
+        while not self._stopping.is_set():
+            try:
+                if self._needs_new_loop():
+                    client = client or new_client()
+                    loop = Loop(client, self._announcer)
+                    thread = Thread(target=loop.run, name="webhooks-dispatcher", daemon=True)
+                    thread.start()
+                    self._running = loop, thread
+            except Exception:
+                logger.exception("Could not start delivering.")
+            self._stopping.wait(WATCH)
+
+    def _needs_new_loop(self) -> bool:
+        if self._running is None:
+            return True
+        loop, thread = self._running
+        if not thread.is_alive():
+            logger.error("The dispatcher died. Starting another.")
+            return True
+        if monotonic() - loop.turned_at > STUCK_AFTER:
+            # If the whole process was frozen, the loop needs only a moment to show that it lives.
+            time.sleep(WATCH)
+            if monotonic() - loop.turned_at > STUCK_AFTER:
+                logger.error("The dispatcher is stuck. Starting another.")
+                loop.stop(GRACE)
+                return True
+        return False
+
+    def _after_task(self, task: dict[str, Any], **kwargs: Any) -> None:
+        """Puts off recycling, a task at a time, until the requests then in flight have ended.
+
+        Waiting for them at exit would stall the host's tasks. Cutting them off every time would
+        mean that a slow endpoint never gets to answer.
+        """
+        self._tasks_done += not task.get("sync")
+        if self._tasks_done == QConf.RECYCLE and self._running:
+            self._recycle_due_at = self._recycle_due_at or monotonic()
+            if self._running[0].dispatcher.lanes.oldest_start() < self._recycle_due_at:
+                QConf.RECYCLE += 1
+
+    def _stop(self) -> None:
+        self._stopping.set()
+        if self._running is None:
+            return
+        loop, thread = self._running
+        dedicated = conf.cluster not in (None, QConf.PREFIX)
+        grace = GRACE
+        if dedicated and self._tasks_done != QConf.RECYCLE:
+            grace += max(profile.timeout.total_seconds() for profile in conf.profiles.values())
+        loop.stop(grace)
+        thread.join(grace + LAST_WORDS)
+        deadline = monotonic() + LAST_WORDS
+        while not self._announcer.is_idle and monotonic() < deadline:
+            time.sleep(0.02)
+
+
+def _raise_open_file_limit() -> None:
+    """The usual soft limit, 1024, is less than the sockets that a busy worker keeps open."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(8192, hard % 2**63)), hard))

@@ -1,0 +1,1 @@
+"""One module per subcommand: a docstring, `add_arguments(parser)` and `run(command, **options)`."""
