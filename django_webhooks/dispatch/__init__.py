@@ -1,5 +1,5 @@
-"""From the push queue to the receivers. `loop.py` is the place to start reading."""
+"""From the push queue to the receivers. `dispatcher.py` is the place to start reading."""
 
-from django_webhooks.dispatch.loop import deliver_due
+from django_webhooks.dispatch.foreground import deliver_due, reserved
 
-__all__ = ["deliver_due"]
+__all__ = ["deliver_due", "reserved"]

@@ -7,7 +7,7 @@ import logging
 from collections import deque
 from collections.abc import Callable, Iterable
 from threading import Event
-from time import monotonic
+from time import monotonic, sleep
 
 from django_webhooks.dispatch import announcing, recording
 from django_webhooks.dispatch.clock import SharedClock
@@ -23,6 +23,10 @@ logger = logging.getLogger("django_webhooks")
 
 # Jobs that may wait for a sender: enough to batch well, and too few to delay anyone by much.
 BATCH = 320
+# In seconds.
+RECHECK = 0.05
+GATHER_PER_REQUEST = 0.00006
+LONGEST_GATHER = 0.02
 
 
 class Dispatcher:
@@ -73,22 +77,37 @@ class Dispatcher:
         announcing.log_failures(recorded)
         self._announce(recorded)
 
-    def feed(self) -> bool:
-        """Gives each subscription in line a turn. Says whether any could use another."""
+    def feed(self) -> None:
+        """Gives each subscription in line a turn."""
         budget = BATCH - self.senders.waiting
         turns = self.lanes.claim(self._next_in_line(budget))
         share = -(-budget // max(len(turns), 1))
         limits = {id_: min(self.lanes[id_].room(unknown=share), share) for id_ in turns}
         started = self._start(limits) if limits else []
         self._submit(started)
-        return any(id_ not in self.lanes or self.lanes[id_].room(unknown=1) for id_ in self.line)
+
+    def rest(self, longest: float) -> None:
+        """Returns when another turn is worth its cost."""
+        if any(map(self._has_room, self.line)):
+            least = 0.001
+        else:
+            least = 0
+            self.stirred.wait(min(longest, RECHECK) if self.line else longest)
+        # A turn costs much the same for one result as for hundreds, so let more come in.
+        gather = min(self.lanes.capacity.quick_requests * GATHER_PER_REQUEST, LONGEST_GATHER)
+        if gather or least:
+            sleep(max(gather, least))
+
+    def _has_room(self, subscription_id: int) -> bool:
+        lane = self.lanes.get(subscription_id)
+        return lane is None or lane.room(unknown=1) > 0
 
     def _next_in_line(self, budget: int) -> list[int]:
         chosen: list[int] = []
         for id_ in self.line:
             if len(chosen) >= budget:
                 break
-            if id_ not in self.lanes or self.lanes[id_].room(unknown=1):
+            if self._has_room(id_):
                 chosen.append(id_)
         for id_ in chosen:
             del self.line[id_]

@@ -11,7 +11,7 @@ from django_webhooks.models.delivery import message_of
 from django_webhooks.models.queue import Due, Settings, StoredSecret
 from django_webhooks.models.subscription import open_headers
 from django_webhooks.profiles import Profile
-from django_webhooks.transport import Outcome, Reason, Target
+from django_webhooks.transport import Client, Outcome, Reason, Target
 
 # Seconds. A job that waited longer may have lost its lease, its URL or its secret: the process
 # was frozen, or a host task kept the interpreter to itself.
@@ -25,6 +25,12 @@ class Poster(Protocol):
     def post(
         self, target: Target, headers: Mapping[str, str], body: bytes, timeout: float
     ) -> Outcome: ...
+
+
+def new_client() -> Client:
+    return Client(
+        allowed_networks=conf.allowed_networks, ca_bundle=conf.ca_bundle, proxy=conf.proxy
+    )
 
 
 class Plan(NamedTuple):

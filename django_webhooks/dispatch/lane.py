@@ -26,6 +26,10 @@ class Lane:
         self._finished_at: deque[float] = deque()
 
     @property
+    def is_held(self) -> bool:
+        return monotonic() < self.held_until
+
+    @property
     def is_open(self) -> bool:
         return self.standing is not None and self.standing.is_open
 
@@ -46,9 +50,7 @@ class Lane:
 
     def room(self, unknown: int) -> int:
         """How many more requests may start now: `unknown`, until the settings have been read."""
-        if monotonic() < self.held_until or not self._capacity.admits(
-            self.pace, busy=bool(self.in_flight)
-        ):
+        if self.is_held or not self._capacity.admits(self.pace, busy=bool(self.in_flight)):
             return 0
         if self.plan is None or self.standing is None:
             return unknown

@@ -1,24 +1,21 @@
-"""Drives a dispatcher: for ever in a worker, or until nothing is due."""
+"""Drives a dispatcher for as long as its worker lives."""
 
 import logging
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from contextlib import suppress
 from math import inf
 from time import monotonic
 
 from django import db
 
-from django_webhooks.conf import conf
-from django_webhooks.dispatch.announcing import announce
-from django_webhooks.dispatch.dispatcher import Dispatcher
+from django_webhooks.dispatch.dispatcher import RECHECK, Dispatcher
 from django_webhooks.dispatch.job import Poster
 from django_webhooks.dispatch.recording import Recorded
 from django_webhooks.dispatch.wakeups import Wakeups
 from django_webhooks.models import database
 from django_webhooks.models.worker import HEARTBEAT
-from django_webhooks.transport import Client
 
 logger = logging.getLogger("django_webhooks")
 
@@ -28,54 +25,6 @@ POLL = 0.1
 POLL_WHILE_LISTENING = 0.25
 SLOWEST_POLL = 0.6
 RECONNECT = 0.5
-RECHECK_LIMITS = 0.05
-GATHER_PER_REQUEST = 0.00006
-LONGEST_GATHER = 0.02
-
-
-def new_client() -> Client:
-    return Client(
-        allowed_networks=conf.allowed_networks, ca_bundle=conf.ca_bundle, proxy=conf.proxy
-    )
-
-
-def deliver_due(*, seconds: float = inf, client: Poster | None = None) -> int:
-    """Sends what is due, from this thread's connection, and returns the number of attempts.
-
-    After `seconds` it starts nothing more, and returns when the requests in flight have ended.
-    """
-    deadline = monotonic() + seconds
-    with ExitStack() as stack:
-        dispatcher = Dispatcher(client or stack.enter_context(closing(new_client())), announce)
-        stack.callback(lambda: dispatcher.lanes.release(list(dispatcher.lanes)))
-        stack.callback(dispatcher.senders.close)
-        dispatcher.clock.sync()
-        while True:
-            dispatcher.stirred.clear()
-            dispatcher.record()
-            dispatcher.lanes.renew()
-            more = False
-            if monotonic() < deadline:
-                if not dispatcher.in_flight or not dispatcher.line:
-                    dispatcher.look()
-                more = dispatcher.feed()
-            else:
-                dispatcher.line.clear()
-            rate_limited = any(
-                id_ not in dispatcher.lanes or dispatcher.lanes[id_].recently_finished
-                for id_ in dispatcher.line
-            )
-            if not (dispatcher.in_flight or more or rate_limited):
-                return dispatcher.attempts
-            _rest(dispatcher, more, RECHECK_LIMITS)
-
-
-def _rest(dispatcher: Dispatcher, more: bool, longest: float) -> None:
-    if not more:
-        dispatcher.stirred.wait(min(longest, RECHECK_LIMITS) if dispatcher.line else longest)
-    # A turn costs much the same for one result as for hundreds, so let those on their way come in.
-    gather = min(dispatcher.lanes.capacity.quick_requests * GATHER_PER_REQUEST, LONGEST_GATHER)
-    time.sleep(max(gather, 0.001 * more))
 
 
 class Loop:
@@ -122,8 +71,8 @@ class Loop:
                 self._poll_at = 0
         if monotonic() >= self._poll_at:
             self._poll()
-        more = dispatcher.feed()
-        _rest(dispatcher, more, self._poll_at - monotonic())
+        dispatcher.feed()
+        dispatcher.rest(self._poll_at - monotonic())
 
     def _poll(self) -> None:
         started = monotonic()
@@ -163,7 +112,7 @@ class Loop:
         self.dispatcher.record()
         self.dispatcher.lanes.release_idle(leaving=True)
         self.dispatcher.lanes.renew()
-        time.sleep(RECHECK_LIMITS)
+        time.sleep(RECHECK)
 
     def _survive(self, step: Callable[[], None]) -> None:
         """Waits out the database's troubles, keeping the results that are not yet recorded."""

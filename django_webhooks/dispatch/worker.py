@@ -15,7 +15,8 @@ from django_q.signals import post_execute_in_worker, post_spawn
 
 from django_webhooks.conf import conf
 from django_webhooks.dispatch.announcing import Announcer
-from django_webhooks.dispatch.loop import GRACE, Loop, new_client
+from django_webhooks.dispatch.job import new_client
+from django_webhooks.dispatch.loop import GRACE, Loop
 from django_webhooks.models.leases import LEASE
 
 logger = logging.getLogger("django_webhooks")

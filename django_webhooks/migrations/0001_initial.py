@@ -2,10 +2,11 @@
 
 import django.core.validators
 import django.db.models.deletion
-import django_webhooks.models.base
-import django_webhooks.models.clock
 from django.conf import settings
 from django.db import migrations, models
+
+import django_webhooks.models.base
+import django_webhooks.models.clock
 
 
 class Migration(migrations.Migration):

@@ -25,6 +25,7 @@ from django_webhooks.models import (
 )
 from django_webhooks.subscriptions import credentials, secrets, validation
 from django_webhooks.subscriptions.locking import changing
+from django_webhooks.transport.addresses import Network
 
 NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 
@@ -55,16 +56,18 @@ def subscribe(
     mode: str = "WEBHOOK",
     events: Sequence[str] = ("*",),
     self_service: bool = False,
+    allowed_networks: Sequence[Network] = (),
     **options: Any,
 ) -> Subscribed:
     """Creates a subscription. `options` are those of `update`.
 
     `self_service` is for requests by a tenant's own users, whom `SUBSCRIPTIONS_PER_TENANT` limits.
+    `allowed_networks` is for a caller that delivers by itself: workers keep to the setting.
     """
     subscription = Subscription(
         profile=validation.clean_profile(profile), language=get_language() or ""
     )
-    url = validation.vet_url(subscription, url)
+    url = validation.vet_url(subscription, url, allowed_networks)
     validation.apply(subscription, {"url": url, "mode": mode, "events": events, **options})
     issued = credentials.issue(subscription) if subscription.contract.polling else None
     with database.atomic():

@@ -16,6 +16,7 @@ from django_webhooks.conf import conf
 from django_webhooks.encryption import encrypt
 from django_webhooks.models import Mode, Subscription
 from django_webhooks.transport import clean_headers, clean_url, mask_url, origin
+from django_webhooks.transport.addresses import Network
 
 # Shown in place of a header's value. Sent back as the value, it means "as it is".
 MASK = "********"
@@ -41,7 +42,9 @@ def clean_profile(name: str | None) -> str:
     raise ValidationError({"profile": message})
 
 
-def vet_url(subscription: Subscription, text: str | None) -> str:
+def vet_url(
+    subscription: Subscription, text: str | None, also_allowed: Sequence[Network] = ()
+) -> str:
     """The URL to store. It may ask the DNS, so call it before taking any lock."""
     if not text or not text.strip():
         return ""
@@ -50,7 +53,7 @@ def vet_url(subscription: Subscription, text: str | None) -> str:
     if "@" in shown and text.strip().startswith(f"https://{shown}/"):
         text = text.replace(shown, urlsplit(subscription.url).netloc, 1)
     with blaming("url"):
-        return clean_url(text, conf.allowed_networks)
+        return clean_url(text, [*conf.allowed_networks, *also_allowed])
 
 
 def apply(subscription: Subscription, changes: Mapping[str, Any]) -> list[str]:
