@@ -114,6 +114,10 @@ class Profile(ABC):
     def check(self, event_type: str, data: Mapping[str, Any]) -> None:  # noqa: B027
         """Raise InvalidEventData unless the decoded JSON fits the envelope. Any does here."""
 
+    def data_schema(self, event_type: str) -> dict[str, Any] | None:
+        """Return what check() accepts as a JSON Schema for the docs, or None if any data fits."""
+        return None
+
     def test_event(self) -> tuple[str, dict[str, Any]]:
         """Return the type and data of an event that no receiver can take for a real one."""
         return "webhook.test", {"test": True}

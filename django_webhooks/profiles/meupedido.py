@@ -44,6 +44,9 @@ class MeuPedido(Profile):
     def check(self, event_type: str, data: Mapping[str, Any]) -> None:
         open_delivery.check(event_type, data)
 
+    def data_schema(self, event_type: str) -> dict[str, Any]:
+        return open_delivery.schema(event_type)
+
     def test_event(self) -> tuple[str, dict[str, Any]]:
         # A type that asks nothing of the merchant, about an order that cannot exist.
         order_id = str(UUID(int=0))

@@ -15,6 +15,7 @@ class Member(NamedTuple):
     required: bool = False
     pattern: re.Pattern[str] | None = None
     description: str = "a string"
+    keywords: Mapping[str, Any] = {}  # the pattern, as JSON Schema says it
 
 
 CANCELLATION_CODES = (
@@ -37,15 +38,18 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _URL = re.compile(r"https?://[^\x00-\x20\x7f/?#:][^\x00-\x20\x7f]*", re.IGNORECASE)
 
 _ORDER = {
-    "orderId": Member(True, _UUID, "a UUID with its dashes"),
-    "orderURL": Member(True, _URL, "an absolute http(s) URL without spaces"),
-    "sourceAppId": Member(False, _UUID, "a UUID with its dashes"),
+    "orderId": Member(True, _UUID, "a UUID with its dashes", {"format": "uuid"}),
+    "orderURL": Member(True, _URL, "an absolute http(s) URL without spaces", {"format": "uri"}),
+    "sourceAppId": Member(False, _UUID, "a UUID with its dashes", {"format": "uuid"}),
     "virtualBrand": Member(),
 }
 _CANCELLATION = {
     "reason": Member(True),
     "code": Member(
-        True, re.compile("|".join(CANCELLATION_CODES)), f"one of {', '.join(CANCELLATION_CODES)}"
+        True,
+        re.compile("|".join(CANCELLATION_CODES)),
+        f"one of {', '.join(CANCELLATION_CODES)}",
+        {"enum": list(CANCELLATION_CODES)},
     ),
     "clientId": Member(),
 }
@@ -85,6 +89,26 @@ def check(event_type: str, data: Mapping[str, Any]) -> None:
         raise InvalidEventData("data.metadata must be a mapping.")
     _check_members(event_type, "data", order, _ORDER)
     _check_members(event_type, "data.metadata", metadata or {}, EVENT_TYPES[event_type])
+
+
+def schema(event_type: str) -> dict[str, Any]:
+    """Return the JSON Schema of an event's data."""
+    order = _object_schema(_ORDER)
+    if members := EVENT_TYPES[event_type]:
+        order["properties"]["metadata"] = metadata = _object_schema(members)
+        if metadata["required"]:
+            order["required"].append("metadata")
+    return order
+
+
+def _object_schema(members: Mapping[str, Member]) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": {
+            key: {"type": "string", **member.keywords} for key, member in members.items()
+        },
+        "required": [key for key, member in members.items() if member.required],
+    }
 
 
 def optional_members(event_type: str, data: Mapping[str, Any]) -> dict[str, Any]:

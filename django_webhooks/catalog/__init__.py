@@ -1,0 +1,1 @@
+"""The page for integrators, and its schemas, generated from the running configuration."""

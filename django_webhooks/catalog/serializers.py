@@ -1,0 +1,82 @@
+"""A DRF serializer's output as one self-contained JSON Schema."""
+
+import threading
+from typing import Any
+
+from drf_spectacular.drainage import GENERATOR_STATS
+from drf_spectacular.openapi import AutoSchema
+from drf_spectacular.plumbing import ComponentRegistry
+from rest_framework.serializers import BaseSerializer
+from rest_framework.views import APIView
+
+Schema = dict[str, Any]
+
+# They describe requests, or point at components that are no longer there.
+_DROPPED = {"readOnly", "default", "discriminator", "x-spec-enum-id"}
+_BRANCHES = ("allOf", "anyOf", "oneOf")
+
+# drf-spectacular keeps its warnings, and whether to print them, in one global.
+_mapping = threading.Lock()
+
+
+class _Mapper(AutoSchema):
+    def get_serializer_name(self, serializer: Any, direction: Any) -> str:
+        # Two apps may each have an ItemSerializer.
+        return f"{type(serializer).__name__}{id(type(serializer))}"
+
+
+def schema_of(serializer: type[BaseSerializer[Any]]) -> Schema:
+    mapper = _Mapper()
+    mapper.view = APIView(request=None)
+    mapper.registry = ComponentRegistry()
+    with _mapping, GENERATOR_STATS.silence():
+        had_warnings = bool(GENERATOR_STATS)
+        schema = mapper.resolve_serializer(serializer, "response").schema
+        if not had_warnings:
+            # Silenced warnings still count for the host's `spectacular --fail-on-warn`.
+            GENERATOR_STATS.reset()
+    components = mapper.registry.build({}).get("schemas", {})
+    return _inline(schema or {"type": "object"}, components, (id(schema),))
+
+
+def _inline(schema: Schema, components: dict[str, Schema], ancestors: tuple[int, ...]) -> Schema:
+    def inline(child: Schema) -> Schema:
+        return _inline(child, components, ancestors)
+
+    result = {key: value for key, value in schema.items() if key not in _DROPPED}
+    for key in ("items", "additionalProperties"):
+        if isinstance(result.get(key), dict):
+            result[key] = inline(result[key])
+    for key in _BRANCHES:
+        if key in result:
+            result[key] = [inline(branch) for branch in result[key]]
+    if "properties" in result:
+        sent = {
+            name: inline(child)
+            for name, child in result["properties"].items()
+            if not child.get("writeOnly")
+        }
+        result["properties"] = sent
+        result["required"] = [name for name in result.get("required", ()) if name in sent]
+    if "$ref" in result:
+        target = components.get(result.pop("$ref").rpartition("/")[2], {})
+        if id(target) in ancestors:
+            result = {"type": "object", **result}
+        else:
+            result = {**_inline(target, components, (*ancestors, id(target))), **result}
+    if len(result.get("allOf", ())) == 1:
+        result = {**result.pop("allOf")[0], **result}
+    return _from_openapi_30(result)
+
+
+def _from_openapi_30(schema: Schema) -> Schema:
+    """The host's settings pick the OpenAPI version, and 3.0 is not quite JSON Schema."""
+    for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+        if schema.get(exclusive) is True:
+            schema[exclusive] = schema.pop(bound)
+    if schema.pop("nullable", False):
+        if isinstance(schema.get("type"), str):
+            schema["type"] = [schema["type"], "null"]
+        elif branches := next((key for key in ("oneOf", "anyOf") if key in schema), None):
+            schema[branches].append({"type": "null"})
+    return schema
