@@ -1,0 +1,1 @@
+"""Open Delivery's polling: get a token, poll, acknowledge."""

@@ -1,0 +1,34 @@
+"""Access tokens. They are signed, not stored, and die with the client secret that got them."""
+
+from datetime import timedelta
+from uuid import UUID
+
+from django.core.signing import BadSignature, TimestampSigner
+
+from django_webhooks.models import Subscription
+
+LIFETIME = timedelta(hours=1)
+# Tells them from the host's other bearer tokens.
+PREFIX = "whpoll_"
+SEPARATOR = "."
+
+
+def issue(subscription: Subscription) -> str:
+    return PREFIX + _signer(subscription).sign(str(subscription.client_id))
+
+
+def owner_of(token: str) -> Subscription | None:
+    """The subscription that this token was issued to, if it is still valid."""
+    signed = token.removeprefix(PREFIX)
+    subscriptions = Subscription.objects.live().select_related("tenant", "endpoint")
+    try:
+        subscription = subscriptions.get(client_id=UUID(signed.partition(SEPARATOR)[0]))
+        _signer(subscription).unsign(signed, max_age=LIFETIME)
+    except (ValueError, Subscription.DoesNotExist, BadSignature):
+        return None
+    return subscription
+
+
+def _signer(subscription: Subscription) -> TimestampSigner:
+    salt = f"django_webhooks.polling:{subscription.client_secret_hash}"
+    return TimestampSigner(salt=salt, sep=SEPARATOR)
