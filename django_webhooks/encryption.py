@@ -8,6 +8,11 @@ from django.utils.crypto import salted_hmac
 
 from django_webhooks.conf import conf
 
+MISSING_KEY = (
+    "A stored secret was encrypted with a key that is no longer configured. Put the old key back "
+    "in SECRET_KEY_FALLBACKS or WEBHOOKS['ENCRYPTION_KEYS']."
+)
+
 
 class MissingKey(Exception):
     """No configured key opens a stored value."""
@@ -19,15 +24,24 @@ def _cipher(*keys: str | bytes) -> MultiFernet:
     return MultiFernet([Fernet(urlsafe_b64encode(key)) for key in derived])
 
 
+def key_ids() -> list[str]:
+    """Newest first. A stored value starts with its key's id, so SQL can find the outdated ones."""
+    return [
+        salted_hmac(__name__, "id", key, algorithm="sha256").hexdigest()[:8]
+        for key in conf.encryption_keys
+    ]
+
+
 def encrypt(text: str) -> str:
-    return _cipher(*conf.encryption_keys).encrypt(text.encode()).decode() if text else ""
+    if not text:
+        return ""
+    return f"{key_ids()[0]}:{_cipher(*conf.encryption_keys).encrypt(text.encode()).decode()}"
 
 
-def decrypt(token: str) -> str:
+def decrypt(stored: str) -> str:
+    if not stored:
+        return ""
     try:
-        return _cipher(*conf.encryption_keys).decrypt(token).decode() if token else ""
+        return _cipher(*conf.encryption_keys).decrypt(stored.rpartition(":")[2]).decode()
     except InvalidToken:
-        raise MissingKey(
-            "A stored secret was encrypted with a key that is no longer configured. Put the old "
-            "key back in SECRET_KEY_FALLBACKS or WEBHOOKS['ENCRYPTION_KEYS']."
-        ) from None
+        raise MissingKey(MISSING_KEY) from None
