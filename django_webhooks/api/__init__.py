@@ -1,0 +1,1 @@
+"""The management API. Hosts mount it with `include("django_webhooks.urls")`."""

@@ -1,0 +1,85 @@
+"""Describes our views to drf-spectacular, whichever schema class the host has set."""
+
+from typing import Any
+
+from drf_spectacular.extensions import OpenApiSerializerFieldExtension
+from drf_spectacular.openapi import AutoSchema
+from drf_spectacular.utils import OpenApiParameter, OpenApiResponse
+
+from django_webhooks.api.fields import Word
+from django_webhooks.api.wire import MAX_BODY_BYTES
+
+_TEXT = {"type": "string"}
+_PROBLEM = {
+    "type": "object",
+    "properties": {"detail": _TEXT, "code": _TEXT},
+    "required": ["detail", "code"],
+}
+_BY_FIELD = {"type": "object", "additionalProperties": {"type": "array", "items": _TEXT}}
+
+_ALWAYS = {401: "The caller is not authenticated.", 403: "The caller lacks a permission."}
+_ON_ONE = {404: "No such object in the caller's tenants."}
+_ON_WRITE = {
+    409: "The subscription's state or profile does not allow it.",
+    411: "The body has no Content-Length.",
+    413: f"The body is larger than {MAX_BODY_BYTES // 1024} KiB.",
+    415: "The body is not application/json.",
+}
+
+
+class Annotations(AutoSchema):
+    """Reads each handler's `@operation`."""
+
+    view: Any
+
+    def get_operation_id(self) -> str:
+        return f"webhooks_{self.view.basename}_{self.view.action}".replace("-", "_")
+
+    def get_tags(self) -> list[str]:
+        return [f"Webhooks: {self.view.title}"]
+
+    def get_summary(self) -> str:
+        return self._docstring()[0]
+
+    def get_description(self) -> str:
+        needs = " and ".join(f"`{name}`" for name in self.view.operation.needs)
+        return f"{self._docstring()[1]}\n\nNeeds the permission {needs}.".strip()
+
+    def get_override_parameters(self) -> list[Any]:
+        return [OpenApiParameter("id", self.view.id_type, "path")] if self.view.detail else []
+
+    def get_request_serializer(self) -> Any:
+        return self.view.operation.takes
+
+    def get_response_serializers(self) -> dict[int, Any]:
+        operation = self.view.operation
+        problems = {
+            **_ALWAYS,
+            **(_ON_ONE if self.view.detail else {}),
+            **(_ON_WRITE if self.method != "GET" else {}),
+            **operation.refusals,
+        }
+        return {
+            operation.status: operation.returns,
+            400: OpenApiResponse({"anyOf": [_BY_FIELD, _PROBLEM]}, "The input is not valid."),
+            **{status: OpenApiResponse(_PROBLEM, text) for status, text in problems.items()},
+        }
+
+    def _is_list_view(self, serializer: Any = None) -> bool:
+        return bool(self.view.action == "list")
+
+    def _docstring(self) -> tuple[str, str]:
+        summary, _, rest = (getattr(self.view, self.view.action).__doc__ or "").partition("\n")
+        return summary.removesuffix("."), " ".join(rest.split())
+
+
+class WordExtension(OpenApiSerializerFieldExtension):  # type: ignore[no-untyped-call]
+    """Names our enums outright. Guessed names would collide with the host's, as `StatusEnum`."""
+
+    target_class = Word
+
+    def get_name(self) -> str:
+        return str(self.target.name)
+
+    def map_serializer_field(self, auto_schema: AutoSchema, direction: Any) -> dict[str, Any]:
+        return {"type": "string", "enum": list(self.target.words())}

@@ -1,0 +1,38 @@
+"""Pages by cursor, newest first. Nothing is counted, so a page costs the same at any depth."""
+
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
+from django.utils.translation import gettext as _
+from rest_framework import serializers
+from rest_framework.exceptions import NotFound
+from rest_framework.pagination import Cursor, CursorPagination
+from rest_framework.request import Request
+
+
+class Pages(CursorPagination):
+    page_size = 50
+    max_page_size = 200
+    page_size_query_param = "page_size"
+
+    def get_ordering(self, request: Request, queryset: QuerySet[Any], view: Any) -> tuple[str]:
+        self.key = queryset.model._meta.get_field(view.lookup_field)
+        return (f"-{view.lookup_field}",)
+
+    def get_page_size(self, request: Request) -> int:
+        field = serializers.IntegerField(min_value=1, max_value=self.max_page_size)
+        try:
+            return int(field.run_validation(request.GET.get("page_size") or self.page_size))
+        except serializers.ValidationError as error:
+            raise serializers.ValidationError({"page_size": error.detail}) from None
+
+    def decode_cursor(self, request: Request) -> Cursor | None:
+        try:
+            cursor = super().decode_cursor(request)
+            if cursor and cursor.position is not None:
+                self.key.run_validators(self.key.to_python(cursor.position))
+        except (NotFound, ValidationError):
+            message = _("Use the link in a page's “next” or “previous”, unchanged.")
+            raise ValidationError({"cursor": message}) from None
+        return cursor

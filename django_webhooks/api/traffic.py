@@ -1,0 +1,111 @@
+"""What was emitted and what became of it: events, deliveries, attempts and bulk resends.
+
+Related rows are prefetched, not joined, so that each list stays a walk along one index.
+"""
+
+from uuid import UUID
+
+from django.db.models import Prefetch, QuerySet
+from django.utils.translation import gettext as _
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from django_webhooks import deliveries, history
+from django_webhooks.api import filters, resources
+from django_webhooks.api.base import Endpoints, operation
+from django_webhooks.models import Attempt, BulkResend, Delivery, Event, Subscription
+
+
+class EventEndpoints(Endpoints):
+    title = "events"
+    filterset_class = filters.EventFilters
+    id_type = UUID
+
+    def get_queryset(self) -> QuerySet[Event]:
+        events = self.scope.events().prefetch_related("tenant")
+        return events if self.detail else events.defer("payload")
+
+    @operation("view_event", returns=resources.WebhookEventSummary)
+    def list(self, request: Request, **path: str) -> Response:
+        """List events, without their data."""
+        return self.page()
+
+    @operation("view_event", returns=resources.WebhookEvent)
+    def retrieve(self, request: Request, **path: str) -> Response:
+        """Read an event."""
+        return self.answer(self.get_object())
+
+
+class DeliveryEndpoints(Endpoints):
+    title = "deliveries"
+    filterset_class = filters.DeliveryFilters
+    lookup_field = "uuid"
+    id_type = UUID
+
+    def get_queryset(self) -> QuerySet[Delivery]:
+        return self.scope.deliveries().prefetch_related(
+            Prefetch("event", Event.objects.only("type", "reference")),
+            Prefetch("subscription", Subscription.objects.select_related("tenant", "endpoint")),
+        )
+
+    @operation("view_delivery", returns=resources.WebhookDelivery)
+    def list(self, request: Request, **path: str) -> Response:
+        """List deliveries."""
+        return self.page()
+
+    @operation("view_delivery", returns=resources.WebhookDelivery)
+    def retrieve(self, request: Request, **path: str) -> Response:
+        """Read a delivery."""
+        return self.answer(self.get_object())
+
+    @action(detail=True, methods=["post"])
+    @operation("resend_delivery", returns=resources.WebhookDelivery, status=202)
+    def resend(self, request: Request, **path: str) -> Response:
+        """Resend a delivery.
+
+        It keeps its id, gets a new round of attempts, and goes even to a paused or disabled URL.
+        """
+        delivery = self.get_object()
+        self.read_body()
+        deliveries.resend([delivery])
+        message = _("Resent the delivery %s.") % delivery.uuid
+        history.record(request.user, delivery.subscription, f"API: {message}")
+        return self.answer(self.get_object())
+
+
+class AttemptEndpoints(Endpoints):
+    title = "attempts"
+    filterset_class = filters.AttemptFilters
+    id_type = UUID
+
+    def get_queryset(self) -> QuerySet[Attempt]:
+        return self.scope.attempts().prefetch_related("delivery")
+
+    @operation("view_attempt", returns=resources.WebhookAttempt)
+    def list(self, request: Request, **path: str) -> Response:
+        """List attempts."""
+        return self.page()
+
+    @operation("view_attempt", returns=resources.WebhookAttempt)
+    def retrieve(self, request: Request, **path: str) -> Response:
+        """Read an attempt."""
+        return self.answer(self.get_object())
+
+
+class ResendEndpoints(Endpoints):
+    title = "deliveries"
+    filterset_class = filters.ResendFilters
+
+    def get_queryset(self) -> QuerySet[BulkResend]:
+        return BulkResend.objects.filter(subscription__in=self.scope.subscriptions())
+
+    @operation("view_delivery", returns=resources.WebhookResend)
+    def list(self, request: Request, **path: str) -> Response:
+        """List bulk resends."""
+        return self.page()
+
+    @operation("view_delivery", returns=resources.WebhookResend)
+    def retrieve(self, request: Request, **path: str) -> Response:
+        """Read the progress of a bulk resend."""
+        return self.answer(self.get_object())
