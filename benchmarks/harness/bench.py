@@ -1,0 +1,35 @@
+"""What every scenario is given."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from benchmarks.harness.databases import Databases
+from benchmarks.harness.results import Row
+from benchmarks.receiver.remote import Receiver
+
+
+@dataclass(eq=False)
+class Bench:
+    runs: range
+    scale: float
+    py_spy: list[str] | None
+    output: Path
+    scratch: Path
+    # Unwound when the last scenario has ended.
+    cleanup: ExitStack
+    databases: Databases
+    receiver: Receiver
+    rows: list[Row] = field(default_factory=list)
+    versions: dict[str, str] = field(default_factory=dict)
+
+    def scaled(self, count: int, least: int = 1) -> int:
+        return max(round(count * self.scale), least)
+
+    def report(self, row: Row) -> Row:
+        self.rows.append(row)
+        print(row, flush=True)
+        return row
+
+    def reported(self, name: str) -> Row | None:
+        return next((row for row in self.rows if row.name == name), None)

@@ -1,0 +1,114 @@
+"""Throwaway databases. The one in use is Django's default, here and in every process started."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import dj_database_url
+from django.contrib.contenttypes.models import ContentType
+from django.core.management import call_command
+from django.db import connection, connections
+from django.db.utils import ConnectionHandler
+
+from benchmarks.harness.checks import require
+
+NAMES = {"postgresql": "PostgreSQL", "mysql": "MariaDB", "sqlite": "SQLite"}
+SERVER_URLS = {
+    "postgresql": os.environ.get("DATABASE_URL", "postgres://127.0.0.1/postgres"),
+    "mysql": os.environ.get("MARIADB_URL", "mysql://root@127.0.0.1/mysql"),
+}
+# Each selects a true value if a commit waits for the disk.
+IS_DURABLE = {
+    "postgresql": "SELECT current_setting('fsync') = 'on' "
+    "AND current_setting('synchronous_commit') <> 'off'",
+    "mysql": "SELECT @@innodb_flush_log_at_trx_commit = 1",
+    "sqlite": "SELECT synchronous >= 2 FROM pragma_synchronous",
+}
+
+
+class Databases:
+    def __init__(self, directory: Path, cleanup: ExitStack, *, keep: bool) -> None:
+        self.versions: dict[str, str] = {}
+        self._directory, self._cleanup, self._keep = directory, cleanup, keep
+        self._numbers = count(1)
+        self._empty: str | None = None
+
+    @contextmanager
+    def empty(self, vendor: str = "postgresql") -> Iterator[str]:
+        """With the tables made."""
+        if vendor != "postgresql":
+            with self._new(vendor) as name:
+                self._migrate()
+                yield name
+            return
+        if self._empty is None:
+            self._empty = self._cleanup.enter_context(self._new(vendor))
+            self._migrate()
+        with self.copy(self._empty) as name:
+            yield name
+
+    @contextmanager
+    def copy(self, template: str) -> Iterator[str]:
+        """Of a PostgreSQL database. Copying files leaves no writes for a later checkpoint."""
+        with self._new("postgresql", f"TEMPLATE {template} STRATEGY FILE_COPY") as name:
+            yield name
+
+    @contextmanager
+    def _new(self, vendor: str, options: str = "") -> Iterator[str]:
+        name = f"webhooks_bench_{os.getpid()}_{next(self._numbers)}"
+        connection.close()
+        if vendor == "sqlite":
+            path = self._directory / f"{name}.sqlite3"
+            wal = {"init_command": "PRAGMA journal_mode=WAL"}
+            _use({"ENGINE": "django.db.backends.sqlite3", "NAME": str(path), "OPTIONS": wal})
+            yield name
+            return
+        server = dict(dj_database_url.parse(SERVER_URLS[vendor], conn_max_age=None))
+        options = "CHARACTER SET utf8mb4" if vendor == "mysql" else options
+        _administer(server, f"CREATE DATABASE {name} {options}")
+        try:
+            _use({**server, "NAME": name})
+            yield name
+        finally:
+            connection.close()
+            if self._keep:
+                print(f"Kept the database {name}.")
+            else:
+                force = "WITH (FORCE)" if vendor == "postgresql" else ""
+                _administer(server, f"DROP DATABASE {name} {force}")
+
+    def _migrate(self) -> None:
+        call_command("migrate", run_syncdb=True, verbosity=0)
+        name = NAMES[connection.vendor]
+        require(scalar(IS_DURABLE[connection.vendor]), f"{name} does not flush its commits.")
+        version = "sqlite_version" if connection.vendor == "sqlite" else "version"
+        self.versions[name] = scalar(f"SELECT {version}()").removeprefix(name).split()[0]
+
+
+def scalar(sql: str) -> Any:
+    with connection.cursor() as cursor:
+        cursor.execute(sql)
+        return cursor.fetchone()[0]
+
+
+def execute(sql: str, params: dict[str, Any] | None = None) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute(sql, params)
+
+
+def _use(database: dict[str, Any]) -> None:
+    os.environ["BENCH_DATABASE"] = json.dumps(database)
+    connections["default"] = ConnectionHandler({"default": database})["default"]
+    connections.settings["default"] = connection.settings_dict
+    ContentType.objects.clear_cache()
+
+
+def _administer(server: dict[str, Any], sql: str) -> None:
+    administrator = ConnectionHandler({"default": dict(server)})["default"]
+    with administrator.cursor() as cursor:
+        cursor.execute(sql)
+    administrator.close()

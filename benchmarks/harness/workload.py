@@ -1,0 +1,80 @@
+"""Subscriptions, and the events for them."""
+
+from collections.abc import Iterator, Sequence
+from itertools import cycle, islice
+from random import Random
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+from benchmarks.receiver.remote import Receiver
+from benchmarks.shop.webhooks import order_paid
+from django_webhooks.conf import conf
+from django_webhooks.encoding import encode
+from django_webhooks.encryption import encrypt
+from django_webhooks.models import AT_ONCE, Endpoint, Secret, Subscription, Tenant
+from django_webhooks.models.tenant import digest
+from django_webhooks.transport import mask_url
+
+KB = 1000
+BYTES_PER_EMIT = 5_000_000
+
+
+class Subscriber(NamedTuple):
+    id: int
+    tenant_id: int
+    store: str
+    url: str
+    path: str
+    secret: str
+
+
+def subscribe(
+    receiver: Receiver, count: int, behaviour: str = "ok", *, hosts: int = 1, tenants: int = 0
+) -> list[Subscriber]:
+    """What `django_webhooks.subscribe` stores, in bulk. By default each has its own tenant."""
+    batch, profile = uuid4().hex[:8], conf.default_profile
+    keys = [f"store-{batch}-{number}" for number in range(tenants or count)]
+    owners = Tenant.objects.bulk_create(Tenant(key=key, digest=digest(key)) for key in keys)
+    paths = [f"/{behaviour}/{batch}/{number}" for number in range(count)]
+    urls = [origin + path for origin, path in zip(cycle(receiver.origins(hosts)), paths)]
+    secrets = [conf.profiles[profile].new_secret() for _ in range(count)]
+    stored = Subscription.objects.bulk_create(
+        Subscription(
+            tenant=tenant,
+            profile=profile,
+            events=["*"],
+            encrypted_url=encrypt(url),
+            masked_url=mask_url(url),
+        )
+        for tenant, url in zip(cycle(owners), urls)
+    )
+    Endpoint.objects.bulk_create(Endpoint(subscription=s, leased_until=AT_ONCE) for s in stored)
+    Secret.objects.bulk_create(
+        Secret(tenant=s.tenant, profile=profile, subscription=s, encrypted_value=encrypt(secret))
+        for s, secret in zip(stored, secrets, strict=True)
+    )
+    return [
+        Subscriber(s.pk, s.tenant_id, s.tenant.key, url, path, secret)
+        for s, url, path, secret in zip(stored, urls, paths, secrets, strict=True)
+    ]
+
+
+def secrets_of(subscribers: Sequence[Subscriber]) -> dict[str, str]:
+    return {subscriber.path: subscriber.secret for subscriber in subscribers}
+
+
+def orders(
+    subscribers: Sequence[Subscriber], count: int, size: int = KB
+) -> Iterator[dict[str, Any]]:
+    """For each subscriber in turn: `size` bytes of JSON, which the database cannot compress."""
+    random = Random(0)
+    for number, subscriber in zip(range(count), cycle(subscribers)):
+        order = {"id": number, "store": subscriber.store, "notes": ""}
+        room = size - len(encode(order))
+        yield {**order, "notes": random.randbytes(room // 2 + 1).hex()[:room]}
+
+
+def emit_backlog(subscribers: Sequence[Subscriber], count: int, size: int = KB) -> None:
+    remaining = orders(subscribers, count, size)
+    while batch := list(islice(remaining, BYTES_PER_EMIT // size)):
+        order_paid.emit_many(batch)

@@ -1,0 +1,1 @@
+"""The senders that we are compared with."""

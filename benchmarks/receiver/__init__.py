@@ -1,0 +1,1 @@
+"""The HTTPS server that every sender is measured against."""

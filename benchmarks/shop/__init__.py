@@ -1,0 +1,1 @@
+"""The host app: one model, and the events about it."""

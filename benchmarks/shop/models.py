@@ -1,0 +1,12 @@
+from django.db import models
+
+
+class Order(models.Model):
+    number = models.PositiveIntegerField()
+    customer = models.CharField(max_length=100)
+    status = models.CharField(max_length=20)
+    total = models.DecimalField(max_digits=10, decimal_places=2)
+    notes = models.TextField()
+
+    def __str__(self) -> str:
+        return f"#{self.number}"
