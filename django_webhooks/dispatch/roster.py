@@ -8,6 +8,7 @@ from time import monotonic
 from uuid import uuid4
 
 from django_webhooks.dispatch.clock import SharedClock
+from django_webhooks.encryption import key_ids
 from django_webhooks.models import Worker, leases
 from django_webhooks.models.worker import HEARTBEAT
 
@@ -38,7 +39,12 @@ class Roster:
         if not Worker.objects.filter(pk=self.worker).update(**state):
             Worker.objects.filter(seen_at__lt=now - FORGOTTEN_AFTER).delete()
             Worker.objects.create(
-                pk=self.worker, host=socket.gethostname(), pid=os.getpid(), started_at=now, **state
+                pk=self.worker,
+                host=socket.gethostname(),
+                pid=os.getpid(),
+                started_at=now,
+                key_id=key_ids()[0],
+                **state,
             )
 
     def count_peers(self) -> None:

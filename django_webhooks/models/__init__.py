@@ -1,6 +1,8 @@
 from django_webhooks.models.attempt import Attempt
+from django_webhooks.models.chore import Chore
 from django_webhooks.models.delivery import AT_ONCE, Delivery, Offer, Status
 from django_webhooks.models.endpoint import DisabledReason, Endpoint, State
+from django_webhooks.models.erasure import Erasure
 from django_webhooks.models.event import Event
 from django_webhooks.models.notice import Notice, NoticeKind
 from django_webhooks.models.resend import BulkResend
@@ -13,9 +15,11 @@ __all__ = [
     "AT_ONCE",
     "Attempt",
     "BulkResend",
+    "Chore",
     "Delivery",
     "DisabledReason",
     "Endpoint",
+    "Erasure",
     "Event",
     "Mode",
     "Notice",

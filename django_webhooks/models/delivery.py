@@ -6,6 +6,7 @@ from django.db import models
 from django.db.models import Case, Q, When
 from django.utils.translation import gettext_lazy as _
 
+from django_webhooks.conf import conf
 from django_webhooks.models import clock
 from django_webhooks.models.base import UNCHECKED, SparseIndex, TimelineQuerySet
 from django_webhooks.models.event import Event
@@ -110,7 +111,7 @@ class Delivery(models.Model):
     @property
     def state(self) -> str:
         """The status as the subscription's contract names it."""
-        if self.status == Status.FAILED:
+        if self.status == Status.FAILED and self.subscription.profile in conf.profiles:
             return str(self.subscription.contract.exhausted_state)
         return self.status
 

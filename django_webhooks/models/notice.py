@@ -21,6 +21,8 @@ class Notice(models.Model):
     subscription = models.ForeignKey(Subscription, models.CASCADE, related_name="+")
     kind = models.CharField(max_length=10, choices=NoticeKind)
     created_at = clock.InstantField(default=clock.now)
+    due_at = clock.InstantField(default=clock.now)
+    tries = models.PositiveSmallIntegerField(default=0)
 
     objects = NoticeQuerySet.as_manager()
 

@@ -78,6 +78,9 @@ class Subscription(models.Model):
     @property
     def contract(self) -> Profile:
         """The profile that `profile` names."""
+        if self.profile not in conf.profiles:
+            message = _("The profile %s is no longer on offer. Tell the operator.") % self.profile
+            raise ValidationError(message, code="unknown_profile")
         return conf.profiles[self.profile]
 
     @property

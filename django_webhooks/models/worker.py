@@ -22,6 +22,8 @@ class Worker(models.Model):
     pid = models.PositiveIntegerField()
     started_at = clock.InstantField()
     seen_at = clock.InstantField()
+    # The key it encrypts with. Re-encrypting waits until no worker is left on an older one.
+    key_id = models.CharField(max_length=8, blank=True)
     # A recent fault on our side that keeps deliveries waiting, for the operator.
     trouble = models.TextField(blank=True)
 
