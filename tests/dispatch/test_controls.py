@@ -1,0 +1,108 @@
+"""Caps, rates, order and fairness within one dispatcher."""
+
+from threading import Event as Flag
+
+import pytest
+from django.db import connection, transaction
+
+from django_webhooks import subscriptions
+from django_webhooks.dispatch import capacity, deliver_due
+from django_webhooks.models import Attempt, Delivery, Endpoint, Status
+from tests.support.clockwork import deliver_all
+from tests.support.receiver import Response
+from tests.support.threads import together
+
+
+def numbers(receiver):
+    return [request.json()["data"]["n"] for request in receiver.requests]
+
+
+def test_requests_run_side_by_side_up_to_the_cap(ping, subscribe, receiver):
+    subscribe(max_in_flight=3)
+    receiver.respond = lambda _: (
+        receiver.wait_until(lambda: receiver.peak_concurrency >= 3) and Response(delay=0.02)
+    )
+    ping.emit_many([{}] * 15)
+    assert deliver_due() == 15
+    assert receiver.peak_concurrency == 3
+
+
+def test_waiting_for_the_rate_limit_is_no_failure(ping, subscribe, receiver):
+    subscribe(rate_limit=4)
+    ping.emit_many([{}] * 6)
+    assert deliver_due() == 6
+    times = [request.monotonic for request in receiver.requests]
+    assert all(later - earlier >= 1 for earlier, later in zip(times, times[4:], strict=False))
+    assert all(attempt.succeeded for attempt in Attempt.objects.all())
+
+
+def test_by_default_a_retry_holds_up_no_later_event(ping, subscribe, receiver):
+    subscribe(max_in_flight=1)
+    receiver.respond = lambda request: Response(500 if request.json()["data"]["n"] == 0 else 200)
+    ping.emit_many({"n": n} for n in range(3))
+    deliver_due()
+    assert numbers(receiver)[:3] == [0, 1, 2]
+
+
+def test_ordered_events_wait_until_the_earlier_is_delivered_or_exhausted(ping, subscribe, receiver):
+    subscribe(profile="typedit", ordered=True)
+    receiver.respond = lambda _: Response(200 if len(receiver.requests) in (2, 9) else 500)
+    ping.emit_many({"n": n} for n in range(3))
+    assert deliver_due() == 1
+    deliver_all()
+    assert numbers(receiver) == [0, 0, *[1] * 6, 2]
+
+
+def test_switching_order_on_puts_a_waiting_retry_first(ping, subscribe, receiver):
+    subscription = subscribe(profile="typedit").subscription
+    receiver.respond = lambda _: Response(500 if len(receiver.requests) == 1 else 200)
+    ping.emit({"n": 0})
+    deliver_due()
+    subscriptions.update(subscription, ordered=True)
+    ping.emit({"n": 1})
+    deliver_due()
+    assert numbers(receiver) == [0, 0, 1]
+
+
+def test_slow_endpoints_with_backlogs_leave_room_for_the_others(
+    ping, subscribe, receiver, monkeypatch
+):
+    monkeypatch.setattr(capacity, "MAX_REQUESTS", 20)
+    for _ in range(30):
+        subscribe("/slow", tenant="slow")
+    Endpoint.objects.update(last_duration_ms=9000)
+    subscribe("/quick", tenant="quick")
+    ping.emit_many([{}] * 3, tenant="slow")
+    ping.emit_many([{}] * 40, tenant="quick")
+    quick_done, released = Flag(), []
+
+    def respond(request):
+        if request.path == "/slow":
+            released.append(quick_done.wait(10))
+        elif sum(request.path == "/quick" for request in receiver.requests) == 40:
+            quick_done.set()
+        return Response()
+
+    receiver.respond = respond
+    assert deliver_due() == 130
+    assert all(released)
+
+
+def test_the_same_task_on_several_workers_makes_one_request_each(
+    transactional_db, ping, subscribe, receiver
+):
+    for _ in range(5):
+        subscribe()
+    ping.emit_many([{}] * 20)
+    assert sum(together(*[deliver_due] * 4)) == len(receiver.requests) == 100
+
+
+@pytest.mark.skipif(connection.vendor == "sqlite", reason="SQLite has a single writer")
+def test_a_long_change_to_one_subscription_holds_up_no_other(transactional_db, ping, subscribe):
+    busy = subscribe().subscription
+    free = subscribe().subscription
+    ping.emit({})
+    with transaction.atomic():
+        subscriptions.clear_queue(busy)
+        assert together(deliver_due) == [1]
+    assert Delivery.objects.get(status=Status.DELIVERED).subscription == free

@@ -1,0 +1,172 @@
+from base64 import b64encode
+
+import pytest
+from django.core import serializers
+from django.core.exceptions import ValidationError
+
+from django_webhooks import subscriptions
+from django_webhooks.dispatch import deliver_due
+from django_webhooks.models import Delivery, Secret, Status, Subscription, Tenant
+from django_webhooks.subscriptions import MASK
+from tests.support.receiver import Response
+from tests.support.threads import together
+
+
+def test_nothing_secret_is_stored_or_printed_in_the_clear(subscribe, receiver):
+    url = receiver.url().replace("//", "//user:hunter2@")
+    result = subscribe(url=url, headers={"X-Key": "sesame"})
+    stored = serializers.serialize("json", [*Subscription.objects.all(), *Secret.objects.all()])
+    for secret in (result.secret, result.client_secret, "hunter2", "sesame"):
+        assert secret not in stored + repr(result)
+
+
+def test_url_credentials_and_extra_headers_reach_the_receiver(ping, subscribe, receiver):
+    subscribe(
+        url=receiver.url().replace("https://", " HTTPS://user:p%40ss@"), headers={"X-Key": "k"}
+    )
+    ping.emit({})
+    deliver_due()
+    headers = receiver.requests[0].headers
+    assert headers["Authorization"] == f"Basic {b64encode(b'user:p@ss').decode()}"
+    assert headers["X-Key"] == "k"
+
+
+@pytest.mark.parametrize(
+    ("field", "options"),
+    [
+        ("url", {"url": "http://127.0.0.1/"}),
+        ("url", {"url": "https://10.0.0.1/"}),
+        ("url", {"url": None}),
+        ("profile", {"profile": "stripe"}),
+        ("mode", {"mode": "PUSH"}),
+        ("mode", {"mode": "BOTH", "profile": "typedit"}),
+        ("events", {"events": ["test.pnig"]}),
+        ("events", {"events": "test.ping"}),
+        ("events", {"events": []}),
+        ("events", {"events": ["test.ping"], "profile": "meupedido"}),
+        ("headers", {"headers": {"Webhook-Signature": "x"}}),
+        ("headers", {"headers": {"X-Key": "a\r\nHost: b"}}),
+        ("max_in_flight", {"max_in_flight": 0}),
+        ("rate_limit", {"rate_limit": 10**12}),
+        ("contact_email", {"contact_email": "nobody"}),
+        ("description", {"description": "a\0b"}),
+        ("language", {"language": "xx"}),
+    ],
+)
+def test_bad_input_names_its_field_and_creates_nothing(ping, subscribe, field, options):
+    with pytest.raises(ValidationError) as refusal:
+        subscribe(**options)
+    assert list(refusal.value.message_dict) == [field]
+    assert not Tenant.objects.exists()
+
+
+def test_spaces_and_letter_case_make_no_difference(ping, subscribe):
+    options = {
+        "profile": " Standard",
+        "mode": "both ",
+        "events": ["TEST.PING"],
+        "language": "pt_BR",
+    }
+    made = subscribe(**options).subscription
+    assert (made.profile, made.mode, made.events, made.language) == (
+        "standard",
+        "BOTH",
+        ["test.ping"],
+        "pt-br",
+    )
+
+
+def test_a_refused_change_changes_nothing(subscribe):
+    subscription = subscribe(description="before").subscription
+    with pytest.raises(ValidationError):
+        subscriptions.update(subscription, description="after", mode="PUSH")
+    assert Subscription.objects.get().description == "before"
+
+
+def test_a_change_through_a_stale_copy_keeps_other_changes(subscribe):
+    stale = subscribe().subscription
+    subscriptions.update(Subscription.objects.get(), rate_limit=5)
+    subscriptions.update(stale, description="new")
+    assert Subscription.objects.get().rate_limit == 5
+
+
+def test_masks_sent_back_keep_what_they_hide(subscribe, receiver):
+    url = receiver.url("/a").replace("//", "//user:pass@")
+    subscription = subscribe(url=url, headers={"X-Key": "k"}).subscription
+    subscriptions.update(subscription, url=subscription.masked_url + "b", headers={"x-key": MASK})
+    assert (subscription.url, subscription.headers) == (url + "b", {"x-key": "k"})
+
+
+def test_credentials_do_not_follow_the_url_to_another_host(subscribe, receiver):
+    url = receiver.url().replace("//", "//user:pass@")
+    subscription = subscribe(url=url, headers={"X-Key": "k"}).subscription
+    with pytest.raises(ValidationError):
+        subscriptions.update(subscription, url="https://***@127.0.0.2/")
+    with pytest.raises(ValidationError, match="X-Key"):
+        subscriptions.update(subscription, url="https://127.0.0.2/", headers={"X-Key": MASK})
+    changed = subscriptions.update(subscription, url="https://127.0.0.2/")
+    assert (changed.dropped_headers, subscription.headers) == (["X-Key"], {})
+
+
+def test_a_retry_goes_to_the_url_in_force(ping, subscribe, receiver):
+    subscription = subscribe("/old").subscription
+    ping.emit({})
+    subscriptions.update(subscription, url=receiver.url("/new"))
+    deliver_due()
+    assert [request.path for request in receiver.requests] == ["/new"]
+
+
+def test_polling_only_needs_no_url_and_is_never_pushed(ping, subscribe):
+    result = subscribe(url=None, mode="POLLING")
+    ping.emit({})
+    assert deliver_due() == 0
+    assert result.secret is None
+    assert subscriptions.authenticate_client(result.client_id, result.client_secret)
+
+
+def test_switching_to_polling_takes_the_queue_along(ping, subscribe):
+    subscription = subscribe().subscription
+    ping.emit({})
+    subscriptions.update(subscription, mode="POLLING")
+    assert deliver_due() == 0
+    assert Delivery.objects.get().status == Status.POLLING
+
+
+def test_deleting_takes_the_same_queries_whatever_the_history(
+    ping, subscribe, django_assert_max_num_queries
+):
+    result = subscribe()
+    ping.emit_many([{}] * 500)
+    with django_assert_max_num_queries(8):
+        subscriptions.delete(result.subscription)
+    assert deliver_due() == 0
+    assert not subscriptions.authenticate_client(result.client_id, result.client_secret)
+    with pytest.raises(ValidationError, match="deleted"):
+        subscriptions.pause(result.subscription)
+
+
+def test_deleting_in_mid_flight_stops_the_worker_quietly(
+    transactional_db, ping, subscribe, receiver, caplog
+):
+    subscription = subscribe(max_in_flight=1).subscription
+    ping.emit_many([{}, {}])
+    receiver.respond = lambda _: (
+        together(lambda: subscriptions.delete(subscription)) and Response(500)
+    )
+    assert deliver_due() == 0
+    assert len(receiver.requests) == 1
+    assert not caplog.records
+
+
+def test_the_limit_per_tenant_holds_for_concurrent_self_service(
+    transactional_db, subscribe, configure
+):
+    configure(SUBSCRIPTIONS_PER_TENANT=2)
+
+    def attempt():
+        try:
+            return bool(subscribe(tenant="acme", self_service=True))
+        except ValidationError:
+            return False
+
+    assert sum(together(*[attempt] * 5)) == 2

@@ -1,0 +1,76 @@
+import pytest
+
+from django_webhooks import signals, subscriptions
+from django_webhooks.dispatch import deliver_due
+from django_webhooks.models import Delivery, Endpoint, State, Status, clock
+from tests.support.receiver import Response
+from tests.support.threads import together
+
+
+@pytest.fixture
+def disabled(subscribe):
+    subscription = subscribe().subscription
+    Endpoint.objects.update(disabled_at=clock.now(), failure_count=20)
+    return subscription
+
+
+def test_events_wait_while_paused_and_go_on_resume(ping, subscribe):
+    subscription = subscribe().subscription
+    subscriptions.pause(subscription)
+    ping.emit({})
+    assert deliver_due() == 0
+    subscriptions.resume(subscription)
+    assert deliver_due() == 1
+
+
+def test_events_emitted_while_disabled_are_kept_and_go_on_reactivation(
+    ping, disabled, django_capture_on_commit_callbacks
+):
+    heard = []
+
+    def listen(subscription, **kwargs):
+        heard.append(subscription)
+
+    signals.subscription_reactivated.connect(listen)
+    ping.emit({})
+    assert deliver_due() == 0
+    with django_capture_on_commit_callbacks(execute=True):
+        subscriptions.reactivate(disabled)
+    assert deliver_due() == 1
+    assert heard == [disabled]
+
+
+def test_clearing_reactivates_and_pushes_only_new_events(ping, disabled, receiver):
+    ping.emit_many([{"n": 1}, {"n": 2}])
+    assert subscriptions.clear_queue(disabled) == 2
+    assert Endpoint.objects.get().state == State.HEALTHY
+    ping.emit({"n": 3})
+    deliver_due()
+    assert [request.json()["data"] for request in receiver.requests] == [{"n": 3}]
+    assert Delivery.objects.filter(status=Status.CLEARED).count() == 2
+
+
+def test_a_failure_in_flight_does_not_undo_a_clearing(transactional_db, ping, subscribe, receiver):
+    subscription = subscribe().subscription
+    ping.emit({})
+    clear = lambda: subscriptions.clear_queue(subscription)  # noqa: E731
+    receiver.respond = lambda _: together(clear) and Response(410)
+    deliver_due()
+    delivery = Delivery.objects.get()
+    assert (delivery.status, delivery.due_at, delivery.attempt_count) == (Status.CLEARED, None, 1)
+    assert Endpoint.objects.get().state == State.HEALTHY
+
+
+def test_reactivate_and_resend_pushes_what_reached_nobody(ping, subscribe, receiver):
+    subscription = subscribe().subscription
+    ping.emit({"n": "delivered"})
+    deliver_due()
+    ping.emit({"n": "cleared"})
+    subscriptions.clear_queue(subscription)
+    Endpoint.objects.update(disabled_at=clock.now())
+    ping.emit({"n": "waiting"})
+    ping.emit({"n": "polled"}).deliveries.update(acknowledged_at=clock.now(), offer=None)
+    assert subscriptions.reactivate_and_resend(subscription) == 2
+    deliver_due()
+    sent = sorted(request.json()["data"]["n"] for request in receiver.requests)
+    assert sent == ["cleared", "delivered", "waiting"]
