@@ -78,11 +78,10 @@ def _clean_type(subscription: Subscription, text: str) -> str:
 
 
 def _oldest(subscription: Subscription, limit: int) -> list[Offered]:
-    offers = [Offer.OPEN]
-    if subscription.mode != Mode.WEBHOOK or subscription.endpoint.is_stopped:
-        offers.append(Offer.STANDBY)
+    counts_on_push = subscription.mode == Mode.WEBHOOK and not subscription.endpoint.is_stopped
+    offers = [Offer.OPEN] if counts_on_push else [Offer.STANDBY, Offer.OPEN]
     merged = heapq.merge(*(_oldest_with(subscription, offer, limit) for offer in offers))
-    # A delivery whose offer changed between the two queries is in both.
+    # In this order, a delivery that opens between the two queries is in both rather than neither.
     return list(islice(dict.fromkeys(merged), limit))
 
 

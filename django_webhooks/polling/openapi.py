@@ -1,4 +1,7 @@
-"""The three calls, described for drf-spectacular."""
+"""The three calls, described for drf-spectacular.
+
+These decorate classes: on a method they would build on the host's DEFAULT_SCHEMA_CLASS.
+"""
 
 from typing import Any
 

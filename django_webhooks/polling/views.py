@@ -29,12 +29,12 @@ class FailureThrottle(SimpleRateThrottle):
         return f"django_webhooks:token-failures:{request.META.get('REMOTE_ADDR')}"
 
 
+@openapi.token
 class TokenView(ContractView):
     http_method_names = ["post"]
     authentication_classes = []
     permission_classes = []
 
-    @openapi.token
     def post(self, request: Request) -> HttpResponse:
         try:
             subscription = authenticate_client(*reading.client_credentials(request))
@@ -65,10 +65,10 @@ class SubscriptionView(ContractView):
         return cast("Subscription", self.request.auth)
 
 
+@openapi.polling
 class PollingView(SubscriptionView):
     http_method_names = ["get"]
 
-    @openapi.polling
     def get(self, request: Request) -> HttpResponse:
         if self.subscription.profile not in conf.profiles:
             raise Unavailable(_("This subscription's profile is unavailable. Its events are kept."))
@@ -78,10 +78,10 @@ class PollingView(SubscriptionView):
         return HttpResponse(b"[%s]" % b",".join(bodies), content_type="application/json")
 
 
+@openapi.acknowledgment
 class AcknowledgmentView(SubscriptionView):
     http_method_names = ["post"]
 
-    @openapi.acknowledgment
     def post(self, request: Request) -> HttpResponse:
         offers.acknowledge(self.subscription, reading.event_ids(request))
         return _empty(status.HTTP_202_ACCEPTED)
