@@ -1,4 +1,19 @@
 from django.contrib import admin
-from django.urls import path
+from django.contrib.auth.decorators import login_required
+from django.urls import include, path
+from django.views.generic import RedirectView
+from drf_spectacular.views import SpectacularSwaggerView
 
-urlpatterns = [path("admin/", admin.site.urls)]
+from example_project.restaurant.views import OrderView
+
+api_docs = SpectacularSwaggerView.as_view(url_name="django_webhooks_api:schema", title="Webhooks")
+
+urlpatterns = [
+    path("", RedirectView.as_view(pattern_name="admin:index")),
+    path("admin/", admin.site.urls),
+    path("webhooks/", include("django_webhooks.urls")),
+    path("open-delivery/", include("django_webhooks.polling.urls")),
+    path("open-delivery/v1/orders/<pk>", OrderView.as_view(), name="order"),
+    path("docs/api/", login_required(api_docs), name="api-docs"),
+    path("docs/webhooks/", include("django_webhooks.catalog.urls")),
+]

@@ -1,0 +1,64 @@
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib import admin, messages
+from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from example_project.restaurant.models import CancellationCode, CancellationRequest, Order, Store
+from example_project.scoping import MembersOnlyAdmin
+
+
+def apply_to_each(request: HttpRequest, rows: QuerySet[Any], step: Callable[[Any], None]) -> None:
+    refusals = []
+    for row in rows:
+        try:
+            step(row)
+        except ValidationError as error:
+            refusals += error.messages
+    for refusal in refusals:
+        messages.error(request, refusal)
+    if len(refusals) < len(rows):
+        messages.success(request, _("Done. The events are under Integrations."))
+
+
+@admin.register(Store)
+class StoreAdmin(MembersOnlyAdmin):
+    list_display = ["name"]
+
+
+@admin.register(Order)
+class OrderAdmin(MembersOnlyAdmin):
+    members_path = "store__members"
+    list_display = ["__str__", "store", "total", "status", "created_at"]
+    list_filter = ["status"]
+    ordering = ["-created_at"]
+    readonly_fields = ["status"]
+    actions = ["advance", "cancel"]
+
+    @admin.action(description=_("Move to the next step"), permissions=["change"])
+    def advance(self, request: HttpRequest, orders: QuerySet[Order]) -> None:
+        apply_to_each(request, orders, Order.advance)
+
+    @admin.action(description=_("Cancel the orders"), permissions=["change"])
+    def cancel(self, request: HttpRequest, orders: QuerySet[Order]) -> None:
+        reason = gettext("Cancelled by the store.")
+        apply_to_each(request, orders, lambda order: order.cancel(CancellationCode.OTHER, reason))
+
+
+@admin.register(CancellationRequest)
+class CancellationRequestAdmin(MembersOnlyAdmin):
+    members_path = "order__store__members"
+    list_display = ["reason", "order", "made_by", "accepted"]
+    actions = ["accept", "deny"]
+
+    @admin.action(description=_("Accept, and cancel the order"), permissions=["change"])
+    def accept(self, request: HttpRequest, requests: QuerySet[CancellationRequest]) -> None:
+        apply_to_each(request, requests, CancellationRequest.accept)
+
+    @admin.action(description=_("Deny"), permissions=["change"])
+    def deny(self, request: HttpRequest, requests: QuerySet[CancellationRequest]) -> None:
+        apply_to_each(request, requests, CancellationRequest.deny)
