@@ -50,8 +50,9 @@ class Permitted(BasePermission):
         user = request.user
         if not (user and user.is_authenticated and user.is_active):
             return False
-        # With no action, the method is not allowed, and DRF goes on to say so.
-        for name in view.operation.needs if view.action else ():
+        if request.method not in view.allowed_methods:
+            return True  # DRF goes on to answer 405.
+        for name in view.operation.needs:
             if not user.has_perm(f"django_webhooks.{name}"):
                 raise PermissionDenied(_("You need the permission %s.") % name)
         return True

@@ -5,6 +5,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
+from drf_spectacular.plumbing import append_meta
 from rest_framework import serializers
 from rest_framework.exceptions import NotFound
 from rest_framework.pagination import Cursor, CursorPagination
@@ -36,3 +37,9 @@ class Pages(CursorPagination):
             message = _("Use the link in a page's “next” or “previous”, unchanged.")
             raise ValidationError({"cursor": message}) from None
         return cursor
+
+    def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
+        # DRF's own says `nullable`, which OpenAPI 3.1 does not have.
+        link = append_meta({"type": "string", "format": "uri"}, {"nullable": True})
+        members = {"next": link, "previous": link, "results": schema}
+        return {"type": "object", "properties": members, "required": list(members)}

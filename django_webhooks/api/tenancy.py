@@ -27,7 +27,7 @@ def owner(scope: Scope, key: str | None, *, may_be_new: bool) -> TenantLike | No
     if not may_be_new:
         raise ValidationError({"tenant": _("Name a tenant that you manage.")})
     try:
-        return key_of(key.strip()) if key else None
+        return key_of(key.strip()) if key and key.strip() else None
     except ValueError:
         message = _("A tenant's key is 1 to %d printable characters.") % MAX_KEY_LENGTH
         raise ValidationError({"tenant": message}) from None

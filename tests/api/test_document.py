@@ -1,0 +1,120 @@
+import pytest
+import schemathesis
+from django.core.handlers.wsgi import WSGIHandler
+from django.core.signals import request_finished, request_started
+from django.db import close_old_connections, transaction
+from drf_spectacular.drainage import GENERATOR_STATS
+from drf_spectacular.settings import spectacular_settings
+from drf_spectacular.validation import validate_schema
+from hypothesis import HealthCheck, Phase, given, seed, settings
+from hypothesis import strategies as st
+from jsonschema import validate
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi.checks import (
+    content_type_conformance,
+    response_schema_conformance,
+    status_code_conformance,
+)
+
+from django_webhooks.api.document import build
+from django_webhooks.dispatch import deliver_due
+from django_webhooks.models import Attempt
+from tests.api.test_access import BODIES, ROUTES
+
+QUICK = settings(
+    database=None, deadline=None, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
+)
+CHECKS = [
+    not_a_server_error,
+    status_code_conformance,
+    content_type_conformance,
+    response_schema_conformance,
+]
+
+
+def test_the_document_is_valid_openapi_31_with_no_warnings(api):
+    document = api.get("schema/").json()
+    assert not GENERATOR_STATS
+    assert document["openapi"] == "3.1.0"
+    validate_schema(document)
+    assert '"nullable"' not in api.get("schema/").text
+    assert spectacular_settings.OAS_VERSION == "3.0.3"
+
+
+def test_it_has_every_route_and_polling_where_mounted():
+    paths = build()["paths"]
+    described = {f"{method.upper()} {path}" for path in paths for method in paths[path]}
+    assert described == {
+        *(route.replace(" ", " /webhooks/") for route in ROUTES if "schema" not in route),
+        "POST /open-delivery/oauth/token",
+        "GET /open-delivery/v1/events:polling",
+        "POST /open-delivery/v1/events/acknowledgment",
+    }
+    assert not [path for path in build("django_webhooks.urls")["paths"] if "oauth" in path]
+
+
+@pytest.mark.parametrize("profile", ["standard", "typedit"])
+def test_its_webhooks_describe_what_is_sent(subscribe, receiver, ping, profile):
+    subscribe(profile=profile)
+    ping.emit({"id": 1})
+    deliver_due()
+    (request,) = receiver.wait_for(1)
+    described = build()["webhooks"][f"test.ping ({profile})"]["post"]
+    schema = described["requestBody"]["content"]["application/json"]["schema"]
+    validate(request.json(), schema)
+    assert set(schema["required"]) == set(request.json())
+    assert [header["name"] in request.headers for header in described["parameters"]] == [True] * 3
+
+
+@pytest.fixture
+def _one_connection():
+    """Keeps the test's transaction open across requests, as Django's own client does."""
+    for signal in (request_started, request_finished):
+        signal.disconnect(close_old_connections)
+    yield
+    for signal in (request_started, request_finished):
+        signal.connect(close_old_connections)
+
+
+@pytest.mark.usefixtures("_one_connection")
+def test_generated_requests_meet_no_server_error_and_no_undocumented_answer(api, failure):
+    shared, own = failure(profile="typedit"), failure("bakery")
+    ids = {
+        "events": own.event.pk,
+        "deliveries": own.delivery.uuid,
+        "attempts": own.attempt.pk,
+        "resends": own.resend.pk,
+    }
+    schema = schemathesis.openapi.from_dict(api.get("schema/").json())
+    schema.app = WSGIHandler()
+    token = "a" * 32
+    session = f"sessionid={api.client.cookies['sessionid'].value}; csrftoken={token}"
+    headers = {"Cookie": session, "X-CSRFToken": token, "Host": "testserver"}
+    succeeded = set()
+
+    def call(case, real_id):
+        case.headers, case.cookies = {}, {}
+        if real_id and case.path_parameters:
+            subscription = (shared if "reveal" in case.path else own).subscription
+            case.path_parameters = {"id": str(ids.get(case.path.split("/")[2], subscription.pk))}
+        with transaction.atomic():
+            response = case.call(headers=headers)
+            transaction.set_rollback(True)
+        case.validate_response(response, checks=CHECKS)
+        if response.status_code < 300:
+            succeeded.add(case.operation.label.replace("/webhooks/", ""))
+
+    for route in [route for route in ROUTES if "schema" not in route]:
+        method, path = route.split()
+        operation = schema[f"/webhooks/{path}"][method]
+        plain = {"body": BODIES[route]} if route in BODIES else {}
+        call(operation.Case(path_parameters={"id": 0} if "{" in path else {}, **plain), True)
+        if operation.body or operation.query or operation.path_parameters:
+            modes = schemathesis.GenerationMode
+            cases = st.one_of([operation.as_strategy(generation_mode=mode) for mode in modes])
+            run = given(cases, st.sampled_from([True, True, False]))(call)
+            examples = 25 if operation.body or operation.query else 4
+            seed(1)(settings(QUICK, max_examples=examples)(run))()
+
+    assert succeeded == set(ROUTES) - {"GET schema/"}
+    assert Attempt.objects.count() == 2
