@@ -1,0 +1,210 @@
+"""For a host's tests: see what was emitted, and deliver it with only the network replaced."""
+
+import json
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from datetime import timedelta
+from ipaddress import ip_address, ip_network
+from typing import Any, NamedTuple, Self
+from unittest.mock import patch
+from uuid import UUID
+
+from django.utils.datastructures import CaseInsensitiveMapping
+
+from django_webhooks import registry, tenants
+from django_webhooks.dispatch import deliver_due
+from django_webhooks.dispatch.job import Job
+from django_webhooks.dispatch.senders import Senders
+from django_webhooks.events import emitting
+from django_webhooks.models import Delivery, Endpoint, Event, clock, database
+from django_webhooks.transport import Client, Outcome, Reason, Target, clean_url
+from django_webhooks.transport.addresses import Address
+from django_webhooks.transport.outcome import Failure
+from django_webhooks.transport.resolver import Resolver
+
+__all__ = ["Emitted", "Outcome", "Reason", "Request", "Sandbox"]
+
+Answer = int | Reason | Outcome
+
+# No tenant has this id, so no tenant's panel, API or polling shows an event that nobody wanted.
+NO_TENANT = 0
+_ANYWHERE = [ip_network("0.0.0.0/0"), ip_network("::/0")]
+
+
+class Emitted(NamedTuple):
+    type: str
+    data: Any
+    tenant_key: str
+    id: UUID
+
+
+class Request(NamedTuple):
+    """What a receiver would have got, and how the request ended."""
+
+    url: str
+    headers: Mapping[str, str]
+    body: bytes
+    outcome: Outcome
+
+    def json(self) -> Any:
+        return json.loads(self.body)
+
+
+class Sandbox:
+    """While entered, every event is recorded and no webhook leaves the process."""
+
+    def __init__(self) -> None:
+        self.requests: list[Request] = []
+        self._tenant_keys: dict[UUID, str] = {}
+        self._scripts: dict[str | None, tuple[deque[Outcome], Outcome]] = {}
+        self._patches = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._real_store = emitting.store
+        for replacement in (
+            patch.object(emitting, "store", self._store),
+            patch.object(Client, "post", self.post),
+            patch("django_webhooks.transport.urls.Resolver", _OfflineResolver),
+            patch("django_webhooks.dispatch.dispatcher.Senders", _OneAtATime),
+        ):
+            self._patches.enter_context(replacement)
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self._patches.close()
+
+    def emitted(
+        self, type_: str | registry.Declaration = "*", *, tenant: tenants.TenantLike | None = None
+    ) -> list[Emitted]:
+        """The events of a type or pattern, oldest first, without those that were rolled back."""
+        pattern = type_ if isinstance(type_, str) else type_.name
+        # A typo would otherwise prove that nothing was emitted.
+        if not any(registry.matches(name, [pattern]) for name in registry.declarations):
+            raise LookupError(f"No event type like {pattern!r} is declared.")
+        stored = Event.objects.in_bulk(list(self._tenant_keys))
+        return [
+            Emitted(stored[id_].type, stored[id_].data, key, id_)
+            for id_, key in self._tenant_keys.items()
+            if id_ in stored
+            and registry.matches(stored[id_].type, [pattern])
+            and (tenant is None or key == tenants.key_of(tenant))
+        ]
+
+    def assert_emitted(
+        self,
+        type_: str | registry.Declaration,
+        data: Mapping[str, Any] | None = None,
+        *,
+        tenant: tenants.TenantLike | None = None,
+    ) -> Emitted:
+        """Returns the one event of this type whose data has these members, or fails."""
+        wanted = dict(data or {})
+        found = [
+            event
+            for event in self.emitted(type_, tenant=tenant)
+            if wanted.items() <= event.data.items()
+        ]
+        if len(found) != 1:
+            name = type_ if isinstance(type_, str) else type_.name
+            seen = [f"{e.type} for {e.tenant_key!r}: {e.data}" for e in self.emitted()]
+            raise AssertionError(
+                "\n  ".join(
+                    [f"Expected one {name} with {wanted}, found {len(found)}. Emitted:"]
+                    + (seen or ["nothing"])
+                )
+            )
+        return found[0]
+
+    def clear(self) -> None:
+        """Forgets the events and requests so far. Queued deliveries stay queued."""
+        self._tenant_keys.clear()
+        self.requests.clear()
+
+    def answer(self, *answers: Answer, then: Answer = 200, url: str | None = None) -> None:
+        """Scripts the next answers of one URL, or of all that have no script of their own."""
+        key = None if url is None else _read_head(Target(clean_url(url, _ANYWHERE)), {}, b"")[0]
+        self._scripts[key] = deque(map(_outcome, answers)), _outcome(then)
+
+    def deliver(self) -> list[Request]:
+        """Makes the attempts that are due now."""
+        before = len(self.requests)
+        deliver_due(client=self)
+        return self.requests[before:]
+
+    def skip_waits(self) -> None:
+        """Makes every waiting retry due now."""
+        past = clock.database_now() - timedelta(milliseconds=1)
+        Delivery.objects.filter(due_at__gt=past).update(due_at=past)
+        Endpoint.objects.update(resume_at=None)
+
+    def deliver_all(self) -> list[Request]:
+        """Makes every attempt that is still to come, without the waits between them."""
+        before = len(self.requests)
+        self.skip_waits()
+        while deliver_due(client=self):
+            self.skip_waits()
+        return self.requests[before:]
+
+    def post(
+        self, target: Target, headers: Mapping[str, str], body: bytes, timeout: float
+    ) -> Outcome:
+        """Stands in for the network."""
+        url, sent = _read_head(target, headers, body)
+        script, then = self._scripts.get(url) or self._scripts.get(None) or (deque(), _outcome(200))
+        outcome = script.popleft() if script else then
+        self.requests.append(Request(url, sent, body, outcome))
+        return outcome
+
+    def _store(
+        self,
+        type_: registry.Declaration,
+        drafts: Sequence[emitting.Draft],
+        idempotency_digest: str | None = None,
+    ) -> list[Event]:
+        """Stores unwanted events too, so that rollbacks, rewrites and repeats work on them."""
+        events = self._real_store(type_, drafts, idempotency_digest)
+        if unwanted := [event for event in events if event._state.adding]:
+            for event in unwanted:
+                event.tenant_id = NO_TENANT
+            with database.atomic():
+                Event.objects.bulk_create(unwanted, batch_size=100)
+        for event, draft in zip(events, drafts, strict=True):
+            self._tenant_keys[event.id] = draft.tenant_key
+        return events
+
+
+class _OfflineResolver(Resolver):
+    """Knows no name but localhost. The address guard still judges that, and IP addresses."""
+
+    def resolve(self, host: str, deadline: float) -> list[Address]:
+        with suppress(ValueError):
+            return [ip_address("127.0.0.1" if host == "localhost" else host)]
+        raise Failure(Reason.DNS)
+
+
+class _OneAtATime(Senders[Job]):
+    """Threads would race, and a scripted answer would meet a different request on each run."""
+
+    def submit(self, jobs: Iterable[Job]) -> None:
+        for job in jobs:
+            self._work(job)
+
+
+def _outcome(answer: Answer) -> Outcome:
+    if isinstance(answer, Outcome):
+        return answer
+    if isinstance(answer, Reason):
+        return Outcome(answer)
+    if not isinstance(answer, int) or not 200 <= answer <= 599:
+        raise ValueError(f"An answer is a status from 200 to 599 or a Reason, not {answer!r}.")
+    return Outcome(Reason.for_status(answer), answer)
+
+
+def _read_head(
+    target: Target, headers: Mapping[str, str], body: bytes
+) -> tuple[str, Mapping[str, str]]:
+    """The URL and headers, read back from the bytes that would go on the wire."""
+    start, *lines = target.head(headers, len(body)).decode().removesuffix("\r\n\r\n").split("\r\n")
+    sent = CaseInsensitiveMapping(dict(line.split(": ", 1) for line in lines))
+    return f"https://{sent['Host']}{start.split()[1]}", sent
