@@ -1,0 +1,1 @@
+"""`make demo`: the whole example project on loopback, in a directory that it removes."""

@@ -1,0 +1,123 @@
+from urllib.parse import urlsplit
+
+import pytest
+from django.core.exceptions import ValidationError
+
+from django_webhooks import registry, subscribe
+from django_webhooks.profiles.open_delivery import EVENT_TYPES
+from django_webhooks.testing import Reason
+from example_project.restaurant.models import (
+    CancellationCode,
+    CancellationRequest,
+    Order,
+    Party,
+    Status,
+    Store,
+)
+
+METADATA = {"reason": "No cheese", "code": "UNAVAILABLE_ITEM"}
+
+
+def types(webhooks):
+    return [event.type for event in webhooks.emitted()]
+
+
+def ask_to_cancel(order, party):
+    return CancellationRequest.objects.create(order=order, made_by=party, **METADATA)
+
+
+def test_all_fifteen_types_are_declared():
+    assert {type_.name for type_ in registry.carried_by("meupedido")} == set(EVENT_TYPES)
+
+
+def test_each_step_of_an_order_emits_its_event(webhooks, order):
+    while order.steps_ahead:
+        order.advance()
+        order.save()
+
+    assert types(webhooks) == [status for status in Status if status != Status.CANCELLED]
+
+
+@pytest.mark.parametrize("end", [Status.CONCLUDED, Status.CANCELLED])
+def test_a_finished_order_goes_nowhere(webhooks, order, end):
+    order.move_to(end)
+
+    with pytest.raises(ValidationError, match="cannot go"):
+        order.advance()
+    with pytest.raises(ValidationError, match="cannot go"):
+        order.cancel(CancellationCode.OTHER, "Too late")
+    assert types(webhooks) == ["CREATED", end]
+
+
+def test_assigning_a_pickup_area_names_it(webhooks, order):
+    order.pickup_area = "Counter 2"
+    order.save()
+
+    webhooks.assert_emitted("PICKUP_AREA_ASSIGNED", {"metadata": {"pickupArea": "Counter 2"}})
+
+
+@pytest.mark.parametrize(
+    ("party", "answer", "expected"),
+    [
+        (Party.CUSTOMER, "accept", ["ORDER_CANCELLATION_REQUEST", "CANCELLED"]),
+        (Party.CUSTOMER, "deny", ["ORDER_CANCELLATION_REQUEST", "CANCELLED_DENIED"]),
+        (Party.STORE, "accept", ["CANCELLATION_REQUESTED", "CANCELLED"]),
+        (Party.STORE, "deny", ["CANCELLATION_REQUESTED", "CANCELLATION_REQUEST_DENIED"]),
+    ],
+)
+def test_a_cancellation_carries_its_reason(webhooks, order, party, answer, expected):
+    webhooks.clear()
+    request = ask_to_cancel(order, party)
+
+    getattr(request, answer)()
+    with pytest.raises(ValidationError, match="already been answered"):
+        request.deny()
+
+    assert types(webhooks) == expected
+    for name in expected:
+        data = {"orderId": str(order.pk), "metadata": METADATA}
+        webhooks.assert_emitted(name, data, tenant=order.store)
+
+
+def test_the_envelope_points_at_the_order_without_carrying_it(webhooks, order):
+    subscribe(tenant=order.store, url="https://example.com/", profile="meupedido")
+    order.advance()
+
+    [request] = webhooks.deliver()
+
+    envelope = request.json()
+    assert list(envelope)[:5] == ["eventId", "eventType", "orderId", "orderURL", "createdAt"]
+    assert (envelope["eventType"], envelope["metadata"], len(envelope)) == ("CONFIRMED", {}, 6)
+
+
+def bearer(client, store):
+    issued = subscribe(tenant=store, profile="meupedido", mode="POLLING")
+    form = {
+        "grant_type": "client_credentials",
+        "client_id": issued.client_id,
+        "client_secret": issued.client_secret,
+    }
+    token = client.post("/open-delivery/oauth/token", form).json()["access_token"]
+    return {"Authorization": f"Bearer {token}"}
+
+
+def test_order_url_opens_for_its_own_store_alone(webhooks, client, order):
+    path = urlsplit(webhooks.assert_emitted("CREATED").data["orderURL"]).path
+    own = bearer(client, order.store)
+    rival = bearer(client, Store.objects.create(name="Rival"))
+
+    assert client.get(path, headers=own).json()["total"] == "19.90"
+    assert client.get(path, headers=rival).status_code == 404
+    assert client.get(path).status_code == 401
+    assert client.get(f"{path}x", headers=own).status_code == 404
+
+
+def test_an_order_survives_an_outage(webhooks, store):
+    subscribe(tenant=store, url="https://example.com/hook", profile="meupedido")
+    webhooks.answer(503, Reason.TIMEOUT)
+    Order.objects.create(store=store, items="Coffee", total=5)
+
+    requests = webhooks.deliver_all()
+
+    assert [request.outcome.status for request in requests] == [503, None, 200]
+    assert requests[-1].json()["eventType"] == "CREATED"
