@@ -1,0 +1,93 @@
+"""Deleting a little at a time, so that deliveries and the host's queries hardly notice."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from math import inf
+from time import monotonic
+from typing import Any
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from django_webhooks.models import Attempt, Delivery, database
+from django_webhooks.models.delivery import DeliveryQuerySet
+from django_webhooks.models.event import EventQuerySet
+
+BATCH = 500
+# Seconds of rest for each second of work.
+REST = 4
+# How long after a subscription was deleted an `emit` that had read it may still commit.
+GRACE = timedelta(hours=1)
+
+
+@dataclass
+class Purged:
+    """How many rows went."""
+
+    events: int = 0
+    deliveries: int = 0
+    attempts: int = 0
+    subscriptions: int = 0
+    # False if the time ran out first.
+    finished: bool = False
+
+    def __str__(self) -> str:
+        counts = (f"{name}: {count:,}" for name, count in vars(self).items() if name != "finished")
+        return ", ".join(counts)
+
+
+Progress = Callable[[Purged], object]
+# Work that yields after each batch, outside any transaction.
+Steps = Iterator[None]
+
+
+def pace(
+    steps: Iterable[None], purged: Purged, progress: Progress | None, seconds: float = inf
+) -> Purged:
+    started = monotonic()
+    deadline = started + seconds
+    for _ in steps:
+        if progress:
+            progress(purged)
+        now = monotonic()
+        if now >= deadline:
+            return purged
+        time.sleep(min((now - started) * REST, deadline - now))
+        started = monotonic()
+    purged.finished = True
+    return purged
+
+
+def delete_deliveries(deliveries: DeliveryQuerySet, ids: list[int], purged: Purged) -> None:
+    """With their attempts. Leaves those that have since left `deliveries`, or are being changed.
+
+    It locks no endpoint, which would keep that endpoint's worker from recording.
+    """
+    if not ids:
+        return
+    skip_locked = database.connection().features.has_select_for_update_skip_locked
+    with database.atomic():
+        locked = deliveries.filter(pk__in=ids).select_for_update(skip_locked=skip_locked)
+        ids = list(locked.values_list("pk", flat=True))
+        purged.attempts += _delete(Attempt.objects.filter(delivery__in=ids))
+        purged.deliveries += _delete(Delivery.objects.filter(pk__in=ids))
+
+
+def delete_bare_events(events: EventQuerySet, deliveries: DeliveryQuerySet, purged: Purged) -> None:
+    """Those of `events` that none of `deliveries` belongs to."""
+    purged.events += delete_batch(events.filter(~Exists(deliveries.filter(event=OuterRef("pk")))))
+
+
+def delete_batch(rows: QuerySet[Any]) -> int:
+    """Reads first, because MySQL locks every row that a DELETE looks at."""
+    ids = list(rows.values_list("pk", flat=True)[:BATCH])
+    if not ids:
+        return 0
+    with database.atomic():
+        return _delete(rows.model.objects.filter(pk__in=ids))
+
+
+def _delete(rows: QuerySet[Any]) -> int:
+    # If the host listens to `post_delete`, Django loads the rows: leave the payloads out.
+    return rows.only("pk").delete()[1].get(rows.model._meta.label, 0)

@@ -1,0 +1,56 @@
+"""Erasing a tenant with all its data."""
+
+from django_webhooks import tenants
+from django_webhooks.models import (
+    Attempt,
+    Delivery,
+    Endpoint,
+    Erasure,
+    Event,
+    Subscription,
+    Tenant,
+    clock,
+    database,
+)
+from django_webhooks.retention import admin_log, batches
+from django_webhooks.retention.batches import Progress, Purged, Steps
+
+
+def erase_tenant(tenant: tenants.TenantLike | None, *, progress: Progress | None = None) -> Purged:
+    """Raises `Tenant.DoesNotExist` if there is no such tenant.
+
+    Its subscriptions go first, which stops emitters and workers from adding to its history. The
+    purge takes what an interruption leaves, and what a transaction that was open commits later.
+    """
+    purged = Purged()
+    with database.atomic():
+        row = Tenant.objects.with_keys(tenants.key_of(tenant)).select_for_update().get()
+        subscriptions = Subscription.objects.filter(tenant=row)
+        ids = list(subscriptions.values_list("pk", flat=True))
+        Endpoint.objects.lock(ids)
+        admin_log.forget(Subscription, ids)
+        admin_log.forget(Tenant, [row.pk])
+        erasure = Erasure.objects.create(tenant_id=row.pk)
+        subscriptions.delete()
+        row.delete()
+    purged.subscriptions = len(ids)
+    return batches.pace(_history(erasure, purged), purged, progress)
+
+
+def finish_erasures(purged: Purged) -> Steps:
+    for erasure in Erasure.objects.all():
+        settled = erasure.created_at < clock.now() - batches.GRACE
+        yield from _history(erasure, purged)
+        if settled:
+            erasure.delete()
+
+
+def _history(erasure: Erasure, purged: Purged) -> Steps:
+    for name, table in (
+        ("attempts", Attempt.objects.all()),
+        ("deliveries", Delivery.objects.all()),
+        ("events", Event.objects.all()),
+    ):
+        while count := batches.delete_batch(table.filter(tenant=erasure.pk).newest_first()):
+            vars(purged)[name] += count
+            yield
