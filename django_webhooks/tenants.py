@@ -6,7 +6,7 @@ from django.db.models import Model, QuerySet
 from django.utils.module_loading import import_string
 
 from django_webhooks.conf import conf
-from django_webhooks.models import Attempt, Delivery, Event, Subscription, Tenant
+from django_webhooks.models import Attempt, Delivery, Event, Subscription, Tenant, database
 from django_webhooks.models.attempt import AttemptQuerySet
 from django_webhooks.models.delivery import DeliveryQuerySet
 from django_webhooks.models.event import EventQuerySet
@@ -39,11 +39,18 @@ def key_of(tenant: TenantLike | None) -> str:
 def lock(tenant: TenantLike | None) -> Tenant:
     """The tenant's row, made if need be, and locked until the transaction ends."""
     key = key_of(tenant)
-    name = str(tenant)[:255] if isinstance(tenant, Model) else ""
-    row, _ = Tenant.objects.select_for_update().get_or_create(
-        digest=digest(key), defaults={"key": key, "name": name}
-    )
-    return row
+    row = Tenant.objects.with_keys(key).select_for_update()
+    if not row.exists():
+        name = str(tenant)[:255] if isinstance(tenant, Model) else ""
+        # An upsert: on InnoDB, those who lose a race of plain inserts deadlock with each other.
+        named_target = database.connection().features.supports_update_conflicts_with_target
+        Tenant.objects.bulk_create(
+            [Tenant(key=key, digest=digest(key), name=name)],
+            update_conflicts=True,
+            update_fields=["key"],
+            unique_fields=["digest"] if named_target else None,
+        )
+    return row.get()
 
 
 def managed_by(user: Any) -> TenantQuerySet:
