@@ -10,6 +10,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from django_webhooks import registry
@@ -17,14 +18,13 @@ from django_webhooks.models import Delivery, Endpoint, Mode, Offer, Subscription
 
 PAGE_EVENTS = 100
 PAGE_BYTES = 4 * 1024 * 1024
-MAX_SCAN = 2000
+MAX_SCAN = 1000
 
 logger = logging.getLogger(__name__)
 
 
 class Offered(NamedTuple):
     delivery_pk: int
-    event_id: UUID
     type: str
     size: int
 
@@ -44,19 +44,22 @@ def poll(subscription: Subscription, types: Iterable[str] | None = None) -> list
     bodies = _bodies(subscription, page)
     # An empty page has passed over the whole scan, so the next poll starts beyond it.
     passed = scanned[: scanned.index(page[-1])] if page else scanned
-    acknowledge(subscription, [item.event_id for item in passed if item.type.lower() not in wanted])
+    if unwanted := [item.delivery_pk for item in passed if item.type.lower() not in wanted]:
+        _end_offers(subscription, Delivery.objects.filter(pk__in=unwanted))
     return bodies
 
 
 def acknowledge(subscription: Subscription, event_ids: Collection[UUID]) -> int:
     """Ends the offer of these events, and returns how many had one. A push still goes out."""
-    if not event_ids:
-        return 0
+    own = Delivery.objects.filter(subscription=subscription, event_id__in=event_ids)
+    return _end_offers(subscription, own)
+
+
+def _end_offers(subscription: Subscription, deliveries: QuerySet[Delivery]) -> int:
     with database.atomic():
         Endpoint.objects.lock([subscription.pk])
-        own = Delivery.objects.filter(subscription=subscription, event_id__in=event_ids)
         # Asking SQL for a non-null offer would tempt the planner to walk the whole backlog.
-        offered = [pk for pk, offer in own.values_list("pk", "offer") if offer]
+        offered = [pk for pk, offer in deliveries.values_list("pk", "offer") if offer]
         return Delivery.objects.filter(pk__in=offered).update(
             offer=None, acknowledged_at=clock.now()
         )
@@ -91,7 +94,7 @@ def _oldest_with(subscription: Subscription, offer: Offer, limit: int) -> list[O
     deliveries = Delivery.objects.filter(
         subscription=subscription, offer__gte=offer, offer__lte=offer
     ).order_by("offer", "pk")
-    rows = deliveries.values_list("pk", "event_id", "event__type", "event__size")[:limit]
+    rows = deliveries.values_list("pk", "event__type", "event__size")[:limit]
     return [Offered(*row) for row in rows]
 
 

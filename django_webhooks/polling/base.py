@@ -9,7 +9,6 @@ from django.utils.decorators import method_decorator
 from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters, sensitive_variables
-from drf_spectacular.openapi import AutoSchema
 from rest_framework.exceptions import APIException, ParseError
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.parsers import JSONParser
@@ -17,7 +16,7 @@ from rest_framework.renderers import BaseRenderer, JSONRenderer
 from rest_framework.request import Request
 from rest_framework.views import APIView
 
-from django_webhooks.polling import problems
+from django_webhooks.polling import openapi, problems
 
 
 class AlwaysJSON(DefaultContentNegotiation):
@@ -29,12 +28,12 @@ class AlwaysJSON(DefaultContentNegotiation):
 
 @method_decorator([never_cache, sensitive_post_parameters(), sensitive_variables()], "dispatch")
 class ContractView(APIView):
-    content_negotiation_class = AlwaysJSON  # type: ignore[assignment]
+    content_negotiation_class = AlwaysJSON
     parser_classes = [JSONParser]
     renderer_classes = [JSONRenderer]
     throttle_classes = []
     versioning_class = None
-    schema = AutoSchema()
+    schema = openapi.NamedSchema()
 
     @classmethod
     def as_view(cls, **initkwargs: Any) -> Any:

@@ -5,6 +5,7 @@ These decorate classes: on a method they would build on the host's DEFAULT_SCHEM
 
 from typing import Any
 
+from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema
 
 from django_webhooks.offers import PAGE_EVENTS
@@ -18,6 +19,12 @@ TEXT = {"type": "string"}
 INTEGER = {"type": "integer"}
 ID = {"type": "string", "format": "uuid"}
 MOMENT = {"type": "string", "format": "date-time"}
+
+
+class NamedSchema(AutoSchema):
+    def get_operation_id(self) -> str:
+        # The default is made from the path, colon included.
+        return str(self.view.operation_id)  # type: ignore[attr-defined]
 
 
 def _object(required: Schema, **optional: Schema) -> Schema:
@@ -63,7 +70,6 @@ UNAUTHORIZED = _problem(401, "The token is missing, invalid or expired.")
 TOO_LARGE = _problem(413, "The body is too large.")
 
 token = extend_schema(
-    operation_id="polling_token",
     summary="Get a polling token",
     description="OAuth 2.0 client credentials, in the body or as HTTP Basic.",
     tags=TAGS,
@@ -76,7 +82,6 @@ token = extend_schema(
     },
 )
 polling = extend_schema(
-    operation_id="polling_events",
     summary="Poll for events",
     description="Oldest first, each as the body of its webhook. They repeat until acknowledged.",
     tags=TAGS,
@@ -97,7 +102,6 @@ polling = extend_schema(
     },
 )
 acknowledgment = extend_schema(
-    operation_id="polling_acknowledge",
     summary="Acknowledge events",
     description="Polling stops offering them. Ids that are repeated or unknown are ignored.",
     tags=TAGS,

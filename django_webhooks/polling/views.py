@@ -31,6 +31,7 @@ class FailureThrottle(SimpleRateThrottle):
 
 @openapi.token
 class TokenView(ContractView):
+    operation_id = "polling_token"
     http_method_names = ["post"]
     authentication_classes = []
     permission_classes = []
@@ -67,6 +68,7 @@ class SubscriptionView(ContractView):
 
 @openapi.polling
 class PollingView(SubscriptionView):
+    operation_id = "polling_events"
     http_method_names = ["get"]
 
     def get(self, request: Request) -> HttpResponse:
@@ -80,6 +82,7 @@ class PollingView(SubscriptionView):
 
 @openapi.acknowledgment
 class AcknowledgmentView(SubscriptionView):
+    operation_id = "polling_acknowledge"
     http_method_names = ["post"]
 
     def post(self, request: Request) -> HttpResponse:
