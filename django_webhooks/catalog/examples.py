@@ -18,7 +18,7 @@ _BY_FORMAT = {
     "uuid": "3f2b8c1e-5d47-4a96-b0e3-7c19a4d2f685",
 }
 # How drf-spectacular spells a DecimalField's digits before and after the point.
-_DECIMAL_DIGITS = re.compile(r"\{0,(\d+)\}")
+_DECIMAL_DIGITS = re.compile(r"0\?|\{0,(\d+)\}")
 
 
 def example_of(schema: Schema) -> Any:
@@ -50,7 +50,8 @@ def example_of(schema: Schema) -> Any:
 
 def _text(schema: Schema) -> str:
     if schema.get("format") == "decimal":
-        whole, places, *_ = *map(int, _DECIMAL_DIGITS.findall(schema.get("pattern", ""))), 2, 2
+        digits = _DECIMAL_DIGITS.findall(schema.get("pattern", ""))
+        whole, places = (int(count or 0) for count in digits) if len(digits) == 2 else (2, 2)
         return f"{'19'[:whole] or '0'}.{'9'.ljust(places, '0')[:places]}".removesuffix(".")
     if schema.get("format") in _BY_FORMAT:
         return _BY_FORMAT[schema["format"]]

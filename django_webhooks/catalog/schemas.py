@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 from django_webhooks.catalog.examples import example_of
 from django_webhooks.catalog.serializers import Schema, schema_of
 from django_webhooks.conf import conf
-from django_webhooks.encoding import encode
+from django_webhooks.encoding import InvalidEventData, encode
 from django_webhooks.profiles import Message, Profile
 from django_webhooks.profiles.base import utc_text
 from django_webhooks.registry import Declaration
@@ -31,8 +31,14 @@ def example_data(type_: Declaration) -> dict[str, Any]:
     """The declared example as JSON holds it, or else one that the type's profiles accept."""
     example = type_.example
     if example is None:
-        example = example_of(_narrowed(data_schema(type_), type_))
-    data: dict[str, Any] = json.loads(encode(example))
+        example = example_of(data_schema(type_))
+        for name, profile in conf.profiles.items():
+            if type_.is_carried_by(name):
+                example = _fitted(example, profile, type_.name)
+    try:
+        data: dict[str, Any] = json.loads(encode(example))
+    except InvalidEventData as error:
+        raise InvalidEventData(f"The example of {type_.name}: {error}") from error
     return data
 
 
@@ -85,12 +91,15 @@ def _describe(value: Any, name: str, data: dict[str, Any], schema: Schema) -> Sc
     return {"type": "object", "properties": {**own, **members}, "required": list(own)}
 
 
-def _narrowed(schema: Schema, type_: Declaration) -> Schema:
-    """A contract that fixes the data has the last word over the serializer."""
-    for name, profile in conf.profiles.items():
-        if type_.is_carried_by(name) and (fixed := profile.data_schema(type_.name)):
-            return _only(fixed, *schema.get("properties", ()))
-    return schema
+def _fitted(example: dict[str, Any], profile: Profile, name: str) -> Any:
+    """A contract that restricts the data has the last word over the serializer."""
+    if fixed := profile.data_schema(name):
+        return example_of(_only(fixed, *example))
+    try:
+        profile.check(name, example)
+    except InvalidEventData:
+        return profile.test_event()[1]
+    return example
 
 
 def _only(schema: Schema, *optional: str) -> Schema:

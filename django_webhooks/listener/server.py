@@ -63,6 +63,10 @@ class Listener:
             raise ValueError("The number of failures and the stall cannot be negative.")
         self._server.routes[path] = _Route(profile, secrets, fail_first, fail_status, stall)
 
+    def stop_stalling(self) -> None:
+        """Answer at once from now on, the requests that are waiting too."""
+        self._server.hurried.set()
+
     def __enter__(self) -> Self:
         self._thread.start()
         return self
@@ -87,7 +91,7 @@ class _Server(ThreadingTCPServer):
         self.routes: dict[str, _Route] = {}
         self.connections: set[socket.socket] = set()
         self.lock = threading.Lock()
-        self.closed = threading.Event()
+        self.hurried = threading.Event()
         super().__init__(("127.0.0.1", port), _Handler)
 
     def get_request(self) -> tuple[socket.socket, Any]:
@@ -107,7 +111,7 @@ class _Server(ThreadingTCPServer):
             with suppress(OSError):
                 # SSLSocket.shutdown() would drop the TLS state under the thread that is reading.
                 socket.socket.shutdown(connection, socket.SHUT_RDWR)
-        self.closed.set()
+        self.hurried.set()
 
     def receive(self, path: str, headers: Mapping[str, str], body: bytes) -> int:
         """Report a request and return the status to answer it with."""
@@ -122,7 +126,7 @@ class _Server(ThreadingTCPServer):
             status = route.fail_status if route.failures_left > 0 else 200
             route.failures_left -= 1
         self.report(Arrival(path, headers, body, "", status))
-        self.closed.wait(route.stall.total_seconds())
+        self.hurried.wait(route.stall.total_seconds())
         return status
 
     def report(self, arrival: Arrival) -> int:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from django.utils.translation import gettext as _
+
 from django_webhooks.encoding import InvalidEventData, member_path
 
 MAX_TEXT_LENGTH = 2048
@@ -102,10 +104,21 @@ def schema(event_type: str) -> dict[str, Any]:
 
 
 def _object_schema(members: Mapping[str, Member]) -> dict[str, Any]:
+    meanings = {
+        "orderId": _("The order that the event is about."),
+        "orderURL": _("Where to fetch the order. The event never includes it."),
+        "sourceAppId": _("The application that the order came from."),
+        "virtualBrand": _("The brand that the order was placed with."),
+        "clientId": _("The client that caused the event."),
+        "pickupArea": _("Where the order waits to be collected."),
+        "reason": _("The reason, for people to read."),
+        "code": _("The reason, for programs to read."),
+    }
     return {
         "type": "object",
         "properties": {
-            key: {"type": "string", **member.keywords} for key, member in members.items()
+            key: {"type": "string", **member.keywords, "description": meanings[key]}
+            for key, member in members.items()
         },
         "required": [key for key, member in members.items() if member.required],
     }

@@ -1,0 +1,188 @@
+"""Receives webhooks on this machine, verifies them and prints them.
+
+It subscribes itself until you stop it, and makes those deliveries itself: no worker has to run and
+no setting has to change. With --secret it only listens, for a subscription made elsewhere.
+"""
+
+import shlex
+import signal
+import time
+from argparse import ArgumentTypeError
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.db import OperationalError, ProgrammingError
+
+from django_webhooks import registry
+from django_webhooks.conf import conf
+from django_webhooks.encryption import MissingKey
+from django_webhooks.listener import Listener, ensure_certificate, format_arrival
+from django_webhooks.management import temporary
+from django_webhooks.models import Secret, Subscription
+from django_webhooks.subscriptions.validation import clean_profile
+
+# A subscription made elsewhere needs the same URL and certificate on every run.
+LASTING_PORT = 8443
+LASTING_CERTIFICATES = "~/.cache/django-webhooks"
+REST = 0.2  # seconds
+STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+
+
+def add_arguments(parser: CommandParser) -> None:
+    add = parser.add_argument
+    add("--profile", help="its name; else the default profile")
+    add("--tenant", help="its key, such as shop.store:1; else the default tenant")
+    add("--events", nargs="+", metavar="TYPE", help="names or patterns; else all")
+    add("--fail", type=int, default=0, metavar="N", help="fail the first N requests")
+    add("--status", type=int, default=500, help="the status to fail with; else 500")
+    add("--stall", type=_seconds, default="0", metavar="SECONDS", help="wait before each answer")
+    add("--port", type=int, help=f"else any free one, or {LASTING_PORT} with --secret")
+    add("--secret", action="append", help="subscribe to nothing, and verify with this secret")
+    add(
+        "--certificates",
+        default=LASTING_CERTIFICATES,
+        metavar="DIRECTORY",
+        help=f"where --secret keeps its certificate; else {LASTING_CERTIFICATES}",
+    )
+
+
+def run(command: BaseCommand, *, secret: list[str] | None, **options: Any) -> None:
+    def say(text: str) -> None:
+        command.stdout.write(text + "\n\n")
+        command.stdout.flush()
+
+    if secret and (options["tenant"] or options["events"]):
+        raise CommandError("--secret subscribes to nothing, so it takes no --tenant or --events.")
+    if secret and not all(map(str.strip, secret)):
+        raise CommandError("--secret is empty.")
+    secrets = list(secret or ())
+    with ExitStack() as stack:
+        try:
+            profile = clean_profile(options["profile"])
+            if secret:
+                directory, port = Path(options["certificates"]).expanduser(), LASTING_PORT
+            else:
+                directory, port = Path(stack.enter_context(TemporaryDirectory())), 0
+            certificate = ensure_certificate(directory)
+            port = port if options["port"] is None else options["port"]
+            listener = Listener(certificate, lambda it: say(format_arrival(it)), port=port)
+            stack.enter_context(listener)
+            listener.expect(
+                "/",
+                conf.profiles[profile],
+                secrets,
+                fail_first=options["fail"],
+                fail_status=options["status"],
+                stall=options["stall"],
+            )
+            received = stack.enter_context(_noting_stop_signals(listener))
+            turn = None
+            if secret:
+                say(_how_to_reach(listener.url(), certificate.ca_path))
+            else:
+                subscription, deliver = _subscribe(
+                    stack, listener.url(), certificate.ca_path, profile, options
+                )
+                turn = partial(_take_turn, subscription, deliver, secrets)
+                say(_how_to_try(subscription))
+        except ValidationError as error:
+            raise CommandError(" ".join(error.messages)) from None
+        except (OSError, OverflowError, ValueError) as error:
+            raise CommandError(f"Cannot listen: {error}") from None
+        while not received:
+            if turn:
+                turn()
+            time.sleep(REST)
+    say("Stopped." if secret else "Stopped, and deleted the temporary subscription.")
+
+
+def _seconds(text: str) -> timedelta:
+    try:
+        return timedelta(seconds=float(text))
+    except (ValueError, OverflowError):
+        raise ArgumentTypeError(f"give seconds, like 2 or 0.5, not {text!r}") from None
+
+
+@contextmanager
+def _noting_stop_signals(listener: Listener) -> Iterator[list[int]]:
+    """An exception in the middle of a query could cost the connection that has to clean up."""
+    received: list[int] = []
+
+    def note(number: int, frame: object) -> None:
+        if not received:
+            received.append(number)
+            listener.stop_stalling()
+        elif number == signal.SIGINT:
+            raise KeyboardInterrupt
+
+    before = {number: signal.signal(number, note) for number in STOP_SIGNALS}
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _subscribe(
+    stack: ExitStack, url: str, ca_path: Path, profile: str, options: dict[str, Any]
+) -> tuple[Subscription, Callable[[], int]]:
+    try:
+        temporary.remove_abandoned()
+    except (OperationalError, ProgrammingError) as error:
+        raise CommandError(f"Has `manage.py migrate` run? The database says: {error}") from None
+    tenant = options["tenant"] and options["tenant"].strip()
+    events = " ".join(options["events"] or ["*"]).replace(",", " ").split()
+    return stack.enter_context(
+        temporary.subscription_to(url, ca_path, tenant=tenant, profile=profile, events=events)
+    )
+
+
+def _take_turn(subscription: Subscription, deliver: Callable[[], int], secrets: list[str]) -> None:
+    if not Subscription.objects.live().filter(pk=subscription.pk).exists():
+        raise CommandError("The temporary subscription was deleted. Start the listener again.")
+    try:
+        # The listener holds this same list, so it follows a rotation.
+        secrets[:] = [secret.value for secret in Secret.objects.of(subscription)]
+    except MissingKey as error:
+        raise CommandError(error) from None
+    deliver()
+    temporary.remove_abandoned()
+
+
+def _how_to_try(subscription: Subscription) -> str:
+    key = subscription.tenant.key
+    lines = [
+        f"Listening at {subscription.masked_url} until Ctrl-C.",
+        f"Subscribed {f'the tenant {key}' if key else 'the default tenant'} to "
+        f"{', '.join(subscription.events)}, in the profile {subscription.profile}.",
+    ]
+    names = [type_.name for type_ in registry.carried_by(subscription.profile)]
+    if name := next((name for name in names if registry.matches(name, subscription.events)), None):
+        words = [
+            "python",
+            "manage.py",
+            "webhooks",
+            "send",
+            name,
+            *(["--tenant", key] if key else []),
+        ]
+        lines.append(f"In another terminal: {shlex.join(words)}")
+    else:
+        lines.append("This profile has no event types. Add an EventType to an app's webhooks.py.")
+    return "\n".join(lines)
+
+
+def _how_to_reach(url: str, ca_path: Path) -> str:
+    return (
+        f"Listening at {url} until Ctrl-C.\n"
+        "The sender must trust its certificate and allow loopback. In development settings only:\n"
+        f'  WEBHOOKS["CA_BUNDLE"] = {str(ca_path)!r}\n'
+        '  WEBHOOKS["ALLOWED_NETWORKS"] = ["127.0.0.1/32"]'
+    )

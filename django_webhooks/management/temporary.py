@@ -1,0 +1,67 @@
+"""The subscription that `webhooks listen` makes for itself, delivers to, and takes away again."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from ipaddress import ip_network
+from pathlib import Path
+
+from django.core.exceptions import ValidationError
+from django.db.models import Q
+
+from django_webhooks import dispatch, subscriptions, tenants
+from django_webhooks.conf import conf
+from django_webhooks.models import Secret, Subscription, Worker, clock, database
+from django_webhooks.transport import Client
+
+DESCRIPTION = "manage.py webhooks listen"
+LOOPBACK = [ip_network("127.0.0.1/32")]
+
+_TEMPORARY = Q(description=DESCRIPTION, masked_url__startswith="https://127.0.0.1:")
+
+
+@contextmanager
+def subscription_to(
+    url: str, ca_path: Path, *, tenant: str | None, profile: str, events: Sequence[str]
+) -> Iterator[tuple[Subscription, Callable[[], int]]]:
+    """Yields it, and what makes its due attempts. Only this process trusts `ca_path` and `url`."""
+    with ExitStack() as stack:
+        client = Client(allowed_networks=LOOPBACK, ca_bundle=str(ca_path))
+        stack.enter_context(closing(client))
+        # Leased before any worker can see it, and deleted before the lease is given up.
+        with database.atomic():
+            subscription = subscriptions.subscribe(
+                tenant=tenant,
+                url=url,
+                profile=profile,
+                events=events,
+                description=DESCRIPTION,
+                allowed_networks=LOOPBACK,
+            ).subscription
+            deliver = stack.enter_context(dispatch.reserved(subscription, client))
+        stack.callback(_remove, subscription)
+        yield subscription, deliver
+
+
+def remove_abandoned() -> None:
+    """Those of listeners that were killed: their lease ran out, or a worker has it by now."""
+    lapsed = Q(endpoint__leased_until__lte=clock.database_now())
+    taken = Q(endpoint__worker__in=Worker.objects.values("pk"))
+    for subscription in Subscription.objects.live().filter(_TEMPORARY, lapsed | taken):
+        _remove(subscription)
+
+
+def _remove(subscription: Subscription) -> None:
+    # It may have been deleted already, in the panel or by another listener.
+    with suppress(ValidationError), database.atomic():
+        tenants.lock(subscription.tenant)
+        subscriptions.delete(subscription)
+        if subscription.profile in conf.profiles and subscription.contract.secret_per_tenant:
+            _forget_unseen_secret(subscription)
+
+
+def _forget_unseen_secret(subscription: Subscription) -> None:
+    """A tenant's secret is shown only with its first subscription, which must be a real one."""
+    sharing = Subscription.objects.filter(tenant=subscription.tenant, profile=subscription.profile)
+    if not sharing.filter(~_TEMPORARY | Q(deleted_at=None)).exists():
+        first = sharing.earliest("created_at")
+        Secret.objects.of(subscription).filter(created_at__gte=first.created_at).delete()

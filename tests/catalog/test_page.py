@@ -1,0 +1,173 @@
+import json
+import re
+from datetime import timedelta
+
+import pytest
+from django.urls import include, path, reverse
+from django.utils import translation
+from jsonschema import validate
+from rest_framework import serializers
+
+from django_webhooks import registry
+from django_webhooks.catalog.retries import spell
+from django_webhooks.profiles import MeuPedido, Standard, Typedit
+from tests.catalog.contracts import BodyOnly, Exotic
+from tests.catalog.pages import Page
+
+# A host that serves the page, and no polling.
+urlpatterns = [path("docs/", include("django_webhooks.catalog.urls"))]
+
+HOSTILE = '</pre><script>alert("x")</script> & {{ title }}'
+
+
+def url(profile):
+    return reverse("django_webhooks_catalog:page", args=[profile])
+
+
+def test_overrides_show_up(configure):
+    delays = [timedelta(seconds=90), timedelta(hours=2)]
+    profile = Typedit(
+        brand="Acme", timeout=timedelta(seconds=7), retry_delays=delays, disable_after_failures=1234
+    )
+    configure(PROFILES={"acme": profile}, SOURCE_IPS=["203.0.113.9"])
+    page = Page.of("acme")
+    assert "X-Acme-Signature" in page.text
+    assert "Typedit" not in page.html
+    assert "within 7 s" in page.text
+    assert "2 1 min 30 s 1 min 30 s 3 2 h 2 h 1 min 30 s" in page.text
+    assert "reaches 1234" in page.text
+    assert "203.0.113.9" in page.text
+
+
+@pytest.mark.parametrize(
+    ("sentence", "profiles"),
+    [
+        ("Failures never disable", {"typedit"}),
+        ("reaches 20.", {"meupedido"}),
+        ("has failed for 5 d.", {"standard"}),
+        ("when it answers 410.", {"standard"}),
+        ("Retry-After", {"standard"}),
+        ("429, 502, 503, 504.", {"standard"}),
+        ("The waits vary", {"standard"}),
+        ("For 24 h after a rotation", {"standard"}),
+        ("Saving the URL rotates", {"meupedido"}),
+        ("One secret signs for all", {"typedit"}),
+        ("A repeat has the same X-Typedit-Delivery", {"typedit"}),
+        ("marked WEBHOOK_FAILED", {"meupedido"}),
+        ("Get a token", {"standard", "meupedido"}),
+        ("are not retried", set()),
+    ],
+)
+def test_a_rule_appears_only_where_it_holds(sentence, profiles):
+    names = ["standard", "typedit", "meupedido"]
+    assert {name for name in names if sentence in Page.of(name).text} == profiles
+
+
+@pytest.mark.parametrize("profile", ["standard", "typedit", "meupedido"])
+def test_each_carried_event_has_an_example_that_meets_its_schema(profile, ping):
+    page = Page.of(profile)
+    carried = {type_.name for type_ in registry.carried_by(profile)}
+    assert carried
+    assert {key.removeprefix("event-") for key in page.by_id if key[:6] == "event-"} == carried
+    for name in carried:
+        validate(*(json.loads(page.by_id[f"{kind}-{name}"]) for kind in ("example", "schema")))
+
+
+def test_nested_fields_are_listed_by_path(declare):
+    class Line(serializers.Serializer):
+        sku = serializers.CharField(help_text="As on the shelf.")
+
+    class Cart(serializers.Serializer):
+        lines = Line(many=True)
+        coupon = serializers.CharField(required=False, allow_null=True)
+
+    declare("test.cart", serializer=Cart)
+    text = Page.of("standard").text
+    assert "data.lines[].sku string As on the shelf." in text
+    assert "data.coupon string | null optional" in text
+
+
+def test_the_hosts_text_stays_text(declare, configure):
+    class Note(serializers.Serializer):
+        body = serializers.ChoiceField([HOSTILE], help_text=HOSTILE)
+
+    declare("test.note", HOSTILE, serializer=Note, example={HOSTILE: HOSTILE})
+    configure(PROFILES={HOSTILE: Standard()}, SOURCE_IPS=[HOSTILE])
+    page = Page.of(HOSTILE)
+    assert "script" not in page.tags
+    assert json.loads(page.by_id["example-test.note"])["data"] == {HOSTILE: HOSTILE}
+    assert f"test.note {HOSTILE}" in page.text
+
+
+def test_the_page_loads_nothing_and_is_the_same_every_time():
+    html = Page.of("standard").html
+    assert not re.search(r'src=|url\(|@import|href="(?!#|data:)', html)
+    assert html == Page.of("standard").html
+
+
+def test_a_hosts_contract_is_described_by_what_it_does(configure, ping):
+    configure(PROFILES={"shop": BodyOnly()})
+    text = Page.of("shop").text
+    assert "X-Shop-Signature: sha256=<HMAC-SHA256, hex>" in text
+    assert "not retried: 422." in text
+    assert "<timestamp>" not in text
+
+
+def test_a_contract_that_signs_in_its_own_way_gets_no_wrong_verifier(configure, declare):
+    configure(PROFILES={"stock": Exotic()})
+    declare("test.stock", profiles=["stock"])
+    page = Page.of("stock")
+    assert "verifier-python" not in page.by_id
+    assert "The signature is in X-Shop-Signature" in page.text
+    assert page.by_id["example-test.stock"] == '<event>{"sku":"TEST"}</event>'
+
+
+def test_a_profile_without_events_shows_its_test_event(configure):
+    configure(PROFILES={"orders": MeuPedido()})
+    page = Page.of("orders")
+    assert "no event types yet" in page.text
+    assert json.loads(page.example_request[0])["eventType"] == "CONCLUDED"
+
+
+def test_polling_shows_the_urls_that_are_served(client):
+    page = Page(client.get(url("meupedido")).text)
+    assert f'"http://testserver{reverse("django_webhooks_polling:token")}"' in page.text
+    assert "BASE_URL" not in page.text
+
+
+@pytest.mark.urls(__name__)
+def test_polling_that_is_served_elsewhere_shows_relative_paths(client):
+    assert '"$BASE_URL/oauth/token"' in Page(client.get(url("meupedido")).text).text
+
+
+@pytest.mark.parametrize(
+    ("query", "accepted", "language"),
+    [
+        ("", "pt-BR,pt;q=0.9", "pt-br"),
+        ("", "pt", "pt-br"),
+        ("", "de", "en"),
+        ("?lang=pt_BR", "en", "pt-br"),
+        ("?lang=EN", "pt-BR", "en"),
+        ("?lang=%00<x>", "pt-BR", "pt-br"),
+    ],
+)
+@pytest.mark.parametrize("middleware", [[], ["django.middleware.locale.LocaleMiddleware"]])
+def test_the_language_follows_the_request(client, settings, middleware, query, accepted, language):
+    settings.MIDDLEWARE = middleware
+    with translation.override("en"):  # The middleware leaves its language active.
+        response = client.get(url("standard") + query, headers={"Accept-Language": accepted})
+    assert response["Content-Language"] == language
+    assert "Accept-Language" in response["Vary"]
+    assert {"en": "Your secret", "pt-br": "Seu segredo"}[language] in response.text
+
+
+def test_an_unknown_profile_is_not_found(client):
+    assert client.get(url("other")).status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("seconds", "text"),
+    [(0, "0 s"), (0.25, "0.25 s"), (86400, "24 h"), (272105, "3 d 3 h 35 min 5 s")],
+)
+def test_durations_are_exact(seconds, text):
+    assert spell(timedelta(seconds=seconds)) == text
