@@ -41,7 +41,7 @@ class Annotations(AutoSchema):
     def get_summary(self) -> str:
         return self._docstring()[0]
 
-    def get_description(self) -> str:
+    def get_description(self) -> str:  # type: ignore[override]
         needs = " and ".join(f"`{name}`" for name in self.view.operation.needs)
         return f"{self._docstring()[1]}\n\nNeeds the permission {needs}.".strip()
 
@@ -51,7 +51,7 @@ class Annotations(AutoSchema):
     def get_request_serializer(self) -> Any:
         return self.view.operation.takes
 
-    def get_response_serializers(self) -> dict[int, Any]:
+    def get_response_serializers(self) -> Any:
         operation = self.view.operation
         problems = {
             **_ALWAYS,

@@ -1,6 +1,7 @@
 """Subscriptions, and all that can be done to one."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
@@ -10,7 +11,7 @@ from rest_framework.response import Response
 
 from django_webhooks import deliveries, history, subscriptions
 from django_webhooks.api import bodies, resources
-from django_webhooks.api.base import Endpoints, operation
+from django_webhooks.api.base import Endpoints, Handler, operation
 from django_webhooks.api.filters import TenantFilters
 from django_webhooks.api.tenancy import owner
 from django_webhooks.models import Subscription
@@ -18,8 +19,9 @@ from django_webhooks.models import Subscription
 CHANGE = "change_subscription"
 
 
-def verb(path: str) -> Any:
-    return action(detail=True, methods=["post"], url_path=path, url_name=path)
+def verb(path: str) -> Callable[[Handler], Handler]:
+    route = action(detail=True, methods=["post"], url_path=path, url_name=path)
+    return cast("Callable[[Handler], Handler]", route)
 
 
 class SubscriptionEndpoints(Endpoints):
@@ -54,7 +56,7 @@ class SubscriptionEndpoints(Endpoints):
         is_superuser = getattr(request.user, "is_superuser", False)
         tenant = owner(self.scope, options.pop("tenant", None), may_be_new=is_superuser)
         made = subscriptions.subscribe(tenant=tenant, self_service=True, **options)
-        self._record(made.subscription, _("Created."), history.ADDITION)
+        self._record(made.subscription, _("Created the subscription."), history.ADDITION)
         return self._show(made.subscription, secret=made.secret, client_secret=made.client_secret)
 
     @operation(
@@ -71,9 +73,9 @@ class SubscriptionEndpoints(Endpoints):
         subscription, changes = self._target()
         changed = subscriptions.update(subscription, **changes)
         if changes:
-            self._record(subscription, _("Changed %s.") % ", ".join(changes))
+            self._record(subscription, _("Changed: %s.") % ", ".join(changes))
         if changed.secret:
-            self._record(subscription, _("Replaced the secret."))
+            self._record(subscription, _("Rotated the secret."))
         return self._show(
             subscription, secret=changed.secret, dropped_headers=changed.dropped_headers
         )
@@ -86,7 +88,7 @@ class SubscriptionEndpoints(Endpoints):
         """
         subscription = self._subject()
         subscriptions.delete(subscription)
-        self._record(subscription, _("Deleted."), history.DELETION)
+        self._record(subscription, _("Deleted the subscription."), history.DELETION)
         return Response(status=204)
 
     @verb("pause")
@@ -189,7 +191,8 @@ class SubscriptionEndpoints(Endpoints):
         """
         subscription, options = self._target()
         secret = subscriptions.rotate_secret(subscription, **options)
-        self._record(subscription, _("Replaced the secret."))
+        for affected in subscriptions.sharing_secret(subscription):
+            self._record(affected, _("Rotated the secret."))
         return self._show_secret(subscription, secret)
 
     @verb("reveal-secret")
@@ -213,7 +216,7 @@ class SubscriptionEndpoints(Endpoints):
         """
         subscription = self._subject()
         credentials = subscriptions.rotate_credentials(subscription)
-        self._record(subscription, _("Replaced the polling credentials."))
+        self._record(subscription, _("Rotated the polling credentials."))
         return self.answer(credentials)
 
     def _target(self) -> tuple[Subscription, dict[str, Any]]:

@@ -44,10 +44,10 @@ class DeliveryEndpoints(Endpoints):
     id_type = UUID
 
     def get_queryset(self) -> QuerySet[Delivery]:
-        return self.scope.deliveries().prefetch_related(
-            Prefetch("event", Event.objects.only("type", "reference")),
-            Prefetch("subscription", Subscription.objects.select_related("tenant", "endpoint")),
-        )
+        events = Event.objects.only("type", "reference")
+        owners = Subscription.objects.select_related("tenant", "endpoint")
+        rows = self.scope.deliveries().prefetch_related(Prefetch("event", events))
+        return rows.prefetch_related(Prefetch("subscription", owners))
 
     @operation("view_delivery", returns=resources.WebhookDelivery)
     def list(self, request: Request, **path: str) -> Response:

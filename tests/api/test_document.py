@@ -32,8 +32,9 @@ CHECKS = [
 ]
 
 
-def test_the_document_is_valid_openapi_31_with_no_warnings(api):
+def test_the_document_is_valid_openapi_31_with_no_warnings(api, capsys):
     document = api.get("schema/").json()
+    assert capsys.readouterr().err == ""
     assert not GENERATOR_STATS
     assert document["openapi"] == "3.1.0"
     validate_schema(document)
@@ -85,11 +86,10 @@ def test_generated_requests_meet_no_server_error_and_no_undocumented_answer(api,
         "attempts": own.attempt.pk,
         "resends": own.resend.pk,
     }
-    schema = schemathesis.openapi.from_dict(api.get("schema/").json())
+    schema = schemathesis.openapi.from_dict(build())
     schema.app = WSGIHandler()
     token = "a" * 32
-    session = f"sessionid={api.client.cookies['sessionid'].value}; csrftoken={token}"
-    headers = {"Cookie": session, "X-CSRFToken": token, "Host": "testserver"}
+    cookies = {"sessionid": api.client.cookies["sessionid"].value, "csrftoken": token}
     succeeded = set()
 
     def call(case, real_id):
@@ -98,7 +98,7 @@ def test_generated_requests_meet_no_server_error_and_no_undocumented_answer(api,
             subscription = (shared if "reveal" in case.path else own).subscription
             case.path_parameters = {"id": str(ids.get(case.path.split("/")[2], subscription.pk))}
         with transaction.atomic():
-            response = case.call(headers=headers)
+            response = case.call(headers={"X-CSRFToken": token}, cookies=cookies)
             transaction.set_rollback(True)
         case.validate_response(response, checks=CHECKS)
         if response.status_code < 300:
