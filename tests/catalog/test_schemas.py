@@ -9,6 +9,7 @@ from drf_spectacular.settings import patched_settings
 from jsonschema import Draft202012Validator, FormatChecker
 from rest_framework import serializers
 
+from django_webhooks import registry
 from django_webhooks.catalog.schemas import (
     data_schema,
     envelope_schema,
@@ -115,8 +116,8 @@ def test_the_envelope_nests_the_data_schema(declare, profile, type_member):
 
 
 @pytest.mark.parametrize("name", open_delivery.EVENT_TYPES)
-def test_every_open_delivery_example_passes_the_check_and_the_envelope(name, monkeypatch, declare):
-    monkeypatch.setattr("django_webhooks.registry.declarations", {})
+def test_every_open_delivery_example_passes_the_check_and_the_envelope(name, declare):
+    registry.declarations.clear()
     profile, type_ = MeuPedido(), declare(name, profiles=["meupedido"])
     data = example_data(type_)
     profile.check(name, data)

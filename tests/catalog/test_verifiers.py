@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from django_webhooks import registry
 from django_webhooks.conf import conf
 from django_webhooks.dispatch import deliver_due
 from django_webhooks.profiles import MeuPedido, Standard, Typedit
@@ -89,8 +90,8 @@ def verdicts(request, tmp_path):
 
 
 @pytest.fixture
-def deliver(declare, receiver, monkeypatch):
-    monkeypatch.setattr("django_webhooks.registry.declarations", {})
+def deliver(declare, receiver):
+    registry.declarations.clear()
     created = declare("CREATED", profiles=list(PROFILES))
 
     def deliver():

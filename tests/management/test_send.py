@@ -4,6 +4,7 @@ from decimal import Decimal
 import pytest
 from django.core.management import CommandError, call_command
 
+from django_webhooks import registry
 from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Event, Worker, clock
 from django_webhooks.subscriptions import pause
@@ -104,8 +105,8 @@ def test_a_bad_file_is_refused_with_its_cause(send_file, subscribe, content, cau
     assert not Event.objects.exists()
 
 
-def test_a_file_must_fit_the_types_profile(send_file, declare, monkeypatch):
-    monkeypatch.setattr("django_webhooks.registry.declarations", {})
+def test_a_file_must_fit_the_types_profile(send_file, declare):
+    registry.declarations.clear()
     declare("CREATED", profiles=["meupedido"])
     with pytest.raises(CommandError, match=r"data\.orderId is required"):
         send_file(b"{}", "CREATED")
