@@ -1,0 +1,19 @@
+"""The panel. It is on Django's default admin site, and `register` puts it on another."""
+
+from django.contrib import admin
+
+from django_webhooks.admin.deliveries import DeliveryAdmin
+from django_webhooks.admin.subscriptions import SubscriptionAdmin
+from django_webhooks.admin.tenants import TenantAdmin
+from django_webhooks.models import Delivery, Subscription, Tenant
+
+__all__ = ["DeliveryAdmin", "SubscriptionAdmin", "TenantAdmin", "register"]
+
+
+def register(site: admin.AdminSite) -> None:
+    site.register(Subscription, SubscriptionAdmin)
+    site.register(Delivery, DeliveryAdmin)
+    site.register(Tenant, TenantAdmin)
+
+
+register(admin.site)

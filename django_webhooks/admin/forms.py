@@ -1,0 +1,207 @@
+"""What a subscription's forms ask. The rules are those of `django_webhooks.subscriptions`."""
+
+from contextlib import suppress
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.utils.html import format_html
+from django.utils.translation import (
+    get_language,
+    get_language_info,
+    get_supported_language_variant,
+    gettext,
+)
+from django.utils.translation import gettext_lazy as _
+
+from django_webhooks import registry, subscriptions
+from django_webhooks.models import Mode, Subscription, Tenant
+from django_webhooks.models.tenant import TenantQuerySet
+
+MAX_TENANT_CHOICES = 200
+TRANSLATED = ("pt-br", "en")
+ADVANCED = ("max_in_flight", "rate_limit", "ordered", "headers")
+MODE_HINTS = {
+    Mode.WEBHOOK: _("We send each event to your URL."),
+    Mode.POLLING: _("Your system asks us for the events. No URL is needed."),
+    Mode.BOTH: _("We send each event, and your system can also ask for it."),
+}
+
+
+def _url_field(*, required: bool) -> forms.CharField:
+    return forms.CharField(
+        label=_("URL"),
+        required=required,
+        help_text=_("Where the events go. Whoever runs the receiving system gives you this."),
+        widget=forms.TextInput(
+            {
+                "inputmode": "url",
+                "placeholder": "https://example.com/webhooks",
+                "autocomplete": "off",
+            }
+        ),
+    )
+
+
+def _model_field(name: str, **options: Any) -> Any:
+    field: Any = Subscription._meta.get_field(name)
+    return field.formfield(**options)
+
+
+def _choice(title: object, hint: object) -> str:
+    return format_html("<span>{} <small>{}</small></span>", title, hint)
+
+
+class HeadersField(forms.CharField):
+    """One `Name: value` a line."""
+
+    widget = forms.Textarea({"rows": 3, "spellcheck": "false", "placeholder": "X-Api-Key: …"})
+
+    def clean(self, value: Any) -> dict[str, str]:
+        headers = {}
+        for number, line in enumerate(super().clean(value).splitlines(), 1):
+            if not line.strip():
+                continue
+            name, colon, text = line.partition(":")
+            if not colon:
+                raise ValidationError(gettext("Write line %d as Name: value.") % number)
+            if name in headers:
+                raise ValidationError(gettext("Line %d repeats a header.") % number)
+            headers[name] = text
+        return headers
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        # Browsers send CRLF.
+        return (initial or "").split() != (data or "").split()
+
+
+class URLForm(forms.Form):
+    url = _url_field(required=True)
+
+
+class SubscriptionForm(forms.Form):
+    description = _model_field(
+        "description", help_text=_("A name that you will recognise, such as “Kitchen printer”.")
+    )
+    mode = forms.ChoiceField(label=_("Delivery mode"), widget=forms.RadioSelect)
+    url = _url_field(required=False)
+    events = forms.MultipleChoiceField(
+        label=_("Events"),
+        widget=forms.CheckboxSelectMultiple,
+        error_messages={"required": _("Choose at least one event.")},
+    )
+    contact_email = _model_field(
+        "contact_email", help_text=_("We write here when deliveries start failing or recover.")
+    )
+    language = forms.ChoiceField(label=_("Language of the emails"), required=False)
+    max_in_flight = _model_field(
+        "max_in_flight",
+        min_value=1,
+        help_text=_("The most that we send to your server at the same time."),
+    )
+    rate_limit = _model_field(
+        "rate_limit",
+        min_value=1,
+        help_text=_("Leave empty for no limit. Waiting for a turn is not a failure."),
+    )
+    ordered = _model_field(
+        "ordered", help_text=_("While one event is being retried, the later ones wait.")
+    )
+    headers = HeadersField(
+        label=_("Extra headers"),
+        required=False,
+        help_text=_(
+            "One Name: value a line. Saved values are hidden: leave the asterisks to keep one."
+        ),
+    )
+
+    def __init__(self, data: Any, subscription: Subscription) -> None:
+        """`subscription` is the one to edit, or an unsaved one that holds the defaults."""
+        plain = self.base_fields.keys() - {"url", "headers"}
+        initial = {name: getattr(subscription, name) for name in plain}
+        initial["url"] = subscription.masked_url
+        initial["headers"] = "\n".join(
+            f"{name}: {subscriptions.MASK}" for name in subscription.header_names
+        )
+        super().__init__(data, initial=initial, label_suffix="")
+        fields: dict[str, Any] = self.fields
+        fields["mode"].choices = [(mode, _choice(mode.label, MODE_HINTS[mode])) for mode in Mode]
+        fields["events"].choices = _event_choices(subscription)
+        fields["language"].choices = _language_choices(subscription.language)
+        if not subscription.contract.polling:
+            del fields["mode"]
+        if subscription.pk and subscription.contract.rotates_with_url:
+            del fields["url"]
+
+    @property
+    def basic(self) -> list[forms.BoundField]:
+        return [field for field in self if field.name not in ADVANCED]
+
+    @property
+    def advanced(self) -> list[forms.BoundField]:
+        return [self[name] for name in ADVANCED]
+
+    @property
+    def advanced_has_errors(self) -> bool:
+        return any(field.errors for field in self.advanced)
+
+
+class TenantKeyField(forms.CharField):
+    """For an operator with more tenants than a menu can hold."""
+
+    def __init__(self, tenants: TenantQuerySet) -> None:
+        help_text = _("Its key, as the list of tenants shows it.")
+        super().__init__(label=_("Tenant"), help_text=help_text)
+        self.tenants = tenants
+
+    def clean(self, value: Any) -> Tenant:
+        if tenant := self.tenants.with_keys(super().clean(value)).first():
+            return tenant
+        raise ValidationError(gettext("None of your tenants has this key."))
+
+
+class NewSubscriptionForm(SubscriptionForm):
+    def __init__(self, data: Any, profile: str, tenants: TenantQuerySet, email: str) -> None:
+        language = _supported(get_language() or "")
+        defaults = Subscription(
+            profile=profile, events=["*"], contact_email=email, language=language
+        )
+        super().__init__(data, defaults)
+        self.tenants = list(tenants.order_by("name", "key")[: MAX_TENANT_CHOICES + 1])
+        if len(self.tenants) > MAX_TENANT_CHOICES:
+            self.fields["tenant"] = TenantKeyField(tenants)
+        elif len(self.tenants) > 1:
+            self.fields["tenant"] = forms.ModelChoiceField(
+                tenants.order_by("name", "key"), label=_("Tenant")
+            )
+        self.order_fields(["tenant"])
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {"tenant": self.tenants[0], **self.cleaned_data}
+
+
+def _event_choices(subscription: Subscription) -> list[tuple[str, str]]:
+    declared = registry.carried_by(subscription.profile)
+    choices = {"*": _choice(gettext("All events"), gettext("Future ones too."))}
+    names = {type_.name for type_ in declared}
+    # Patterns, and types no longer declared, would otherwise be lost by saving the form.
+    for pattern in subscription.events:
+        if pattern not in names:
+            choices.setdefault(pattern, _choice(pattern, gettext("Every event named like this.")))
+    for type_ in declared:
+        choices[type_.name] = _choice(type_.label or type_.name, type_.name if type_.label else "")
+    return list(choices.items())
+
+
+def _supported(code: str) -> str:
+    with suppress(LookupError):
+        return get_supported_language_variant(code)
+    return ""
+
+
+def _language_choices(current: str) -> list[tuple[str, str]]:
+    names = {_supported(code): get_language_info(code)["name_local"] for code in TRANSLATED}
+    names.setdefault(current, names.get(_supported(current), current))
+    names.pop("", None)
+    return [("", gettext("The site's language")), *names.items()]

@@ -1,0 +1,162 @@
+"""How the panel words and draws a value, in its lists and its pages alike."""
+
+from datetime import datetime, timedelta
+from math import ceil, floor
+from typing import Any
+
+from django import template
+from django.urls import NoReverseMatch, reverse
+from django.utils.formats import date_format, number_format
+from django.utils.html import format_html
+from django.utils.timesince import timesince
+from django.utils.timezone import localtime
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from django_webhooks import registry
+from django_webhooks.conf import conf
+from django_webhooks.models import Delivery, Endpoint, State, Status, Subscription, clock
+from django_webhooks.profiles import Profile
+from django_webhooks.transport import Reason
+
+register = template.Library()
+
+CHART_HEIGHT, BAR_PITCH, MIN_BAR_HEIGHT = 100, 10, 3
+TONES: dict[str, str] = {
+    State.HEALTHY: "good",
+    State.FAILING: "warning",
+    State.DISABLED: "bad",
+    Status.DELIVERED: "good",
+    Status.PENDING: "warning",
+    Status.FAILED: "bad",
+}
+
+
+@register.filter
+def contract(subscription: Subscription) -> Profile | None:
+    """None for a profile that has gone from the settings."""
+    return conf.profiles.get(subscription.profile)
+
+
+@register.filter
+def moment(value: datetime) -> str:
+    local = localtime(value)
+    return f"{date_format(local, 'SHORT_DATE_FORMAT')} {local:%H:%M:%S}"
+
+
+@register.filter
+def ago(value: datetime) -> str:
+    if clock.now() - value < timedelta(minutes=1):
+        return _("just now")
+    return _("%s ago") % timesince(value, depth=1)
+
+
+@register.filter
+def capped(count: int, cap: int) -> str:
+    shown = number_format(min(count, cap), force_grouping=True)
+    return f"{shown}+" if count > cap else shown
+
+
+@register.filter
+def percent(share: float | None) -> str:
+    # Rounded down, so that 100% means that nothing failed.
+    return "—" if share is None else f"{floor(round(share * 100, 6))}%"
+
+
+@register.filter
+def reason(value: str) -> Reason:
+    return Reason(value)
+
+
+@register.filter
+def event_label(name: str) -> str:
+    declared = registry.declarations.get(name)
+    return str(declared.label) if declared else ""
+
+
+@register.filter
+def event_summary(delivery: Delivery) -> str:
+    event = delivery.event
+    label = _("Test event") if delivery.is_test else event_label(event.type)
+    return format_html("{} <small>{}</small>", label or event.type, event.reference)
+
+
+@register.filter
+def last_answer(delivery: Any) -> str:
+    """Of a delivery that `admin.rows.load_rows` loaded."""
+    if not delivery.latest_attempts:
+        return ""
+    attempt, count = delivery.latest_attempts[0], delivery.attempt_count
+    facts = [ngettext("%d attempt", "%d attempts", count) % count]
+    if attempt.status_code:
+        facts.insert(0, f"HTTP {attempt.status_code}")
+    words = "" if attempt.succeeded else Reason(attempt.reason).label
+    return format_html("{} <small>{}</small>", words, " · ".join(facts))
+
+
+@register.filter
+def health_badge(subscription: Subscription) -> str:
+    if not subscription.pushes:
+        return _badge(_("Polling only"))
+    state = subscription.endpoint.state
+    return _badge(state.label, TONES.get(state, ""))
+
+
+@register.filter
+def status_badge(delivery: Delivery) -> str:
+    """With the contract's own name for the state, where it has one."""
+    status = Status(delivery.status)
+    badge = _badge(status.label, TONES.get(status, ""))
+    if delivery.state != status:
+        return format_html('{} <code class="wh-state">{}</code>', badge, delivery.state)
+    return badge
+
+
+@register.filter
+def docs_url(profile: str) -> str:
+    """Empty unless the host serves the generated docs."""
+    try:
+        return reverse("django_webhooks_catalog:page", args=[profile])
+    except NoReverseMatch:
+        return ""
+
+
+@register.filter
+def filter_choices(changelist: Any, parameter: str) -> list[dict[str, Any]]:
+    specs = [spec for spec in changelist.filter_specs if parameter in spec.expected_parameters()]
+    return [choice for spec in specs for choice in spec.choices(changelist)]
+
+
+@register.inclusion_tag("admin/django_webhooks/parts/chart.html")
+def activity_chart(endpoint: Endpoint) -> dict[str, Any]:
+    hours = endpoint.activity
+    peak = max(hour.successes + hour.failures for hour in hours)
+
+    def height(count: int) -> int:
+        # One failure among thousands of successes must still be seen.
+        room = CHART_HEIGHT - 2 * MIN_BAR_HEIGHT
+        return count and max(MIN_BAR_HEIGHT, ceil(count * room / peak))
+
+    bars = [
+        {
+            "hour": hour,
+            "x": index * BAR_PITCH,
+            "good_y": CHART_HEIGHT - height(hour.successes),
+            "good_height": height(hour.successes),
+            "bad_y": CHART_HEIGHT - height(hour.successes) - height(hour.failures),
+            "bad_height": height(hour.failures),
+        }
+        for index, hour in enumerate(hours)
+    ]
+    return {
+        "bars": bars,
+        "width": len(hours) * BAR_PITCH,
+        "height": CHART_HEIGHT,
+        "peak": peak,
+        "successes": sum(hour.successes for hour in hours),
+        "failures": sum(hour.failures for hour in hours),
+    }
+
+
+def _badge(text: str, tone: str = "") -> str:
+    return format_html('<span class="wh-badge wh-{}">{}</span>', tone or "neutral", text)
