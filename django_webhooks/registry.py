@@ -44,10 +44,12 @@ class Declaration:
         declarations[self.name] = self
 
     def is_carried_by(self, profile: str) -> bool:
-        if self.profiles is not None:
-            return profile in self.profiles
-        # A profile that went missing from the settings keeps collecting until it is back.
-        return profile not in conf.profiles or conf.profiles[profile].accepts_any_data
+        return self.fits(
+            profile, profile in conf.profiles and conf.profiles[profile].accepts_any_data
+        )
+
+    def fits(self, profile: str, accepts_any_data: bool) -> bool:
+        return accepts_any_data if self.profiles is None else profile in self.profiles
 
 
 declarations: dict[str, Declaration] = {}

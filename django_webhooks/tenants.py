@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db.models import Model, QuerySet
+from django.db.models import Model
 from django.utils.module_loading import import_string
 
 from django_webhooks.conf import conf
@@ -61,13 +61,30 @@ def managed_by(user: Any) -> TenantQuerySet:
         return Tenant.objects.all()
     if conf.tenants_for_user is None:
         return Tenant.objects.filter(members=user.pk)
-    chosen = import_string(conf.tenants_for_user)(user)
-    if isinstance(chosen, QuerySet) and chosen.model is Tenant:
-        return Tenant.objects.filter(pk__in=chosen.values("pk"))
-    if isinstance(chosen, TenantLike):
-        chosen = [chosen]
+    return Tenant.objects.with_keys(*map(key_of, _chosen_by_host(user)))
+
+
+def choices_for(user: Any) -> TenantQuerySet:
+    """Where a user may subscribe: `managed_by`, with the tenants that have no row yet made."""
+    wanted: list[TenantLike | None] = []
+    if user.is_active and getattr(user, "is_superuser", False):
+        wanted = [None]
+    elif user.is_active:
+        wanted = list(_chosen_by_host(user))
+    known = set(Tenant.objects.with_keys(*map(key_of, wanted)).values_list("key", flat=True))
+    for tenant in wanted:
+        if key_of(tenant) not in known:
+            with database.atomic():
+                lock(tenant)
+    return managed_by(user)
+
+
+def _chosen_by_host(user: Any) -> list[TenantLike]:
+    chosen = conf.tenants_for_user and import_string(conf.tenants_for_user)(user)
+    if chosen and isinstance(chosen, TenantLike):
+        return [chosen]
     # A None here is a user without a store, and must not open the default tenant.
-    return Tenant.objects.with_keys(*[key_of(item) for item in chosen or () if item is not None])
+    return [tenant for tenant in chosen or () if tenant is not None]
 
 
 class Scope:

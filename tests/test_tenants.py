@@ -3,7 +3,7 @@ from django.contrib.auth.models import AnonymousUser
 
 from django_webhooks import subscriptions
 from django_webhooks.dispatch import deliver_due
-from django_webhooks.tenants import Scope, managed_by
+from django_webhooks.tenants import Scope, choices_for, managed_by
 from tests.shop.models import Store
 
 
@@ -47,3 +47,9 @@ def test_the_host_can_say_which_tenants_a_user_manages(subscribe, configure, use
         assert list(managed_by(user)) == [tenant]
     for user.chosen in (None, [None], []):
         assert not managed_by(user).exists()
+
+
+def test_a_store_with_no_subscription_yet_is_among_its_users_choices(db, configure, user):
+    configure(TENANTS_FOR_USER="tests.test_tenants.chosen")
+    user.chosen = Store.objects.create(name="Centro")
+    assert [str(tenant) for tenant in choices_for(user)] == ["Centro"]

@@ -45,6 +45,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("profile", models.CharField(max_length=50, verbose_name="profile")),
+                ("accepts_any_data", models.BooleanField(default=True, editable=False)),
                 (
                     "description",
                     models.CharField(blank=True, max_length=200, verbose_name="description"),
@@ -311,6 +312,7 @@ class Migration(migrations.Migration):
                     "members",
                     models.ManyToManyField(
                         blank=True,
+                        db_constraint=False,
                         related_name="webhook_tenants",
                         to=settings.AUTH_USER_MODEL,
                         verbose_name="members",
@@ -647,13 +649,17 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="delivery",
             index=django_webhooks.models.base.SparseIndex(
-                fields=["subscription", "due_at", "id"], name="webhooks_delivery_queue"
+                fields=["subscription", "due_at", "id"],
+                name="webhooks_delivery_queue",
+                only=models.Q(("due_at__isnull", False)),
             ),
         ),
         migrations.AddIndex(
             model_name="delivery",
             index=django_webhooks.models.base.SparseIndex(
-                fields=["subscription", "offer", "id"], name="webhooks_delivery_offer"
+                fields=["subscription", "offer", "id"],
+                name="webhooks_delivery_offer",
+                only=models.Q(("offer__isnull", False)),
             ),
         ),
         migrations.AddIndex(
@@ -687,5 +693,13 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="attempt",
             index=models.Index(fields=["tenant", "id"], name="webhooks_attempt_tenant"),
+        ),
+        migrations.AddIndex(
+            model_name="attempt",
+            index=django_webhooks.models.base.SparseIndex(
+                fields=["tenant", "id", "reason"],
+                name="webhooks_attempt_failed",
+                only=models.Q(("reason", "ok"), _negated=True),
+            ),
         ),
     ]

@@ -2,7 +2,7 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from django_webhooks.models import clock
-from django_webhooks.models.base import UNCHECKED, TimelineQuerySet
+from django_webhooks.models.base import UNCHECKED, SparseIndex, TimelineQuerySet
 from django_webhooks.models.delivery import Delivery
 from django_webhooks.models.subscription import Subscription
 from django_webhooks.models.tenant import Tenant
@@ -40,6 +40,11 @@ class Attempt(models.Model):
             models.Index(fields=["delivery"], name="webhooks_attempt_delivery"),
             models.Index(fields=["subscription", "id"], name="webhooks_attempt_subscription"),
             models.Index(fields=["tenant", "id"], name="webhooks_attempt_tenant"),
+            SparseIndex(
+                fields=["tenant", "id", "reason"],
+                name="webhooks_attempt_failed",
+                only=~models.Q(reason="ok"),
+            ),
         ]
         verbose_name = _("attempt")
         verbose_name_plural = _("attempts")

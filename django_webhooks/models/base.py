@@ -1,5 +1,6 @@
 """What the tables have in common."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -44,7 +45,18 @@ class TimelineQuerySet(PrimaryQuerySet[M]):
 
 
 class SparseIndex(models.Index):
-    """Leaves out the rows whose second field is null, on databases that can."""
+    """A partial index where the database has them, and a whole one elsewhere.
+
+    Django's own `condition` would earn every MySQL user a warning at each `migrate`.
+    """
+
+    def __init__(self, *, fields: Sequence[str], name: str, only: models.Q) -> None:
+        super().__init__(fields=fields, name=name)
+        self.only = only
+
+    def deconstruct(self) -> tuple[str, Sequence[Any], dict[str, Any]]:
+        path, args, kwargs = super().deconstruct()
+        return path, args, {**kwargs, "only": self.only}
 
     def create_sql(
         self,
@@ -53,8 +65,8 @@ class SparseIndex(models.Index):
         using: str = "",
         **kwargs: Any,
     ) -> Statement:
-        # A declared `condition` would earn every MySQL user a warning at each `migrate`.
-        partial = schema_editor.connection.features.supports_partial_indexes
-        condition = models.Q(**{f"{self.fields[1]}__isnull": False}) if partial else None
+        condition = (
+            self.only if schema_editor.connection.features.supports_partial_indexes else None
+        )
         index = models.Index(fields=self.fields, name=self.name, condition=condition)
         return index.create_sql(model, schema_editor, using, **kwargs)

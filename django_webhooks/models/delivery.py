@@ -95,8 +95,16 @@ class Delivery(models.Model):
         default_permissions = ("view",)
         permissions = [("resend_delivery", "Can resend delivery")]
         indexes = [
-            SparseIndex(fields=["subscription", "due_at", "id"], name="webhooks_delivery_queue"),
-            SparseIndex(fields=["subscription", "offer", "id"], name="webhooks_delivery_offer"),
+            SparseIndex(
+                fields=["subscription", "due_at", "id"],
+                name="webhooks_delivery_queue",
+                only=Q(due_at__isnull=False),
+            ),
+            SparseIndex(
+                fields=["subscription", "offer", "id"],
+                name="webhooks_delivery_offer",
+                only=Q(offer__isnull=False),
+            ),
             models.Index(fields=["event", "subscription"], name="webhooks_delivery_event"),
             models.Index(fields=["subscription", "uuid"], name="webhooks_delivery_subscription"),
             models.Index(fields=["tenant", "uuid"], name="webhooks_delivery_tenant"),

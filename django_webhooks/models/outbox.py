@@ -41,16 +41,16 @@ def audience(type_: registry.Declaration, tenant_keys: Collection[str]) -> Audie
     keys = {digest(key): key for key in tenant_keys}
     found = rows.select(
         db,
-        f"""SELECT {clock.EPOCH_SQL[db.vendor]}, t.digest, t.id, s.id, s.profile, s.mode, s.events
+        f"""SELECT {clock.EPOCH_SQL[db.vendor]}, t.digest, t.id,
+            s.id, s.profile, s.accepts_any_data, s.mode, s.events
         FROM django_webhooks_subscription s JOIN django_webhooks_tenant t ON t.id = s.tenant_id
         WHERE t.digest IN ({", ".join(["%s"] * len(keys))}) AND s.deleted_at IS NULL""",
         list(keys),
     )
-    carried = {profile: type_.is_carried_by(profile) for profile in {row[4] for row in found}}
     polled = {name: profile.polling for name, profile in conf.profiles.items()}
     subscribers = defaultdict(list)
-    for _, tenant_digest, tenant_id, id_, profile, mode, patterns in found:
-        if carried[profile] and _chose(patterns, type_.name):
+    for _, tenant_digest, tenant_id, id_, profile, any_data, mode, patterns in found:
+        if type_.fits(profile, any_data) and _chose(patterns, type_.name):
             offer = Offer.STANDBY if mode == Mode.WEBHOOK else Offer.OPEN
             subscribers[keys[tenant_digest]].append(
                 Subscriber(

@@ -81,15 +81,19 @@ class Settings(NamedTuple):
     contact_email: str
 
 
+def fronts_sql(vendor: str) -> str:
+    """Selects `id` and earliest `due_at` of each subscription that has a queue."""
+    return _FRONTS_BY_GROUPING if vendor == "mysql" else _FRONTS_BY_RECURSION
+
+
 def due_subscriptions(worker: str) -> list[int]:
     """Those with something to send that no other worker holds, longest waiting first."""
     db = database.connection()
     now = clock.now_sql(db.vendor)
-    fronts = _FRONTS_BY_GROUPING if db.vendor == "mysql" else _FRONTS_BY_RECURSION
     # A subquery, not a join: planners would scan every endpoint to match a handful.
     found = rows.select(
         db,
-        f"""SELECT front.id FROM ({fronts}) front WHERE (
+        f"""SELECT front.id FROM ({fronts_sql(db.vendor)}) front WHERE (
             SELECT front.due_at <= {now} AND s.deleted_at IS NULL
                 AND (p.worker = %s OR p.leased_until <= {now})
                 AND (front.due_at <= {clock.literal(AT_ONCE, db.vendor)}

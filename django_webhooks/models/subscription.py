@@ -33,6 +33,8 @@ class Subscription(models.Model):
         Tenant, models.PROTECT, related_name="subscriptions", verbose_name=_("tenant")
     )
     profile = models.CharField(_("profile"), max_length=50)
+    # As the profile was: should it go missing from the settings, events keep being stored for it.
+    accepts_any_data = models.BooleanField(default=True, editable=False)
     description = models.CharField(_("description"), max_length=200, blank=True)
     mode = models.CharField(_("mode"), max_length=7, choices=Mode, default=Mode.WEBHOOK)
     events = models.JSONField(_("event types"), default=list)

@@ -31,6 +31,7 @@ class Tenant(models.Model):
     members = models.ManyToManyField(
         settings.AUTH_USER_MODEL,
         blank=True,
+        db_constraint=False,  # A router may keep the users in another database.
         related_name="webhook_tenants",
         verbose_name=_("members"),
     )

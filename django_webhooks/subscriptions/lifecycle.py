@@ -67,6 +67,7 @@ def subscribe(
     subscription = Subscription(
         profile=validation.clean_profile(profile), language=get_language() or ""
     )
+    subscription.accepts_any_data = subscription.contract.accepts_any_data
     url = validation.vet_url(subscription, url, allowed_networks)
     validation.apply(subscription, {"url": url, "mode": mode, "events": events, **options})
     issued = credentials.issue(subscription) if subscription.contract.polling else None

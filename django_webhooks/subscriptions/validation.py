@@ -89,19 +89,19 @@ def _apply_address(subscription: Subscription, changes: Mapping[str, Any]) -> li
     moved = bool(before) and (not after or origin(before) != origin(after))
     kept = {} if moved else subscription.headers
     dropped = subscription.header_names if moved and "headers" not in changes else []
+    reserved = list(subscription.contract.header_names)
+    if "@" in urlsplit(after).netloc:
+        reserved.append("Authorization")
     with blaming("headers"):
-        headers = _clean_headers(subscription, changes.get("headers", kept) or {}, kept)
+        headers = _clean_headers(changes.get("headers", kept) or {}, kept, reserved)
     subscription.header_names = list(headers)
     subscription.encrypted_headers = encrypt(json.dumps(headers)) if headers else ""
     return dropped
 
 
 def _clean_headers(
-    subscription: Subscription, given: Mapping[str, str], stored: Mapping[str, str]
+    given: Mapping[str, str], stored: Mapping[str, str], reserved: Sequence[str]
 ) -> dict[str, str]:
-    reserved = list(subscription.contract.header_names)
-    if "@" in urlsplit(subscription.masked_url).netloc:
-        reserved.append("Authorization")
     values = {name.lower(): value for name, value in stored.items()}
     headers = clean_headers(given, reserved)
     for name in [name for name, value in headers.items() if value == MASK]:

@@ -14,6 +14,7 @@ from rest_framework import serializers
 from django_webhooks import InvalidEventData, registry, subscriptions
 from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Delivery, Endpoint, Event, Subscription, Tenant
+from django_webhooks.profiles import Standard
 from tests.shop.models import Product, Store
 from tests.support.threads import together
 
@@ -256,3 +257,12 @@ def test_emit_many_stores_none_if_one_is_bad(ping, subscribe):
 def test_a_name_that_is_unsafe_or_taken_is_refused_at_declaration(ping, declare, name):
     with pytest.raises(ImproperlyConfigured):
         declare(name)
+
+
+def test_a_profile_missing_from_the_settings_still_collects_what_it_carries(
+    ping, subscribe, configure
+):
+    typedit = subscribe(profile="typedit").subscription
+    subscribe(profile="meupedido")
+    configure(PROFILES={"standard": Standard()})
+    assert ping.emit({}).deliveries.get().subscription == typedit
