@@ -28,7 +28,7 @@ __all__ = ["Emitted", "Outcome", "Reason", "Request", "Sandbox"]
 Answer = int | Reason | Outcome
 
 # No tenant has this id, so no tenant's panel, API or polling shows an event that nobody wanted.
-NO_TENANT = 0
+NO_TENANT = -1
 _ANYWHERE = [ip_network("0.0.0.0/0"), ip_network("::/0")]
 
 

@@ -19,8 +19,9 @@ class DemoFailed(Exception):
 class Command:
     """A management command, running while it is entered."""
 
-    def __init__(self, directory: Path, name: str, *arguments: str) -> None:
+    def __init__(self, directory: Path, name: str, *arguments: str, quiet: bool) -> None:
         self._name = name
+        self._quiet = quiet
         self._arguments = [sys.executable, "-m", "django", name, *arguments]
         self._log = directory / f"{name}.log"
 
@@ -30,7 +31,7 @@ class Command:
             self._process = subprocess.Popen(
                 self._arguments,
                 stdin=subprocess.DEVNULL,
-                stdout=log,
+                stdout=log if self._quiet else None,
                 stderr=log,
                 start_new_session=True,
             )

@@ -26,8 +26,9 @@ class Tour:
         self._arrivals: list[Arrival] = []
         self._listener = Listener(certificate, self._show)
         self._commands = [
-            Command(directory, "runserver", "--noreload", f"127.0.0.1:{port}"),
-            Command(directory, "qcluster"),
+            Command(directory, "runserver", "--noreload", f"127.0.0.1:{port}", quiet=True),
+            # Its standard output has the warning emails.
+            Command(directory, "qcluster", quiet=False),
         ]
 
     def run(self, *, once: bool) -> None:
@@ -70,8 +71,9 @@ class Tour:
   editor     {PASSWORD}       the newsroom: publish, correct or unpublish an article
   operator   {PASSWORD}       everything
 
-Deliveries to {self._listener.url("/")}<any path> appear here. To see an outage, change a
-subscription's URL to {self._listener.url("/down")}. Ctrl-C stops everything.""")
+Warning emails and deliveries to {self._listener.url("/")}<any path> appear here.
+To see an outage, change a subscription's URL to {self._listener.url("/down")}
+Ctrl-C stops everything.""")
         while True:
             self._pause()
             self._share_secrets()
