@@ -10,7 +10,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 from django.core.exceptions import ValidationError
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from django_webhooks import registry
@@ -89,11 +89,11 @@ def _oldest(subscription: Subscription, limit: int) -> list[Offered]:
 
 
 def _oldest_with(subscription: Subscription, offer: Offer, limit: int) -> list[Offered]:
-    # Given `offer = n`, PostgreSQL may take the order from the primary key and read the whole
-    # history. Only the offer index can order a range.
-    deliveries = Delivery.objects.filter(
-        subscription=subscription, offer__gte=offer, offer__lte=offer
-    ).order_by("offer", "pk")
+    # Each planner has a spelling that makes it read the subscription's whole history: PostgreSQL
+    # may take an equality's order from the primary key, and MariaDB does not seek to a range.
+    is_postgresql = database.connection().vendor == "postgresql"
+    having = Q(offer__range=(offer, offer)) if is_postgresql else Q(offer=offer)
+    deliveries = Delivery.objects.filter(having, subscription=subscription).order_by("offer", "pk")
     rows = deliveries.values_list("pk", "event__type", "event__size")[:limit]
     return [Offered(*row) for row in rows]
 
