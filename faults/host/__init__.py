@@ -1,0 +1,1 @@
+"""The Django project under test: a shop whose orders are events."""

@@ -1,0 +1,78 @@
+"""A web process, in effect: `python -m faults.host.emitter SEED EVENTS_PER_SECOND STORES`."""
+
+import random
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+import django
+from django import db
+from django.apps import apps
+from django.db import transaction
+
+from faults.site import current_site
+
+# Seconds of lost time that it makes up for.
+LONGEST_CATCH_UP = 10
+
+
+class Undo(Exception):
+    pass
+
+
+class Emitter:
+    """Each way of saving returns how many orders it committed."""
+
+    def __init__(self, seed: str, stores: Sequence[str]) -> None:
+        self._random = random.Random(seed)
+        self._stores = stores
+
+    def run(self, rate: float) -> None:
+        ways = [self._autocommit, self._transaction, self._rollback, self._savepoints]
+        next_at = time.monotonic()
+        while True:
+            try:
+                next_at += self._random.choices(ways, weights=[10, 5, 1, 3])[0]() / rate
+            except db.Error:
+                db.connection.close()
+                time.sleep(0.2)
+            next_at = max(next_at, time.monotonic() - LONGEST_CATCH_UP)
+            time.sleep(max(next_at - time.monotonic(), 0))
+
+    def _autocommit(self) -> int:
+        return self._save(1, under_autocommit=True)
+
+    def _transaction(self) -> int:
+        with transaction.atomic():
+            count = self._save(self._random.randint(1, 8))
+            # Left open, so that newer events commit first and kills find it unfinished.
+            time.sleep(self._random.uniform(0, 0.02))
+        return count
+
+    def _rollback(self) -> int:
+        with suppress(Undo), transaction.atomic():
+            current_site().note("rollbacks", orders=self._save(self._random.randint(1, 3)))
+            time.sleep(self._random.uniform(0, 0.02))
+            raise Undo
+        return 0
+
+    def _savepoints(self) -> int:
+        with transaction.atomic():
+            count = self._save(1)
+            self._rollback()
+            with transaction.atomic():
+                return count + self._save(2)
+
+    def _save(self, count: int, *, under_autocommit: bool = False) -> int:
+        for _ in range(count):
+            order = apps.get_model("host", "Order")(store=self._random.choice(self._stores))
+            order.under_autocommit = under_autocommit
+            order.save()
+        return count
+
+
+if __name__ == "__main__":
+    django.setup()
+    seed, rate, *stores = sys.argv[1:]
+    Emitter(seed, stores).run(float(rate))

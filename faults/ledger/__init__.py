@@ -1,0 +1,1 @@
+"""Compares what was committed with what arrived. It imports nothing from the product."""

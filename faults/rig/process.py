@@ -1,0 +1,100 @@
+"""A program in a process group of its own. Nothing else is ever signalled."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from faults.rig.waiting import RigError, until
+from faults.site import current_site
+
+ROOT = Path(__file__).parents[2]
+
+
+class Process:
+    def __init__(self, name: str, command: list[str], **options: Any) -> None:
+        self.name = name
+        self._command = command
+        self._options = {"cwd": ROOT, **options}
+        self._log = current_site().path(f"{name}.log")
+        self._child: subprocess.Popen[bytes] | None = None
+
+    @property
+    def pid(self) -> int:
+        assert self._child
+        return self._child.pid
+
+    @property
+    def is_running(self) -> bool:
+        # It is left unreaped until `kill`, so that its group's id cannot pass to a stranger.
+        flags = os.WEXITED | os.WNOHANG | os.WNOWAIT
+        return self._child is not None and not os.waitid(os.P_PID, self.pid, flags)
+
+    def start(self) -> None:
+        self.kill()
+        with self._log.open("ab") as log:
+            self._child = subprocess.Popen(
+                self._command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+                **self._options,
+            )
+
+    def wait_until(self, ready: Callable[[], object]) -> None:
+        until(lambda: ready() or not self.is_running, f"{self.name} to be ready")
+        self.require_running()
+
+    def require_running(self) -> None:
+        if not self.is_running:
+            last_words = self._log.read_text(errors="replace")[-2000:]
+            raise RigError(f"{self.name} exited by itself:\n{last_words}")
+
+    def run(self) -> None:
+        """To its end, which must be a success."""
+        try:
+            self.start()
+            self.wait_for_exit()
+            assert self._child
+            child = self._child
+        finally:
+            self.kill()
+        if child.returncode:
+            self.require_running()
+
+    def wait_for_exit(self) -> None:
+        until(lambda: not self.is_running, f"{self.name} to exit")
+
+    def owns(self, pid: int) -> bool:
+        try:
+            return self._child is not None and os.getpgid(pid) == self.pid
+        except ProcessLookupError:
+            return False
+
+    def signal(self, number: signal.Signals, pid: int | None = None) -> None:
+        """Signals the program, or one of the processes that it started."""
+        if not self.owns(pid or self.pid):
+            raise RigError(f"Process {pid} is no longer part of {self.name}.")
+        os.kill(pid or self.pid, number)
+
+    def kill(self) -> None:
+        if self._child:
+            with suppress(ProcessLookupError):
+                os.killpg(self.pid, signal.SIGKILL)
+            child, self._child = self._child, None
+            child.wait()
+
+
+def python(module: str, *arguments: str) -> list[str]:
+    return [sys.executable, "-m", module, *arguments]
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
