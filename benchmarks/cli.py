@@ -14,6 +14,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
+from benchmarks import reporting
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.databases import Databases
 from benchmarks.harness.processes import ROOT
@@ -38,6 +39,7 @@ def main(scratch: Path) -> int:
             receiver=cleanup.enter_context(remote.start(os.environ["BENCH_CA"])),
         )
         failed = _run(bench, {"tune": backlog.tune} if options.tune else chosen)
+    reporting.write(bench, failed)
     return 1 if failed else 0
 
 
@@ -65,7 +67,7 @@ def _parse() -> argparse.Namespace:
     add("--only", nargs="+", choices=SCENARIOS, metavar="NAME", help=", ".join(SCENARIOS))
     add("--runs", type=int, default=3, help="how many to take the median of (default: 3)")
     add("--scale", type=float, default=1.0, help="shrinks the workloads, for a quick try")
-    add("--tune", action="store_true", help="sweeps the settings of peers (a) and (c) instead")
+    add("--tune", action="store_true", help="sweeps the settings of the three peers instead")
     add("--keep", action="store_true", help="keeps the PostgreSQL and MariaDB databases")
     add(
         "--py-spy",

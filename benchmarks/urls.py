@@ -1,4 +1,8 @@
 from django.contrib import admin
-from django.urls import path
+from django.urls import include, path
 
-urlpatterns = [path("admin/", admin.site.urls)]
+urlpatterns = [
+    path("admin/", admin.site.urls),
+    path("webhooks/", include("django_webhooks.urls")),
+    path("open-delivery/", include("django_webhooks.polling.urls")),
+]

@@ -1,18 +1,21 @@
 """The one way in which every sender's rate is measured."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
 from typing import NamedTuple
 
 from django.db import connection
 
-from benchmarks.harness import cluster, processes, workload
+from benchmarks.harness import cluster, databases, processes, workload
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.checks import require, require_delivered, wait_for
 from benchmarks.harness.results import Row, Target, medians
 from benchmarks.harness.workload import KB, Subscriber
-from django_webhooks.models import Attempt, Delivery, Status, clock
+from django_webhooks.models import Attempt, Delivery, Event, Status, clock
 from django_webhooks.transport import Reason
+
+PEAK = "worker peak MB"
 
 
 class Drain(NamedTuple):
@@ -67,14 +70,20 @@ def require_recorded(since: datetime, count: int) -> None:
     require(delivered == count, f"{delivered} deliveries are marked delivered, not {count}.")
 
 
-def drain(bench: Bench, subscribers: Sequence[Subscriber], count: int, size: int = KB) -> Drain:
+def drain(
+    bench: Bench,
+    subscribers: Sequence[Subscriber],
+    count: int,
+    size: int = KB,
+    meanwhile: AbstractContextManager[None] | None = None,
+) -> Drain:
     """Emits a backlog, then starts a cluster."""
     since = clock.now()
     workload.emit_backlog(subscribers, count, size)
     bench.receiver.expect(workload.secrets_of(subscribers))
-    with cluster.started(bench) as pid:
+    with meanwhile or nullcontext(), cluster.started(bench) as pid:
         result = watch(bench, pid, count, successes_since(since))
-        result.details["worker peak MB"] = max(map(processes.peak_megabytes, cluster.worker_pids()))
+        result.details[PEAK] = max(map(processes.peak_megabytes, cluster.worker_pids()))
     require_recorded(since, count)
     return result
 
@@ -92,7 +101,16 @@ def drain_empty(
     """The same, in a new database."""
     with bench.databases.empty(vendor):
         subscribers = workload.subscribe(bench.receiver, endpoints, behaviour, hosts=hosts)
-        return drain(bench, subscribers, count, size)
+        result = drain(bench, subscribers, count, size)
+        if vendor == "postgresql":
+            result.details["bytes stored each"] = _stored_bytes() / count
+        return result
+
+
+def _stored_bytes() -> int:
+    """With indexes, and with the dead rows that no vacuum has freed yet."""
+    tables = [model._meta.db_table for model in (Event, Delivery, Attempt)]
+    return sum(databases.scalar(f"SELECT pg_total_relation_size('{table}')") for table in tables)
 
 
 def rate_row(name: str, drains: Sequence[Drain], target: Target | None = None) -> Row:

@@ -9,8 +9,9 @@ from benchmarks.harness import draining, processes, workload
 from benchmarks.harness.bench import Bench
 from django_webhooks.encoding import encode
 
-# For each process. The best of 1, 2, 4, 8 and 16 is what `--tune` looks for.
+# In each process.
 THREADS = 4
+CANDIDATES = (1, 2, 4, 8, 16)
 
 
 def drain(bench: Bench, count: int, endpoints: int, threads: int = THREADS) -> draining.Drain:

@@ -1,12 +1,38 @@
 """Each scenario measures and reports some rows. They run in this order."""
 
 from collections.abc import Callable
+from functools import partial
 
 from benchmarks.harness.bench import Bench
-from benchmarks.scenarios import backlog
+from benchmarks.scenarios import (
+    backlog,
+    emitting,
+    footprint,
+    full_tables,
+    isolation,
+    latency,
+    shapes,
+)
 
 Scenario = Callable[[Bench], None]
 
 SCENARIOS: dict[str, Scenario] = {
     "drain": backlog.drain,
+    "celery": backlog.celery,
+    "slow": shapes.slow_receivers,
+    "fan-out": shapes.fan_out,
+    "subscriptions": shapes.many_subscriptions,
+    "latency": partial(latency.latency, vendor="postgresql"),
+    "latency-mariadb": partial(latency.latency, vendor="mysql"),
+    "latency-sqlite": partial(latency.latency, vendor="sqlite"),
+    "save": emitting.save,
+    "emit-many": emitting.emit_many,
+    "idle": footprint.idle,
+    "memory": footprint.memory,
+    "huge-payloads": footprint.huge_payloads,
+    **{name: partial(shapes.untuned, scenario=name) for name in shapes.UNTUNED},
+    # Last, since the disk is busy for a while after a million rows are written.
+    "million": full_tables.million,
+    "purging": full_tables.purging,
+    "hanging": isolation.hanging,
 }

@@ -3,11 +3,12 @@
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.draining import Drain, drain_empty, rate_row
 from benchmarks.harness.results import Target
-from benchmarks.peers import bare_transport, task_per_delivery
+from benchmarks.peers import bare_transport, celery_webhook, task_per_delivery
 
 ENDPOINTS = 50
 BACKLOG = 30_000
 TASKS = 3000
+CELERY_TASKS = 1000
 
 OURS = "Drain: django-webhooks"
 TASK_PER_DELIVERY = "Drain: (a) a django-q2 task per delivery"
@@ -39,12 +40,23 @@ def drain(bench: Bench) -> None:
     bench.report(rate_row(OURS, ours, Target("at least", 10 * peer.median, "10 times (a)")))
 
 
+def celery(bench: Bench) -> None:
+    drains = [
+        celery_webhook.drain(bench, bench.scaled(CELERY_TASKS), ENDPOINTS) for _ in bench.runs
+    ]
+    bench.report(rate_row(CELERY, drains))
+
+
 def tune(bench: Bench) -> None:
     for tuning in task_per_delivery.CANDIDATES:
         count = bench.scaled(TASKS)
         drains = [task_per_delivery.drain(bench, count, ENDPOINTS, tuning) for _ in bench.runs]
         bench.report(rate_row(f"(a) with {tuning.workers} workers, bulk {tuning.bulk}", drains))
-    for threads in (1, 2, 4, 8, 16):
+    for concurrency in celery_webhook.CANDIDATES:
+        count = bench.scaled(CELERY_TASKS)
+        drains = [celery_webhook.drain(bench, count, ENDPOINTS, concurrency) for _ in bench.runs]
+        bench.report(rate_row(f"(b) with {concurrency} processes", drains))
+    for threads in bare_transport.CANDIDATES:
         count = bench.scaled(BACKLOG)
         drains = [bare_transport.drain(bench, count, ENDPOINTS, threads) for _ in bench.runs]
         bench.report(rate_row(f"(c) with {threads} threads a process", drains))

@@ -1,0 +1,72 @@
+"""Databases with a month of traffic in them. Each size is filled once, and then copied."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.harness import databases, workload
+from benchmarks.harness.bench import Bench
+from benchmarks.harness.checks import require
+from benchmarks.harness.workload import Subscriber
+from django_webhooks.models import Delivery, Mode, Subscription
+
+SMALL = 10_000
+LARGE = 1_000_000
+TENANTS = 100
+# Within the default retention, so that nothing is purged unless a scenario asks for it.
+SPAN = timedelta(days=29)
+
+
+class History(NamedTuple):
+    template: str
+    deliveries: int
+    # The two subscriptions of the largest tenant.
+    webhook: Subscriber
+    polling: Subscriber
+
+
+@contextmanager
+def copy(bench: Bench, size: int) -> Iterator[History]:
+    # Much less than the small size would not fill a page.
+    history = _fill(bench, bench.scaled(size, least=SMALL))
+    with bench.databases.copy(history.template):
+        yield history
+
+
+def queue_every_event(subscriber: Subscriber) -> int:
+    """A backlog as long as the history, without storing as many events again."""
+    databases.execute(
+        """INSERT INTO django_webhooks_delivery (uuid, event_id, subscription_id, tenant_id,
+            is_test, status, due_at, offer, failures, attempt_count, created_at)
+        SELECT id, id, %(id)s, %(tenant_id)s, false, 'pending', created_at, 1, 0, 0, created_at
+        FROM django_webhooks_event""",
+        subscriber._asdict(),
+    )
+    databases.execute("VACUUM ANALYZE django_webhooks_delivery")
+    return Delivery.objects.queued().filter(subscription=subscriber.id).count()
+
+
+@cache
+def _fill(bench: Bench, count: int) -> History:
+    started = time.monotonic()
+    template = bench.cleanup.enter_context(bench.databases.empty())
+    others = workload.subscribe(bench.receiver, 2 * TENANTS, tenants=TENANTS)
+    polling, webhook = others.pop(TENANTS), others.pop(0)
+    Subscription.objects.filter(pk=polling.id).update(mode=Mode.POLLING)
+    params = {
+        "count": count,
+        "span": SPAN,
+        "webhook": webhook.id,
+        "polling": polling.id,
+        "others": [subscriber.id for subscriber in others],
+    }
+    script = Path(__file__).with_suffix(".sql").read_text()
+    databases.execute(f"SET work_mem = '256MB'; SELECT setseed(0); {script}", params)
+    databases.execute("VACUUM ANALYZE")
+    require(Delivery.objects.count() == count, f"The history does not have {count} deliveries.")
+    print(f"Stored {count:,} deliveries in {time.monotonic() - started:.0f} s.", flush=True)
+    return History(template, count, webhook, polling)

@@ -1,0 +1,1 @@
+"""The host project of peer (b). It runs in the peer's own environment."""

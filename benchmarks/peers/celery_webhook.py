@@ -1,0 +1,96 @@
+"""Peer (b): django-webhook on Celery and Redis, with an environment and a Redis of its own."""
+
+import json
+import socket
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple, cast
+
+from benchmarks.harness import databases, draining, processes, workload
+from benchmarks.harness.bench import Bench
+from benchmarks.harness.checks import require, wait_for
+from benchmarks.harness.workload import Subscriber
+
+ENVIRONMENT = processes.ROOT / "build" / "bench-peer"
+PYTHON = ENVIRONMENT / "bin" / "python"
+SITE = "benchmarks.peers.celery_site"
+CONCURRENCY = 3
+CANDIDATES = (2, 3, 4, 8)
+
+
+class Site(NamedTuple):
+    env: dict[str, str]
+    redis_port: int
+
+
+def time_saves(bench: Bench, count: int) -> dict[str, float]:
+    with _site(bench) as site:
+        return _save(bench, site, workload.subscribe(bench.receiver, 1), count)
+
+
+def drain(
+    bench: Bench, count: int, endpoints: int, concurrency: int = CONCURRENCY
+) -> draining.Drain:
+    """It has no tenants, so every save goes to every endpoint."""
+    saves = max(count // endpoints, 2)
+    command: list[str | Path] = [PYTHON, "-m", "celery", f"--app={SITE}.app", "worker"]
+    command += [f"--concurrency={concurrency}", "--loglevel=ERROR"]
+    command += ["--without-gossip", "--without-mingle", "--without-heartbeat"]
+    with _site(bench) as site:
+        subscribers = workload.subscribe(bench.receiver, endpoints)
+        _save(bench, site, subscribers, saves)
+        bench.receiver.expect(workload.secrets_of(subscribers))
+        with processes.logging_to(bench.scratch / "celery.log", command, site.env) as worker:
+            return draining.watch(bench, worker.pid, saves * endpoints, _successes)
+
+
+def _successes() -> int:
+    sql = "SELECT count(*) FROM django_webhook_webhookevent WHERE status = 'SUCCESS'"
+    return int(databases.scalar(sql))
+
+
+def _save(
+    bench: Bench, site: Site, subscribers: Sequence[Subscriber], count: int
+) -> dict[str, float]:
+    job = {"secrets_by_url": {each.url: each.secret for each in subscribers}, "count": count}
+    output = processes.output_of([PYTHON, "-m", SITE, json.dumps(job)], site.env)
+    timing, versions = json.loads(output)
+    bench.versions.update(versions)
+    queued = int(processes.output_of(["redis-cli", "-p", str(site.redis_port), "llen", "celery"]))
+    require(queued == count * len(subscribers), f"{count} saves queued {queued} tasks.")
+    return cast("dict[str, float]", timing)
+
+
+@contextmanager
+def _site(bench: Bench) -> Iterator[Site]:
+    _install()
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    # It keeps nothing on disk, which is the peer's fastest setting.
+    redis = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    log = bench.scratch / "redis.log"
+    with bench.databases.empty(), processes.logging_to(log, [*redis, "--dir", bench.scratch]):
+        wait_for("Redis servers", lambda: log.read_text().count("Ready to accept"), 1)
+        env = {
+            "DJANGO_SETTINGS_MODULE": f"{SITE}.settings",
+            "BENCH_REDIS": f"redis://127.0.0.1:{port}/0",
+            "no_proxy": "127.0.0.1",
+        }
+        yield Site(env, port)
+
+
+def _install() -> None:
+    """With our own Django where the peer supports it, so that a save costs both the same."""
+    django = version("django") if version("django").startswith("5.") else "5.2.*"
+    wanted = ["django-webhook==0.0.15", "celery[redis]", "hiredis", f"django=={django}"]
+    wanted.append(f"psycopg[binary]=={version('psycopg')}")
+    receipt = ENVIRONMENT / "installed.json"
+    if receipt.exists() and json.loads(receipt.read_text()) == [sys.version, *wanted]:
+        return
+    print(f"Installing django-webhook in {ENVIRONMENT}.", flush=True)
+    processes.output_of([sys.executable, "-m", "venv", "--clear", ENVIRONMENT])
+    processes.output_of([PYTHON, "-m", "pip", "install", "--quiet", *wanted])
+    receipt.write_text(json.dumps([sys.version, *wanted]))
