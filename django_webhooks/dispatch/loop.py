@@ -33,6 +33,7 @@ class Loop:
     def __init__(self, client: Poster, announce: Callable[[Recorded], None]) -> None:
         self.dispatcher = Dispatcher(client, announce)
         self.turned_at = monotonic()
+        self.has_fed = False
         self._wakeups = Wakeups(self._ring)
         self._rung: deque[list[int]] = deque()
         self._beat_at = self._poll_at = 0.0
@@ -72,6 +73,7 @@ class Loop:
         if monotonic() >= self._poll_at:
             self._poll()
         dispatcher.feed()
+        self.has_fed = True
         dispatcher.rest(self._poll_at - monotonic())
 
     def _poll(self) -> None:

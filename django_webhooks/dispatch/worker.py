@@ -46,6 +46,7 @@ class Supervisor:
         self._running: tuple[Loop, Thread] | None = None
         self._announcer = Announcer()
         self._stopping = Event()
+        self._started_at = monotonic()
         self._tasks_done = 0
         self._recycle_due_at: float | None = None
         post_execute_in_worker.connect(self._after_task)
@@ -91,10 +92,15 @@ class Supervisor:
         mean that a slow endpoint never gets to answer.
         """
         self._tasks_done += not task.get("sync")
-        if self._tasks_done == QConf.RECYCLE and self._running:
-            self._recycle_due_at = self._recycle_due_at or monotonic()
-            if self._running[0].dispatcher.lanes.oldest_start() < self._recycle_due_at:
-                QConf.RECYCLE += 1
+        if self._tasks_done == QConf.RECYCLE and self._is_needed():
+            QConf.RECYCLE += 1
+
+    def _is_needed(self) -> bool:
+        if self._running is None or not self._running[0].has_fed:
+            # A stream of short tasks could use up each worker before it has sent anything.
+            return monotonic() - self._started_at < GRACE
+        self._recycle_due_at = self._recycle_due_at or monotonic()
+        return self._running[0].dispatcher.lanes.oldest_start() < self._recycle_due_at
 
     def _stop(self) -> None:
         self._stopping.set()

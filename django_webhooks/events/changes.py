@@ -23,7 +23,7 @@ def check_fields(model: type[Model], names: Iterable[str]) -> None:
 
 def stored_values(instance: Model, names: Collection[str], using: str) -> dict[str, Any] | None:
     """None for a new row. Locks it, as the save will, so concurrent saves see a change once."""
-    if instance.pk is None:
+    if instance.pk is None or (instance._state.adding and instance._meta.pk.has_default()):
         return None
     features = connections[using].features
     row = type(instance)._base_manager.using(using).filter(pk=instance.pk).order_by()

@@ -7,6 +7,7 @@ from uuid import UUID, uuid4
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
+from django.views.decorators.debug import sensitive_variables
 
 from django_webhooks.models import Subscription
 from django_webhooks.subscriptions.locking import changing
@@ -17,6 +18,7 @@ class Credentials(NamedTuple):
     client_secret: str
 
 
+@sensitive_variables()
 def rotate_credentials(subscription: Subscription) -> Credentials:
     """A new client secret for the same id. Tokens issued under the old one stop working."""
     if not subscription.contract.polling:
@@ -25,6 +27,7 @@ def rotate_credentials(subscription: Subscription) -> Credentials:
         return issue(subscription)
 
 
+@sensitive_variables()
 def authenticate_client(client_id: str, client_secret: str) -> Subscription | None:
     try:
         subscription = Subscription.objects.live().get(client_id=UUID(client_id.strip()))

@@ -9,6 +9,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import F
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
+from django.views.decorators.debug import sensitive_variables
 
 from django_webhooks import tenants
 from django_webhooks.conf import conf
@@ -48,6 +49,7 @@ class Changed:
     dropped_headers: Sequence[str]
 
 
+@sensitive_variables()
 def subscribe(
     *,
     tenant: tenants.TenantLike | None = None,
@@ -81,6 +83,7 @@ def subscribe(
     return Subscribed(subscription, secret, *(issued or (None, None)))
 
 
+@sensitive_variables()
 def update(subscription: Subscription, **changes: Any) -> Changed:
     """Changes what is given, and nothing else.
 

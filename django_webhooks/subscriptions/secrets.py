@@ -3,6 +3,7 @@
 from django.core.exceptions import ValidationError
 from django.db.models import F
 from django.utils.translation import gettext as _
+from django.views.decorators.debug import sensitive_variables
 
 from django_webhooks import tenants
 from django_webhooks.encryption import encrypt
@@ -14,6 +15,7 @@ from django_webhooks.subscriptions.locking import locked
 MAX_OLD_SECRETS = 9
 
 
+@sensitive_variables()
 def rotate_secret(subscription: Subscription, *, revoke: bool = False) -> str:
     """Replaces the secret of all that `sharing_secret` lists.
 
@@ -29,6 +31,7 @@ def rotate_secret(subscription: Subscription, *, revoke: bool = False) -> str:
             return replace(subscription, revoke=revoke)
 
 
+@sensitive_variables()
 def reveal_secret(subscription: Subscription) -> str:
     """The caller checks the permission `reveal_secret`, and records who asked."""
     if not subscription.contract.secret_per_tenant:

@@ -170,3 +170,16 @@ def test_a_dispatcher_that_dies_or_sticks_is_replaced(ping, subscribe, start_clu
 def test_a_sync_task_starts_no_dispatcher():
     async_task(f"{TASKS}.nothing", sync=True)
     assert "webhooks-supervisor" not in [thread.name for thread in threading.enumerate()]
+
+
+def test_a_worker_that_recycles_after_every_task_still_delivers(
+    ping, subscribe, receiver, start_cluster
+):
+    subscribe()
+    receiver.respond = lambda _: Response(delay=4)
+    ping.emit({})
+    for _ in range(3):
+        async_task(f"{TASKS}.nothing")
+    start_cluster(q={"recycle": 1}, delivers=False)
+    eventually(all_delivered)
+    assert len(receiver.requests) == 1
