@@ -7,6 +7,7 @@ from oauthlib.oauth2 import BackendApplicationClient, InvalidClientError
 from requests_oauthlib import OAuth2Session
 
 from django_webhooks import subscriptions
+from django_webhooks.conf import conf
 from django_webhooks.models import Attempt, Delivery, Endpoint, State
 from django_webhooks.profiles import MeuPedido
 from tests.polling.calls import ACKNOWLEDGMENT, POLLING, TOKEN, ids
@@ -42,8 +43,8 @@ def test_an_outage_loses_nothing(
     live_server, session, subscribe, receiver, configure, start_cluster
 ):
     profile = MeuPedido(retry_delays=[timedelta(milliseconds=20)] * 3)
-    configure(PROFILES={"meupedido": profile})
-    store = subscribe(tenant=STORE, mode="WEBHOOK")
+    configure(PROFILES={**conf.profiles, "meupedido": profile})
+    store = subscribe(profile="meupedido", tenant=STORE, mode="WEBHOOK")
     session.client_id = store.client_id
     session.fetch_token(live_server + TOKEN, client_secret=store.client_secret)
     start_cluster()
