@@ -19,6 +19,7 @@ from django_webhooks.transport.target import Target, basic_authorization
 
 # How long one address may take to connect while others wait their turn.
 ADDRESS_SECONDS = 2.0
+PROBE_SECONDS = 0.5
 
 T = TypeVar("T")
 
@@ -54,6 +55,17 @@ class Adapter(HTTPAdapter):
         connection.open(_dial_any(addresses, target.port, deadline), deadline)
         return connection
 
+    def proxy_is_down(self) -> bool:
+        """Inside a tunnel, a proxy that dies or freezes looks just like an endpoint that does."""
+        if not self._proxy:
+            return False
+        try:
+            with _dial_proxy(self._resolver, self._proxy, monotonic() + PROBE_SECONDS) as sock:
+                sock.sendall(b"OPTIONS * HTTP/1.0\r\n\r\n")
+                return not sock.recv_into(bytearray(1))  # Any answer will do, a refusal too.
+        except (OSError, Failure):
+            return True
+
     def _new_connection(self, target: Target) -> Connection:
         pool = self.poolmanager.connection_from_host(target.host, target.port, "https")
         return cast(Connection, pool._new_conn())
@@ -68,8 +80,7 @@ class Adapter(HTTPAdapter):
         connection.set_tunnel(str(address), target.port, headers)
         connection.server_hostname = target.host
         try:
-            proxy_addresses = self._resolver.resolve(proxy.hostname or "", deadline)
-            sock = _dial_any(proxy_addresses, proxy.port or 80, deadline)
+            sock = _dial_proxy(self._resolver, proxy, deadline)
         except (OSError, Failure) as error:
             raise Failure(Reason.OUR_FAULT, "The proxy cannot be reached") from error
         sock.deadline = turn
@@ -85,6 +96,10 @@ def _parse_proxy(url: str) -> SplitResult:
     except ValueError:
         pass  # Its message may quote the password.
     raise ValueError("The proxy must be given as http://[user:password@]host[:port].")
+
+
+def _dial_proxy(resolver: Resolver, proxy: SplitResult, deadline: float) -> DeadlineSocket:
+    return _dial_any(resolver.resolve(proxy.hostname or "", deadline), proxy.port or 80, deadline)
 
 
 def _dial_any(addresses: Sequence[Address], port: int, deadline: float) -> DeadlineSocket:

@@ -50,7 +50,10 @@ class Client:
         except Failure as failure:
             return Outcome(failure.reason, detail=failure.detail)
         except OSError as error:
-            return _explain(error)
+            outcome = _explain(error)
+            if outcome.reason in (Reason.RESET, Reason.TIMEOUT) and self._adapter.proxy_is_down():
+                return Outcome(Reason.OUR_FAULT, detail="The proxy stopped answering")
+            return outcome
         except Exception as error:
             logger.exception("Could not send to %r", target)
             return Outcome(Reason.OUR_FAULT, detail=type(error).__name__)

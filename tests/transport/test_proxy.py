@@ -107,3 +107,13 @@ def test_a_proxy_that_is_down_is_our_fault_and_is_not_bypassed(
 def test_an_unusable_proxy_url_is_refused_at_once(make_client, url):
     with pytest.raises(ValueError, match=r"^The proxy must be given as http://"):
         make_client(proxy=url)
+
+
+def test_a_proxy_that_dies_in_mid_request_is_our_fault(sender, proxy, receiver):
+    receiver.respond = lambda request: proxy.__exit__() or hang()
+    assert post(sender, receiver.url()).reason == Reason.OUR_FAULT
+
+
+def test_an_endpoint_that_hangs_up_behind_a_working_proxy_has_failed(sender, receiver):
+    receiver.respond = lambda request: raw()
+    assert post(sender, receiver.url()).reason == Reason.RESET
