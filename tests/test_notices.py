@@ -1,0 +1,185 @@
+from datetime import timedelta
+
+import pytest
+
+from django_webhooks import notices, subscriptions
+from django_webhooks.models import AT_ONCE, Delivery, Notice, Status
+from django_webhooks.profiles import Standard
+from tests.support.clockwork import deliver_all
+from tests.support.mail import MailServer
+from tests.support.receiver import Response
+from tests.support.threads import together
+from tests.support.waiting import eventually
+
+
+@pytest.fixture(autouse=True)
+def quick_profile(configure, settings):
+    profile = Standard(warn_after=timedelta(0), retry_delays=[timedelta(0)] * 3)
+    configure(PROFILES={**settings.WEBHOOKS["PROFILES"], "standard": profile})
+
+
+@pytest.fixture
+def smtp(settings):
+    with MailServer() as server:
+        for name, value in server.settings.items():
+            setattr(settings, name, value)
+        yield server
+
+
+@pytest.fixture
+def owe(subscribe):
+    def owe(*kinds, to="merchant@example.com", **options):
+        subscription = subscribe(contact_email=to, **options).subscription
+        for kind in kinds:
+            Notice.objects.create(subscription=subscription, kind=kind)
+        return subscription
+
+    return owe
+
+
+def test_an_incident_earns_one_email_at_each_turn(owe, ping, receiver, mailoutbox):
+    subscription = owe(description="Tom & Jerry's <shop>")
+    for status in (503, 410, 200):
+        subscriptions.reactivate(subscription)
+        receiver.respond = lambda request, status=status: Response(status)
+        ping.emit_many([{}] * 5)
+        deliver_all()
+        notices.send_due(30)
+
+    failing, disabled, recovered = mailoutbox
+    assert failing.subject == "Webhooks to 127.0.0.1 are failing"
+    assert failing.to == ["merchant@example.com"]
+    assert "Last failure: The server had an error (HTTP 503)" in failing.body
+    assert "What to do: Ask whoever runs the server" in failing.body
+    assert "the URL will be disabled" in failing.body
+    assert "(Tom & Jerry's <shop>)" in failing.body
+    assert disabled.subject == "Webhooks to 127.0.0.1 were disabled"
+    assert "this URL no longer exists" in disabled.body
+    assert recovered.subject == "Webhooks to 127.0.0.1 are working again"
+    assert not Notice.objects.exists()
+
+
+def test_it_promises_only_what_the_profile_does(owe, mailoutbox):
+    owe("failing", "disabled", profile="typedit")
+
+    notices.send_due(30)
+
+    assert "will be disabled" not in mailoutbox[0].body
+    assert "polling" not in mailoutbox[1].body
+
+
+def test_it_is_written_in_the_subscriptions_language(owe, smtp):
+    owe("failing", language="pt-br", description="Pão de queijo")
+
+    notices.send_due(30)
+
+    [message] = smtp.messages
+    assert message["Subject"] == "Os webhooks para 127.0.0.1 estão falhando"
+    assert "(Pão de queijo)" in message.get_content()
+
+
+def test_no_part_of_a_url_but_its_host_is_mailed(owe, receiver, mailoutbox):
+    url = receiver.url("/in-path?token=in-query").replace("//", "//in-user:in-password@")
+    owe("failing", "disabled", "recovered", url=url, headers={"X-Key": "in-header"})
+
+    notices.send_due(30)
+
+    assert len(mailoutbox) == 3
+    assert not any("in-" in message.subject + message.body for message in mailoutbox)
+
+
+def test_a_description_cannot_add_a_header(owe, smtp):
+    subscription = owe("failing")
+    subscription.description = "x\r\nBcc: other@example.com"
+    subscription.save()
+
+    notices.send_due(30)
+
+    assert "other@example.com" not in str(smtp.messages[0].items())
+
+
+def test_a_deferred_email_keeps_its_place_and_holds_up_nobody_else(owe, smtp):
+    owe("failing", "recovered", to="full@example.com")
+    owe("failing", to="fine@example.com")
+    smtp.answers["full@example.com"] = "452 mailbox full"
+
+    notices.send_due(30)
+    smtp.answers.clear()
+    notices.send_due(30)
+    assert [message["To"] for message in smtp.messages] == ["fine@example.com"]
+
+    Notice.objects.update(due_at=AT_ONCE)
+    notices.send_due(30)
+    assert [message["Subject"].split()[-1] for message in smtp.messages[1:]] == ["failing", "again"]
+
+
+def test_a_refused_address_is_dropped_and_stays_out_of_the_log(owe, smtp, caplog):
+    owe("failing", to="gone@example.com")
+    smtp.answers["gone@example.com"] = "550 gone@example.com is unknown"
+
+    notices.send_due(30)
+
+    assert not Notice.objects.exists()
+    assert "Giving up" in caplog.text
+    assert "gone@" not in caplog.text
+
+
+def test_an_email_is_not_tried_for_ever(owe, smtp):
+    owe("failing", to="full@example.com")
+    smtp.answers["full@example.com"] = "452 mailbox full"
+
+    for _ in range(notices.MAX_TRIES + 1):
+        Notice.objects.update(due_at=AT_ONCE)
+        notices.send_due(30)
+
+    assert smtp.connections == notices.MAX_TRIES
+    assert not Notice.objects.exists()
+
+
+def test_a_mail_server_that_never_finishes_is_left_for_later(owe, smtp):
+    owe("failing")
+    owe("failing")
+    smtp.drips = True
+
+    assert notices.send_due(0.3) is False
+
+    assert sorted(Notice.objects.values_list("tries", flat=True)) == [0, 1]
+
+
+def test_nobody_is_told_of_a_deleted_subscription_or_after_opting_out(owe, mailoutbox):
+    subscriptions.delete(owe("failing"))
+    subscriptions.update(owe("failing"), contact_email="")
+
+    notices.send_due(30)
+
+    assert not mailoutbox
+    assert not Notice.objects.exists()
+
+
+def test_two_workers_send_each_email_once_and_in_order(transactional_db, owe, mailoutbox):
+    addresses = [f"merchant{number}@example.com" for number in range(5)]
+    for address in addresses:
+        owe("failing", "disabled", "recovered", to=address)
+
+    together(lambda: notices.send_due(60), lambda: notices.send_due(60))
+
+    for address in addresses:
+        words = [mail.subject.split()[-1] for mail in mailoutbox if mail.to == [address]]
+        assert words == ["failing", "disabled", "again"]
+
+
+def test_a_cluster_delivers_while_its_mail_hangs(start_cluster, owe, ping, receiver, smtp):
+    owe()
+    smtp.drips = True
+    receiver.respond = lambda request: Response(200 if request.json()["data"] else 500)
+    start_cluster(overrides=smtp.settings)
+    ping.emit({})
+    eventually(lambda: smtp.connections)
+
+    ping.emit({"works": True})
+    eventually(Delivery.objects.filter(status=Status.DELIVERED).exists)
+    assert not smtp.messages
+
+    smtp.drips = False
+    eventually(lambda: len(smtp.messages) == 2)
+    assert [message["Subject"].split()[-1] for message in smtp.messages] == ["failing", "again"]
