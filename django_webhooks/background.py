@@ -2,11 +2,19 @@
 
 import logging
 
+from django_q.conf import Conf as QConf
 from django_q.tasks import async_task
 
 from django_webhooks.conf import conf
 
 logger = logging.getLogger("django_webhooks")
+
+LONGEST_SLICE = 10.0
+
+
+def slice_seconds() -> float:
+    """How long a task may work: well inside django-q's timeout, and no burden on the host's."""
+    return min(LONGEST_SLICE, QConf.TIMEOUT / 4) if QConf.TIMEOUT else LONGEST_SLICE
 
 
 def enqueue(task: str, *ids: int) -> None:

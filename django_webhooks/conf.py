@@ -7,6 +7,7 @@ from os import fspath
 from typing import Any, cast
 
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 
 from django_webhooks.profiles import Profile, Standard
 
@@ -58,7 +59,11 @@ class Conf:
     @property
     def encryption_keys(self) -> Sequence[str | bytes]:
         """Newest first: the first one encrypts, and any of them decrypts."""
-        return _read("ENCRYPTION_KEYS") or [settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS]
+        keys = _read("ENCRYPTION_KEYS")
+        # Web servers run no system checks, and would encrypt with the first character.
+        if keys and isinstance(keys, str | bytes):
+            raise ImproperlyConfigured("WEBHOOKS['ENCRYPTION_KEYS'] must be a list of keys.")
+        return keys or [settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS]
 
     @property
     def tenants_for_user(self) -> str | None:

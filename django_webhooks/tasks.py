@@ -1,14 +1,42 @@
-"""What django-q runs for us. Each takes only ids, and is harmless to repeat."""
+"""What django-q runs for us.
 
-from django_webhooks import deliveries, dispatch
+Each takes only numbers, is harmless to repeat, and works for a few seconds before it hands the rest
+to a new task: one that timed out would take its worker down, with the requests in flight.
+"""
+
+from time import monotonic
+
+from django_webhooks import background, dispatch, maintenance, notices, schedule
 from django_webhooks.models import BulkResend
 
 
 def deliver_due() -> int:
-    return dispatch.deliver_due()
+    seconds, started = background.slice_seconds(), monotonic()
+    attempts = dispatch.deliver_due(seconds=seconds)
+    if attempts and monotonic() - started >= seconds:
+        background.enqueue("deliver_due")
+    return attempts
 
 
 def continue_resend(job_id: int) -> None:
-    for job in BulkResend.objects.filter(pk=job_id):
-        while deliveries.resend_slice(job):
-            pass
+    job = BulkResend.objects.filter(pk=job_id).first()
+    if job and maintenance.resend(job, background.slice_seconds()):
+        background.enqueue("continue_resend", job_id)
+
+
+def send_notices() -> None:
+    if notices.send_due(background.slice_seconds()):
+        background.enqueue("send_notices")
+
+
+def maintain(turn: int | None = None) -> None:
+    """The scheduled task. It also picks up the work of any task that the broker lost."""
+    chore = schedule.take_turn(turn)
+    if chore is None:
+        return
+    if notices.due().exists():
+        background.enqueue("send_notices")
+    if maintenance.run(background.slice_seconds()):
+        background.enqueue("maintain", chore.turn)
+    else:
+        chore.release()
