@@ -1,0 +1,31 @@
+"""Sends the deliveries and emails that are due, and exits: for cron, where no cluster runs."""
+
+from math import inf
+from time import monotonic
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandParser
+
+from django_webhooks import background, dispatch, maintenance, notices
+from django_webhooks.management.progress import printer
+
+# A round ends by waiting for its slowest request, so rounds must not be too short.
+ROUND = 30.0
+
+
+def add_arguments(parser: CommandParser) -> None:
+    parser.add_argument(
+        "--seconds", type=float, default=inf, help="start no request after this long"
+    )
+
+
+def run(command: BaseCommand, *, seconds: float, verbosity: int, **options: Any) -> None:
+    show = printer(command, verbosity, "Attempts so far: {:,}")
+    deadline, total = monotonic() + seconds, 0
+    maintenance.resend_all(seconds)
+    while attempts := dispatch.deliver_due(seconds=min(ROUND, deadline - monotonic())):
+        total += attempts
+        show(total)
+    notices.send_due(background.LONGEST_SLICE)
+    if verbosity:
+        command.stdout.write(f"Attempts made: {total:,}.")

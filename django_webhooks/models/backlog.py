@@ -1,0 +1,48 @@
+"""The push queue as a whole, at a cost that does not grow with its length."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from django_webhooks.models import clock, database, queue, rows
+from django_webhooks.models.delivery import AT_ONCE, Delivery
+
+
+def earliest_due() -> dict[int, datetime | None]:
+    """By subscription. None where all that is queued was sent by hand, which has no due time."""
+    db = database.connection()
+    sql = f"SELECT id, due_at FROM ({queue.fronts_sql(db.vendor)}) front WHERE due_at IS NOT NULL"
+    found: dict[int, datetime | None] = {}
+    for id_, value in rows.select(db, sql):
+        # SQLite knows no type for a computed column.
+        moment = datetime.fromisoformat(value) if isinstance(value, str) else value
+        found[id_] = clock.from_column(moment, db.vendor)
+        if found[id_] == AT_ONCE:
+            rest = Delivery.objects.filter(subscription=id_, due_at__gt=AT_ONCE).order_by("due_at")
+            found[id_] = rest.values_list("due_at", flat=True).first()
+    return found
+
+
+def count(
+    subscription_ids: Collection[int],
+    limit: int,
+    *,
+    due_after: datetime | None = None,
+    due_by: datetime | None = None,
+) -> int:
+    """Counts queued deliveries, and stops at `limit`."""
+    db = database.connection()
+    wanted = "IS NOT NULL"
+    if due_after:
+        wanted += f" AND due_at > {clock.literal(due_after, db.vendor)}"
+    if due_by:
+        wanted += f" AND due_at <= {clock.literal(due_by, db.vendor)}"
+    # The order keeps the planner on the queue's index, and off the table with all its history.
+    [(total,)] = rows.select(
+        db,
+        f"""SELECT COUNT(*) FROM (
+            SELECT subscription_id FROM django_webhooks_delivery
+            WHERE subscription_id IN ({rows.id_list(subscription_ids)}) AND due_at {wanted}
+            ORDER BY subscription_id, due_at LIMIT {limit:d}
+        ) queued""",
+    )
+    return int(total)
