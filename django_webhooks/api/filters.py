@@ -84,7 +84,7 @@ class TenantFilters(Filters):
     tenant = CharFilter(method="of_tenant", strip=False, help_text="A tenant's key.")
 
     def of_tenant(self, rows: Any, name: str, key: str) -> Any:
-        tenant = find_tenant(self.scope, key)
+        tenant = find_tenant(self.scope.tenants, key)
         return rows.filter(tenant=tenant) if tenant else rows.none()
 
 

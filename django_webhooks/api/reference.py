@@ -4,7 +4,7 @@ from django.db.models import QuerySet
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from django_webhooks import registry
+from django_webhooks import registry, tenants
 from django_webhooks.api import resources
 from django_webhooks.api.base import Endpoints, operation
 from django_webhooks.catalog.schemas import data_schema, example_data
@@ -16,7 +16,7 @@ class TenantEndpoints(Endpoints):
     title = "reference"
 
     def get_queryset(self) -> QuerySet[Tenant]:
-        return self.scope.tenants
+        return tenants.choices_for(self.request.user)
 
     @operation("view_subscription", returns=resources.WebhookTenant)
     def list(self, request: Request, **path: str) -> Response:

@@ -53,8 +53,7 @@ class SubscriptionEndpoints(Endpoints):
         Keep `secret` and `client_secret`: no later response has them.
         """
         options = self.read_body()
-        is_superuser = getattr(request.user, "is_superuser", False)
-        tenant = owner(self.scope, options.pop("tenant", None), may_be_new=is_superuser)
+        tenant = owner(request.user, options.pop("tenant", None))
         made = subscriptions.subscribe(tenant=tenant, self_service=True, **options)
         self._record(made.subscription, _("Created the subscription."), history.ADDITION)
         return self._show(made.subscription, secret=made.secret, client_secret=made.client_secret)

@@ -123,6 +123,11 @@ def test_the_hosts_tenant_rule_applies(member, failure, configure):
     assert member("bakery").ids("subscriptions/") == [florist.subscription.pk]
 
 
+def test_a_tenant_that_the_host_names_can_have_its_first_subscription(member, configure):
+    configure(TENANTS_FOR_USER=f"{__name__}.only_the_florist")
+    assert member().post("subscriptions/", {"url": URL}).json()["tenant"] == "florist"
+
+
 def only_the_florist(user):
     return ["florist"]
 
