@@ -1,5 +1,4 @@
 import json
-import threading
 from datetime import timedelta
 from itertools import product
 from uuid import UUID, uuid4
@@ -16,6 +15,7 @@ from django_webhooks.profiles import MeuPedido
 from tests.support.clockwork import deliver_all
 from tests.support.orders import STORE, emit_order, order_data
 from tests.support.receiver import Response
+from tests.support.threads import together
 
 
 @pytest.fixture
@@ -296,16 +296,5 @@ class TestAcknowledging:
     @pytest.mark.django_db(transaction=True)
     def test_simultaneous_calls_count_each_event_once(self, store):
         subscription, events = store(), emit_many(50)
-        together, counts = threading.Barrier(4), []
-
-        def run():
-            together.wait()
-            counts.append(acknowledge(subscription, *events))
-            connection.close()
-
-        threads = [threading.Thread(target=run) for _ in range(4)]
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            thread.join()
+        counts = together(*[lambda: acknowledge(subscription, *events)] * 4)
         assert sorted(counts) == [0, 0, 0, 50]
