@@ -2,7 +2,11 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from typing import NamedTuple
+
+from django.db import connections
 
 from benchmarks.harness import workload
 from benchmarks.harness.bench import Bench
@@ -12,6 +16,9 @@ from benchmarks.shop.webhooks import order_paid
 from django_webhooks.models import database
 
 RATE = 200
+# As in a web server, one slow commit does not hold up the next.
+THREADS = 4
+CONNECTING_SECONDS = 0.1
 
 
 class Latencies(NamedTuple):
@@ -23,14 +30,24 @@ def emit_steadily(
     subscribers: Sequence[Subscriber], count: int, after_each: Callable[[int], None] | None = None
 ) -> dict[str, float]:
     """When each event's commit began, by id. So the flush to disk counts as latency."""
-    committed, started = {}, time.monotonic()
-    for number, order in enumerate(workload.orders(subscribers, count)):
-        time.sleep(max(started + number / RATE - time.monotonic(), 0))
-        with database.atomic():
-            event = order_paid.emit(order)
-            committed[str(event.id)] = time.time()
-        if after_each:
-            after_each(number)
+    committed: dict[str, float] = {}
+    numbered = iter(list(enumerate(workload.orders(subscribers, count))))
+    started = time.monotonic() + CONNECTING_SECONDS
+
+    def emit() -> None:
+        with closing(connections["default"]) as connection:
+            connection.ensure_connection()
+            for number, order in numbered:
+                time.sleep(max(started + number / RATE - time.monotonic(), 0))
+                with database.atomic():
+                    event = order_paid.emit(order)
+                    committed[str(event.id)] = time.time()
+                if after_each:
+                    after_each(number)
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        for thread in [pool.submit(emit) for _ in range(THREADS)]:
+            thread.result()
     return committed
 
 
@@ -45,8 +62,7 @@ def report(bench: Bench, name: str, runs: Sequence[Latencies], limits: Mapping[i
     for percent in (50, 99):
         samples = [percentile(run.milliseconds, percent) for run in runs]
         target = Target("at most", limits[percent]) if percent in limits else None
-        details = {
-            "worst ms": max(max(run.milliseconds) for run in runs),
-            "lowest events/s": min(run.events_per_second for run in runs),
-        }
+        details = {"worst ms": max(max(run.milliseconds) for run in runs)} if percent == 99 else {}
         bench.report(Row(f"{name}, p{percent}", "ms", samples, target, details))
+    kept_up = Target("at least", 0.95 * RATE, "or the latencies do not count")
+    bench.report(Row(f"{name}, load", "events/s", [r.events_per_second for r in runs], kept_up))

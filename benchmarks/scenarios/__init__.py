@@ -6,11 +6,14 @@ from functools import partial
 from benchmarks.harness.bench import Bench
 from benchmarks.scenarios import (
     backlog,
+    commands,
     emitting,
     footprint,
     full_tables,
     isolation,
     latency,
+    pages,
+    polling,
     shapes,
 )
 
@@ -34,5 +37,9 @@ SCENARIOS: dict[str, Scenario] = {
     # Last, since the disk is busy for a while after a million rows are written.
     "million": full_tables.million,
     "purging": full_tables.purging,
+    "polling": polling.polling,
+    "api": partial(pages.pages, entrance="API"),
+    "panel": partial(pages.pages, entrance="Panel"),
+    "commands": commands.commands,
     "hanging": isolation.hanging,
 }

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
 from benchmarks.harness import draining, history, processes, workload
 from benchmarks.harness.bench import Bench
@@ -39,7 +40,7 @@ def purging(bench: Bench) -> None:
 @contextmanager
 def _purging(bench: Bench, details: dict[str, float]) -> Iterator[None]:
     """Starts the block once the purge is under way."""
-    expired = Delivery.objects.reached().before(clock.now() - history.SPAN / 20)
+    expired = Delivery.objects.reached().before(clock.now() - timedelta(days=RETENTION_DAYS))
     before = expired.count()
     oldest = expired.filter(pk__lte=100)
     first = oldest.count()
@@ -51,6 +52,5 @@ def _purging(bench: Bench, details: dict[str, float]) -> Iterator[None]:
         require(process.poll() is None, "The purge crashed.")
         seconds = time.monotonic() - started
     left = expired.count()
-    # At a small scale the purge ends first; the row's name then shows how few were stored.
-    require(left or bench.scale < 1, "The purge ended before the drain did.")
+    require(left, "The purge ended before the drain did.")
     details["purged/s"] = (before - left) / seconds

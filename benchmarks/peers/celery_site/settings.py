@@ -1,7 +1,10 @@
 import json
 import os
+import warnings
 
 import requests.adapters
+
+warnings.filterwarnings("ignore", "Accessing the database during app initialization")
 
 SECRET_KEY = "benchmarks"
 DEBUG = False
