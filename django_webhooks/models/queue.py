@@ -28,9 +28,11 @@ _FRONTS_BY_RECURSION = """
                 WHERE due_at IS NOT NULL AND subscription_id = queued.id
                 ORDER BY due_at LIMIT 1) AS due_at
     FROM queued"""
-_FRONTS_BY_GROUPING = """
+# Unforced, MariaDB reads through a subscription's whole history to reach its queue.
+_QUEUE_INDEX = "FORCE INDEX (webhooks_delivery_queue)"
+_FRONTS_BY_GROUPING = f"""
     SELECT subscription_id AS id, MIN(due_at) AS due_at
-    FROM django_webhooks_delivery FORCE INDEX (webhooks_delivery_queue)
+    FROM django_webhooks_delivery {_QUEUE_INDEX}
     WHERE due_at IS NOT NULL GROUP BY subscription_id"""
 
 _IS_OPEN = """(p.paused_at IS NULL AND p.disabled_at IS NULL AND s.mode <> 'POLLING'
@@ -117,7 +119,7 @@ def due_deliveries(
             (SELECT size FROM django_webhooks_event e WHERE e.id = d.event_id) AS size,
             failures, attempt_count, is_test,
             due_at <= {clock.literal(AT_ONCE, db.vendor)} AS at_once
-        FROM django_webhooks_delivery d
+        FROM django_webhooks_delivery d {_QUEUE_INDEX if db.vendor == "mysql" else ""}
         WHERE subscription_id = {{id}} AND due_at <= {clock.now_sql(db.vendor)} AND {{skip}}
         ORDER BY due_at, id LIMIT {{limit}}"""
     if db.vendor == "postgresql":
