@@ -142,5 +142,4 @@ def _polling(message: Message, origin: str) -> dict[str, Any]:
         "page_size": offers.PAGE_EVENTS,
         "needs_base": not origin,
         "event_id": message.event_id,
-        "type": message.type,
     }

@@ -5,16 +5,17 @@ import signal
 import socket
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 from django.core.management import CommandError, call_command
 
 import django_webhooks
+from django_webhooks.conf import conf
 from django_webhooks.dispatch import deliver_due
 from django_webhooks.management import temporary
 from django_webhooks.models import AT_ONCE, Attempt, Endpoint, Secret, Subscription, Worker, clock
-from django_webhooks.profiles import Standard, Typedit
 from django_webhooks.subscriptions import delete, reveal_secret, rotate_secret
 from tests.support.cluster import ROOT, Cluster
 from tests.support.waiting import eventually
@@ -46,8 +47,9 @@ class Listening:
 
 @pytest.fixture
 def listen(transactional_db, settings, tmp_path_factory):
-    quick = Standard(retry_delays=[timedelta(0)] * 3, timeout=timedelta(seconds=60))
-    settings.WEBHOOKS = {"PROFILES": {"standard": quick, "typedit": Typedit()}}
+    patient = {"retry_delays": [timedelta(0)] * 3, "timeout": timedelta(seconds=60)}
+    profiles = {name: replace(profile, **patient) for name, profile in conf.profiles.items()}
+    settings.WEBHOOKS = {"PROFILES": profiles}
     started = []
 
     def listen(*arguments):
@@ -74,7 +76,7 @@ def answers():
 
 
 def test_it_delivers_to_itself_and_workers_keep_off(listen, ping, capsys):
-    listening = listen("--tenant", "store 1", "--fail", "2", "--status", "503")
+    listening = listen("--profile=typedit", "--tenant=store 1", "--fail=2", "--status=503")
     listening.shows(r"webhooks send \S+ --tenant 'store 1'")
     call_command("webhooks", "send", "test.ping", "--tenant", "store 1")
     assert deliver_due() == 0

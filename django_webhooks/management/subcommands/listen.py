@@ -8,10 +8,9 @@ import shlex
 import signal
 import time
 from argparse import ArgumentTypeError
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -23,15 +22,17 @@ from django.db import OperationalError, ProgrammingError
 from django_webhooks import registry
 from django_webhooks.conf import conf
 from django_webhooks.encryption import MissingKey
-from django_webhooks.listener import Listener, ensure_certificate, format_arrival
+from django_webhooks.listener import Certificate, Listener, ensure_certificate, format_arrival
 from django_webhooks.management import temporary
-from django_webhooks.models import Secret, Subscription
+from django_webhooks.models import Secret, Subscription, database
 from django_webhooks.subscriptions.validation import clean_profile
 
 # A subscription made elsewhere needs the same URL and certificate on every run.
 LASTING_PORT = 8443
 LASTING_CERTIFICATES = "~/.cache/django-webhooks"
-REST = 0.2  # seconds
+# In seconds.
+REST = 0.2
+REST_AFTER_ERROR = 2.0
 STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
@@ -54,53 +55,88 @@ def add_arguments(parser: CommandParser) -> None:
 
 
 def run(command: BaseCommand, *, secret: list[str] | None, **options: Any) -> None:
-    def say(text: str) -> None:
-        command.stdout.write(text + "\n\n")
-        command.stdout.flush()
-
     if secret and (options["tenant"] or options["events"]):
         raise CommandError("--secret subscribes to nothing, so it takes no --tenant or --events.")
     if secret and not all(map(str.strip, secret)):
         raise CommandError("--secret is empty.")
-    secrets = list(secret or ())
-    with ExitStack() as stack:
-        try:
-            profile = clean_profile(options["profile"])
-            if secret:
-                directory, port = Path(options["certificates"]).expanduser(), LASTING_PORT
-            else:
-                directory, port = Path(stack.enter_context(TemporaryDirectory())), 0
-            certificate = ensure_certificate(directory)
-            port = port if options["port"] is None else options["port"]
-            listener = Listener(certificate, lambda it: say(format_arrival(it)), port=port)
-            stack.enter_context(listener)
-            listener.expect(
-                "/",
-                conf.profiles[profile],
-                secrets,
-                fail_first=options["fail"],
-                fail_status=options["status"],
-                stall=options["stall"],
-            )
-            received = stack.enter_context(_noting_stop_signals(listener))
-            turn = None
-            if secret:
-                say(_how_to_reach(listener.url(), certificate.ca_path))
-            else:
-                subscription, deliver = _subscribe(
-                    stack, listener.url(), certificate.ca_path, profile, options
-                )
-                turn = partial(_take_turn, subscription, deliver, secrets)
-                say(_how_to_try(subscription))
-        except ValidationError as error:
-            raise CommandError(" ".join(error.messages)) from None
-        except (OSError, OverflowError, ValueError) as error:
-            raise CommandError(f"Cannot listen: {error}") from None
-        while not received:
-            if turn:
-                turn()
+    try:
+        options["profile"] = clean_profile(options["profile"])
+        if secret:
+            _only_listen(command, secret, options)
+        else:
+            _subscribe_and_listen(command, options)
+    except ValidationError as error:
+        raise CommandError(" ".join(error.messages)) from None
+    except (OperationalError, ProgrammingError) as error:
+        raise CommandError(f"Has `manage.py migrate` run? The database says: {error}") from None
+    except (MissingKey, OSError, OverflowError, ValueError) as error:
+        raise CommandError(f"Cannot listen: {error}") from None
+
+
+def _only_listen(command: BaseCommand, secrets: list[str], options: dict[str, Any]) -> None:
+    certificate = ensure_certificate(Path(options["certificates"]).expanduser())
+    with _listening(command, certificate, secrets, LASTING_PORT, options) as (url, stops):
+        _say(command, _how_to_reach(url, certificate.ca_path))
+        while not stops:
             time.sleep(REST)
-    say("Stopped." if secret else "Stopped, and deleted the temporary subscription.")
+
+
+def _subscribe_and_listen(command: BaseCommand, options: dict[str, Any]) -> None:
+    secrets: list[str] = []
+    with ExitStack() as stack:
+        certificate = ensure_certificate(stack.enter_context(TemporaryDirectory()))
+        url, stops = stack.enter_context(_listening(command, certificate, secrets, 0, options))
+        temporary.remove_abandoned()
+        subscription, deliver = stack.enter_context(
+            temporary.subscription_to(
+                url,
+                certificate.ca_path,
+                tenant=options["tenant"] and options["tenant"].strip(),
+                profile=options["profile"],
+                events=" ".join(options["events"] or ["*"]).replace(",", " ").split(),
+            )
+        )
+        _say(command, _how_to_try(subscription))
+        while not stops:
+            try:
+                # The listener holds this same list, so it follows a rotation.
+                secrets[:] = _secrets_of(subscription)
+                deliver()
+                temporary.remove_abandoned(sparing=subscription.pk)
+            except OperationalError as error:  # such as SQLite, locked by a long transaction
+                command.stderr.write(f"Waiting for the database: {error}")
+                database.connection().close()
+                time.sleep(REST_AFTER_ERROR)
+            time.sleep(REST)
+    _say(command, "Stopped, and deleted the temporary subscription.")
+
+
+@contextmanager
+def _listening(
+    command: BaseCommand,
+    certificate: Certificate,
+    secrets: list[str],
+    default_port: int,
+    options: dict[str, Any],
+) -> Iterator[tuple[str, list[int]]]:
+    """Yields the URL, and a list that stays empty until the user asks to stop."""
+    port = default_port if options["port"] is None else options["port"]
+    listener = Listener(certificate, lambda it: _say(command, format_arrival(it)), port=port)
+    with listener, _noting_stop_signals(listener) as stops:
+        listener.expect(
+            "/",
+            conf.profiles[options["profile"]],
+            secrets,
+            fail_first=options["fail"],
+            fail_status=options["status"],
+            stall=options["stall"],
+        )
+        yield listener.url(), stops
+
+
+def _say(command: BaseCommand, text: str) -> None:
+    command.stdout.write(text + "\n\n")
+    command.stdout.flush()
 
 
 def _seconds(text: str) -> timedelta:
@@ -130,30 +166,10 @@ def _noting_stop_signals(listener: Listener) -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-def _subscribe(
-    stack: ExitStack, url: str, ca_path: Path, profile: str, options: dict[str, Any]
-) -> tuple[Subscription, Callable[[], int]]:
-    try:
-        temporary.remove_abandoned()
-    except (OperationalError, ProgrammingError) as error:
-        raise CommandError(f"Has `manage.py migrate` run? The database says: {error}") from None
-    tenant = options["tenant"] and options["tenant"].strip()
-    events = " ".join(options["events"] or ["*"]).replace(",", " ").split()
-    return stack.enter_context(
-        temporary.subscription_to(url, ca_path, tenant=tenant, profile=profile, events=events)
-    )
-
-
-def _take_turn(subscription: Subscription, deliver: Callable[[], int], secrets: list[str]) -> None:
+def _secrets_of(subscription: Subscription) -> list[str]:
     if not Subscription.objects.live().filter(pk=subscription.pk).exists():
         raise CommandError("The temporary subscription was deleted. Start the listener again.")
-    try:
-        # The listener holds this same list, so it follows a rotation.
-        secrets[:] = [secret.value for secret in Secret.objects.of(subscription)]
-    except MissingKey as error:
-        raise CommandError(error) from None
-    deliver()
-    temporary.remove_abandoned()
+    return [secret.value for secret in Secret.objects.of(subscription)]
 
 
 def _how_to_try(subscription: Subscription) -> str:

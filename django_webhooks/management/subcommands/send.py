@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.db import OperationalError, ProgrammingError
 
 from django_webhooks import registry, tenants
 from django_webhooks.catalog.schemas import example_data
@@ -31,7 +32,10 @@ def run(command: BaseCommand, *, tenant: str | None, file: str | None, **options
         raise CommandError(f"Cannot read {file}: {error.strerror}.") from None
     except ValueError as error:
         raise CommandError(error) from None
-    [event] = emitting.store(type_, [draft])
+    try:
+        [event] = emitting.store(type_, [draft])
+    except (OperationalError, ProgrammingError) as error:
+        raise CommandError(f"Has `manage.py migrate` run? The database says: {error}") from None
     owner = f"the tenant {key}" if key else "the default tenant"
     if event.tenant_id is None:
         command.stdout.write(
