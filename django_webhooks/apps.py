@@ -5,7 +5,7 @@ from django.utils.module_loading import autodiscover_modules
 from django.utils.translation import gettext_lazy as _
 
 # Imported for the checks and signal receivers that they register.
-SELF_REGISTERING = ["dispatch.worker"]
+SELF_REGISTERING = ["checks", "dispatch.worker", "schedule"]
 
 
 class WebhooksConfig(AppConfig):

@@ -71,7 +71,7 @@ class Conf:
 
     @property
     def cluster(self) -> str | None:
-        return cast("str | None", _read("CLUSTER"))
+        return _read("CLUSTER") or None
 
     @property
     def retention(self) -> timedelta:

@@ -1,0 +1,14 @@
+"""System checks. Their ids are stable, and listed in docs/settings.md."""
+
+from django.core.checks import Tags, register
+
+from django_webhooks.checks import cluster, database, declarations, setting
+
+register(setting.check_setting, "webhooks")
+register(cluster.check_cluster, "webhooks")
+register(cluster.check_production, "webhooks", deploy=True)
+register(declarations.check_event_types, "webhooks")
+register(declarations.check_templates, "webhooks")
+register(database.check_routing, "webhooks")
+register(database.check_options, "webhooks")
+register(database.check_contents, "webhooks", Tags.database)

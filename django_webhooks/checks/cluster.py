@@ -1,0 +1,64 @@
+"""Whether a django-q cluster will deliver, and run the maintenance."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.apps import apps
+from django.conf import settings
+from django.core import checks
+
+from django_webhooks.checks.setting import is_valid
+from django_webhooks.conf import conf
+
+
+def check_cluster(**kwargs: Any) -> list[checks.CheckMessage]:
+    return list(_cluster_problems())
+
+
+def _cluster_problems() -> Iterator[checks.CheckMessage]:
+    if not apps.is_installed("django_q"):
+        yield checks.Error(
+            "django_q is not installed, so nothing would deliver.",
+            "Add 'django_q' to INSTALLED_APPS and run migrate.",
+            id="django_webhooks.E020",
+        )
+    if not is_valid("CLUSTER"):
+        return
+    options = _delivering_cluster()
+    if options is None:
+        yield checks.Error(
+            f"WEBHOOKS['CLUSTER'] is {conf.cluster!r}, but Q_CLUSTER has no cluster of that name, "
+            "so nothing would deliver.",
+            f"Add {conf.cluster!r} to Q_CLUSTER['ALT_CLUSTERS'], and start it with "
+            f"Q_CLUSTER_NAME={conf.cluster} manage.py qcluster.",
+            id="django_webhooks.E021",
+        )
+    elif not options.get("scheduler", True):
+        yield checks.Warning(
+            "The cluster that delivers has its scheduler off, so nothing is purged and no email "
+            "is tried again.",
+            "Set 'scheduler' to True for that cluster.",
+            id="django_webhooks.W022",
+        )
+
+
+def check_production(**kwargs: Any) -> list[checks.CheckMessage]:
+    options = _delivering_cluster() if is_valid("CLUSTER") else None
+    if not options or not options.get("sync"):
+        return []
+    return [
+        checks.Warning(
+            "Q_CLUSTER['sync'] is on: deliveries are sent inside the request that emits them, and "
+            "a retry waits for the next event.",
+            "Turn it off and run manage.py qcluster.",
+            id="django_webhooks.W023",
+        )
+    ]
+
+
+def _delivering_cluster() -> dict[str, Any] | None:
+    main = getattr(settings, "Q_CLUSTER", {})
+    if conf.cluster in (None, main.get("cluster_name", main.get("name", "default"))):
+        return main
+    others = main.get("ALT_CLUSTERS") or {}
+    return {**main, **(others[conf.cluster] or {})} if conf.cluster in others else None
