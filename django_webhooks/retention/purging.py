@@ -42,7 +42,7 @@ def purge(
 
 def _remove(subscription: Subscription, purged: Purged) -> Steps:
     """Its history goes at once, and its row once nothing can add to that history."""
-    settled = subscription.deleted_at < clock.now() - batches.GRACE
+    settled = subscription.deleted_at and subscription.deleted_at < clock.now() - batches.GRACE
     every = Delivery.objects.all()
     own = every.filter(subscription=subscription).order_by("uuid")
     while found := dict(own.values_list("pk", "event_id")[: batches.BATCH]):
