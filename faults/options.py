@@ -32,7 +32,8 @@ def parse_options() -> Options:
     add("--logs", type=Path, metavar="FOLDER", help="copy the processes' logs here")
     given = vars(parser.parse_args())
     size = SHORT if given.pop("short") else FULL
-    return Options(**{key: size.get(key) if v is None else v for key, v in given.items()})  # type: ignore[arg-type]
+    given |= {key: figure for key, figure in size.items() if given[key] is None}
+    return Options(**given)
 
 
 def _within(least: int, most: int, text: str) -> int:

@@ -87,7 +87,7 @@ def set_stage(seed: int, rate: float, deletions: int) -> Iterator[Stage]:
         for cluster in clusters:
             cluster.wait_for_workers()
 
-        emitter = partial(python, "faults.host.emitter")
+        emitter = partial(python, "django", "emit_orders")
         emitters = [
             start(Process(f"emitter-{n}", emitter(f"{seed}.{n}", str(rate / EMITTERS), *STORES)))
             for n in range(EMITTERS)

@@ -1,16 +1,14 @@
-"""A web process, in effect: `python -m faults.host.emitter SEED EVENTS_PER_SECOND STORES`."""
+"""Saves orders for ever, in all the ways that a web process would."""
 
 import random
-import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-import django
 from django import db
-from django.apps import apps
 from django.db import transaction
 
+from faults.host.models import Order
 from faults.site import current_site
 
 # Seconds of lost time that it makes up for.
@@ -34,7 +32,7 @@ class Emitter:
         while True:
             try:
                 next_at += self._random.choices(ways, weights=[10, 5, 1, 3])[0]() / rate
-            except db.Error:
+            except (db.OperationalError, db.InterfaceError):
                 db.connection.close()
                 time.sleep(0.2)
             next_at = max(next_at, time.monotonic() - LONGEST_CATCH_UP)
@@ -66,13 +64,7 @@ class Emitter:
 
     def _save(self, count: int, *, under_autocommit: bool = False) -> int:
         for _ in range(count):
-            order = apps.get_model("host", "Order")(store=self._random.choice(self._stores))
+            order = Order(store=self._random.choice(self._stores))
             order.under_autocommit = under_autocommit
             order.save()
         return count
-
-
-if __name__ == "__main__":
-    django.setup()
-    seed, rate, *stores = sys.argv[1:]
-    Emitter(seed, stores).run(float(rate))

@@ -1,4 +1,5 @@
 import time
+from typing import ClassVar
 from uuid import uuid4
 
 from django.db import models
@@ -9,7 +10,10 @@ class Order(models.Model):
     store = models.CharField(max_length=20)
     created_at = models.FloatField(default=time.time)
 
-    objects = models.Manager["Order"]()
+    # Not a column: it tells the sabotage that no transaction of the host's surrounds the save.
+    under_autocommit = False
+
+    objects: ClassVar[models.Manager["Order"]] = models.Manager()
 
     def __str__(self) -> str:
         return str(self.id)

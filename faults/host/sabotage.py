@@ -15,6 +15,7 @@ from django.db.backends.signals import connection_created
 from django.dispatch import receiver
 from django_q.signals import post_spawn
 
+from faults.host.models import Order
 from faults.site import current_site
 
 # In seconds. A lease lasts 15.
@@ -26,8 +27,8 @@ RECYCLED = -2
 _travels: list[time_machine.travel] = []
 
 
-def after_save(instance: object, **_: Any) -> None:
-    if getattr(instance, "under_autocommit", False) and _is_requested("die-after-save"):
+def after_save(instance: Order, **_: Any) -> None:
+    if instance.under_autocommit and _is_requested("die-after-save"):
         os.kill(os.getpid(), signal.SIGKILL)
 
 

@@ -13,13 +13,14 @@ def causes_of_duplicates(account: Account, books: Books) -> Counter[str]:
     """One cause for each copy after the first. Each cause excuses a single copy."""
     if len(account.copies) < 2:
         return Counter()
-    causes = ["lost response" for copy in account.copies if not copy.confirmed]
+    causes = ["refusal or lost response" for copy in account.copies if not copy.confirmed]
     if account.channel == "push":
         causes += ["manual resend" for _ in books.resends.get(account.pair, ())]
         for copy in account.confirmed:
-            faults = (fault for fault in books.faults if _was_cut_off(copy, fault, account, books))
-            if fault := next(faults, None):
-                causes.append(f"in flight: {fault.kind}")
+            faults = [fault for fault in books.faults if _was_cut_off(copy, fault, account, books)]
+            if faults:
+                narrowest = min(faults, key=lambda fault: (len(fault.cuts), fault.start))
+                causes.append(f"in flight: {narrowest.kind}")
     extra = len(account.copies) - 1
     return Counter((causes + [UNEXPLAINED] * extra)[:extra])
 

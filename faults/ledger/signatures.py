@@ -16,7 +16,8 @@ def wire_id(arrival: Arrival) -> str:
 def signed_at(arrival: Arrival) -> int:
     headers = arrival.headers
     typedit = headers.get("x-typedit-signature", "").partition(",")[0].removeprefix("t=")
-    return int(typedit or headers.get("webhook-timestamp", headers.get("x-meupedido-timestamp", 0)))
+    others = headers.get("webhook-timestamp") or headers.get("x-meupedido-timestamp")
+    return int(typedit or others or 0)
 
 
 def is_signed(arrival: Arrival, profile: str, secret: str) -> bool:

@@ -18,7 +18,8 @@ class Cluster(Process):
     @property
     def workers(self) -> list[int]:
         """Those that are alive."""
-        return [pid for pid in sorted(self.all_workers) if self.owns(pid)]
+        notes = current_site().notes("workers")
+        return [n["pid"] for n in notes if n["group"] == self.pid and self.owns(n["pid"])]
 
     @property
     def all_workers(self) -> frozenset[int]:

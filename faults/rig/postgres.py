@@ -6,7 +6,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -77,7 +77,7 @@ class Postgres:
 
     def close(self) -> None:
         # Its children leave its process group, so it must be the one to end them.
-        if self._server.is_running:
+        with suppress(RigError):  # It may be down already.
             self._server.signal(signal.SIGQUIT)
         deadline = time.monotonic() + 20
         while self._server.is_running and time.monotonic() < deadline:

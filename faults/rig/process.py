@@ -53,42 +53,47 @@ class Process:
 
     def require_running(self) -> None:
         if not self.is_running:
-            last_words = self._log.read_text(errors="replace")[-2000:]
-            raise RigError(f"{self.name} exited by itself:\n{last_words}")
+            raise self._failure()
 
     def run(self) -> None:
         """To its end, which must be a success."""
+        self.start()
         try:
-            self.start()
             self.wait_for_exit()
-            assert self._child
-            child = self._child
         finally:
-            self.kill()
-        if child.returncode:
-            self.require_running()
+            status = self.kill()
+        if status:
+            raise self._failure()
 
     def wait_for_exit(self) -> None:
         until(lambda: not self.is_running, f"{self.name} to exit")
 
     def owns(self, pid: int) -> bool:
+        """Whether that process is alive and in this group. django-q leaves zombies unreaped."""
         try:
-            return self._child is not None and os.getpgid(pid) == self.pid
-        except ProcessLookupError:
+            state, _, group, *_ = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        except (FileNotFoundError, ProcessLookupError):
             return False
+        return self._child is not None and state != "Z" and int(group) == self.pid
 
     def signal(self, number: signal.Signals, pid: int | None = None) -> None:
         """Signals the program, or one of the processes that it started."""
-        if not self.owns(pid or self.pid):
-            raise RigError(f"Process {pid} is no longer part of {self.name}.")
+        if self._child is None or not self.owns(pid or self.pid):
+            raise RigError(f"A process of {self.name} ended before it could be signalled.")
         os.kill(pid or self.pid, number)
 
-    def kill(self) -> None:
-        if self._child:
-            with suppress(ProcessLookupError):
-                os.killpg(self.pid, signal.SIGKILL)
-            child, self._child = self._child, None
-            child.wait()
+    def kill(self) -> int | None:
+        """Ends the whole group, and returns the program's exit status."""
+        if self._child is None:
+            return None
+        with suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+        child, self._child = self._child, None
+        return child.wait()
+
+    def _failure(self) -> RigError:
+        last_words = self._log.read_text(errors="replace")[-2000:]
+        return RigError(f"{self.name} failed:\n{last_words}")
 
 
 def python(module: str, *arguments: str) -> list[str]:
