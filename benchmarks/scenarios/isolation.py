@@ -29,9 +29,10 @@ class Retries:
                 workload.emit_backlog([self.subscriber], 1)
 
     def note_due_times(self) -> int:
-        waiting = Delivery.objects.queued().filter(subscription=self.subscriber.id, failures=1)
+        waiting = Delivery.objects.filter(subscription=self.subscriber.id, failures=1)
         for event_id, due_at in waiting.values_list("event_id", "due_at"):
-            self.due_at[str(event_id)] = due_at.timestamp()
+            if due_at:
+                self.due_at[str(event_id)] = due_at.timestamp()
         return len(self.due_at)
 
 
