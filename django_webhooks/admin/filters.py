@@ -124,7 +124,7 @@ class SubscriptionFilter(Filter):
 class TimeFilter(Filter):
     """A recent period, or one day as `2027-01-31`."""
 
-    title = _("time")
+    title = _("period")
     parameter_name = "time"
     template = "admin/django_webhooks/parts/time_filter.html"
     periods = {

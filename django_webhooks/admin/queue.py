@@ -96,4 +96,4 @@ class ResumePage(PausePage):
     def post(self, request: HttpRequest) -> HttpResponse:
         subscriptions.resume(self.subscription)
         self.record(_("Resumed sending."))
-        return self.go_back(_("Resumed."))
+        return self.go_back(_("Sending has resumed."))

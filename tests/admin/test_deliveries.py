@@ -1,0 +1,113 @@
+from datetime import timedelta
+from html import unescape
+
+import pytest
+import time_machine
+from django.utils.timezone import localdate
+
+from django_webhooks import subscriptions
+from django_webhooks.admin import DeliveryAdmin
+from django_webhooks.admin.replay import indented
+from django_webhooks.dispatch import deliver_due
+from django_webhooks.models import Delivery, Status, clock
+from tests.admin.support import url
+from tests.support.receiver import Response
+
+
+def listed(client, **params):
+    return client.get(url("delivery_changelist"), params).context["cl"].result_list
+
+
+def test_the_page_shows_each_attempt_and_all_of_it_as_text(owner, failed):
+    page = owner.get(url("delivery_change", failed.uuid)).text
+    assert page.count("The server had an error") == page.count("What to try") == 10
+    assert "&lt;b&gt;Out of paper" in page
+    assert "&lt;script&gt;alert(1)" in page
+    assert "<script>alert" not in page
+
+
+@pytest.mark.parametrize("profile", ["standard", "typedit"])
+def test_the_request_shown_is_the_one_sent_less_its_secrets(
+    owner, subscribe, ping, receiver, profile
+):
+    made = subscribe(tenant="store", profile=profile, headers={"X-Key": "topsecret"}).subscription
+    ping.emit({"item": "Pão 🧀"}, tenant="store")
+    deliver_due()
+    (sent,) = receiver.requests
+    with time_machine.travel(clock.now() + timedelta(hours=1)):
+        page = unescape(owner.get(url("delivery_change", Delivery.objects.get().uuid)).text)
+    assert sent.body.decode() in page
+    for name in [*made.contract.header_names, "X-Key"]:
+        hidden = name in (made.contract.signature_header, "X-Key")
+        assert f"{name}: {subscriptions.MASK if hidden else sent.headers[name]}" in page
+
+
+def test_indenting_changes_no_value():
+    assert indented('{"a":[19.90,{}],"b":"\\",{"}') == (
+        '{\n  "a": [\n    19.90,\n    {}\n  ],\n  "b": "\\",{"\n}'
+    )
+
+
+def test_search_finds_by_any_id_however_it_was_pasted(owner, failed, ping):
+    ping.emit({"id": "Order-8"}, tenant="store")
+    for term in (failed.uuid, failed.uuid.hex, str(failed.event_id).upper(), " ORDER-7 "):
+        assert listed(owner, q=term) == [failed]
+    assert listed(owner, q="Order") == []
+
+
+def test_each_filter_narrows(owner, failed, declare, subscribe):
+    pong = declare("test.pong")
+    other = subscribe(tenant="store", events=[pong.name]).subscription
+    subscriptions.update(failed.subscription, events=["test.ping"])
+    with time_machine.travel(clock.now() - timedelta(days=3)):
+        pong.emit({}, tenant="store")
+        then = localdate()
+    old = Delivery.objects.get(subscription=other)
+    assert listed(owner) == listed(owner, time="week") == [failed, old]
+    assert listed(owner, status="failed") == listed(owner, time="day") == [failed]
+    assert listed(owner, type="test.pong") == listed(owner, subscription=other.pk) == [old]
+    assert listed(owner, time=then.isoformat()) == listed(owner, status="pending") == [old]
+
+
+@pytest.mark.parametrize(
+    ("profile", "state"), [("typedit", "indelivered"), ("meupedido", "WEBHOOK_FAILED")]
+)
+def test_a_contracts_failed_state_is_one_click_away(
+    owner, failed, subscribe, receiver, profile, state
+):
+    receiver.respond = lambda request: Response(500)
+    owner.post(url("subscription_test", subscribe(tenant="store", profile=profile).subscription.pk))
+    deliver_due()
+    assert f'href="?status={state}"' in owner.get(url("delivery_changelist")).text
+    assert [delivery.state for delivery in listed(owner, status=state)] == [state]
+    assert len(listed(owner, status=Status.FAILED)) == 2
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "status=x",
+        "time=9999-12-31",
+        "time=x",
+        "type=%00",
+        "before=x",
+        "q=%00",
+        "o=9",
+        "p=9",
+        "all=",
+    ],
+)
+def test_a_mangled_address_still_gives_a_list(owner, failed, query):
+    assert "cl" in owner.get(f"{url('delivery_changelist')}?{query}", follow=True).context
+
+
+def test_pages_neither_skip_nor_repeat_while_events_arrive(owner, subscription, ping, monkeypatch):
+    monkeypatch.setattr(DeliveryAdmin, "list_per_page", 2)
+    ping.emit_many([{}] * 5, tenant="store")
+    expected, seen, query = list(Delivery.objects.newest_first()), [], "?status=pending"
+    while query:
+        page = owner.get(url("delivery_changelist") + query).context["cl"]
+        assert "before" not in page.get_query_string({"status": "failed"})
+        seen, query = [*seen, *page.result_list], page.older_url
+        ping.emit({}, tenant="store")
+    assert seen == expected
