@@ -120,3 +120,13 @@ def test_production_has_no_development_allowance():
     loaded = load_wsgi(DJANGO_SECRET_KEY="k" * 50, SITE_URL=" https://Shop.example/ ")
 
     assert loaded.stdout == "False ['shop.example'] ['PROFILES']\n"
+
+
+@pytest.mark.parametrize(
+    ("username", "expected"),
+    [("editor", {"typedit"}), ("merchant", {"meupedido"}), ("operator", {"typedit", "meupedido"})],
+)
+def test_each_demo_login_finds_its_own_subscriptions_in_the_panel(as_user, username, expected):
+    page = as_user(username).get("/admin/django_webhooks/subscription/")
+
+    assert {subscription.profile for subscription in page.context["cl"].result_list} == expected
