@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
 from typing import NamedTuple
 
+import psutil
 from django.db import connection
 
 from benchmarks.harness import cluster, databases, processes, workload
@@ -28,9 +29,10 @@ def watch(bench: Bench, sender_pid: int, count: int, recorded: Callable[[], int]
 
     CPU time is read a moment after the first arrival, and divided by the arrivals since then.
     """
-    receiver = bench.receiver
+    receiver, sender = bench.receiver, psutil.Process(sender_pid)
 
     def arrived() -> int:
+        require(sender.status() != psutil.STATUS_ZOMBIE, "The sender exited.")
         return receiver.totals().distinct
 
     def cpu() -> dict[str, float]:

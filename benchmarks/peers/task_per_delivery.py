@@ -65,6 +65,7 @@ def drain(bench: Bench, count: int, endpoints: int, tuning: Tuning = BEST) -> dr
         # No alarm is set and cleared for each task.
         "timeout": None,
         "retry": 3600,
+        "ALT_CLUSTERS": {"another": {}},
     }
     # Naming another cluster keeps our own dispatcher out of these workers.
     env = {"BENCH_Q_CLUSTER": json.dumps(options), "BENCH_DELIVERING_CLUSTER": "another"}
