@@ -4,12 +4,14 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from threading import Barrier
 from typing import NamedTuple
 
 from django.db import connections
 
 from benchmarks.harness import workload
 from benchmarks.harness.bench import Bench
+from benchmarks.harness.checks import PATIENCE_SECONDS
 from benchmarks.harness.results import Row, Target, percentile
 from benchmarks.harness.workload import Subscriber
 from benchmarks.shop.webhooks import order_paid
@@ -18,7 +20,6 @@ from django_webhooks.models import database
 RATE = 200
 # As in a web server, one slow commit does not hold up the next.
 THREADS = 4
-CONNECTING_SECONDS = 0.1
 
 
 class Latencies(NamedTuple):
@@ -32,11 +33,13 @@ def emit_steadily(
     """When each event's commit began, by id. So the flush to disk counts as latency."""
     committed: dict[str, float] = {}
     numbered = iter(list(enumerate(workload.orders(subscribers, count))))
-    started = time.monotonic() + CONNECTING_SECONDS
+    connected = Barrier(THREADS, timeout=PATIENCE_SECONDS)
 
     def emit() -> None:
         with closing(connections["default"]) as connection:
             connection.ensure_connection()
+            connected.wait()
+            started = time.monotonic()
             for number, order in numbered:
                 time.sleep(max(started + number / RATE - time.monotonic(), 0))
                 with database.atomic():
