@@ -59,8 +59,8 @@ def _text(schema: Schema) -> str:
 
 
 def _number(schema: Schema) -> float:
-    low = schema.get("minimum", schema.get("exclusiveMinimum", -math.inf))
-    high = schema.get("maximum", schema.get("exclusiveMaximum", math.inf))
+    low: Any = schema.get("minimum", schema.get("exclusiveMinimum", -math.inf))
+    high: Any = schema.get("maximum", schema.get("exclusiveMaximum", math.inf))
     if low < 1 < high:
         return 1
     if "minimum" in schema or "maximum" in schema:

@@ -6,7 +6,6 @@ from typing import Any
 from drf_spectacular.drainage import GENERATOR_STATS
 from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.plumbing import ComponentRegistry
-from rest_framework.serializers import BaseSerializer
 from rest_framework.views import APIView
 
 Schema = dict[str, Any]
@@ -25,7 +24,7 @@ class _Mapper(AutoSchema):
         return f"{type(serializer).__name__}{id(type(serializer))}"
 
 
-def schema_of(serializer: type[BaseSerializer[Any]]) -> Schema:
+def schema_of(serializer: type[Any]) -> Schema:
     mapper = _Mapper()
     mapper.view = APIView(request=None)
     mapper.registry = ComponentRegistry()

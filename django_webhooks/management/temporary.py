@@ -42,12 +42,12 @@ def subscription_to(
         yield subscription, deliver
 
 
-def remove_abandoned(*, sparing: int | None = None) -> None:
+def remove_abandoned(*, sparing: Sequence[int] = ()) -> None:
     """Those of listeners that were killed: their lease ran out, or a worker has it by now."""
     lapsed = Q(endpoint__leased_until__lte=clock.database_now())
     taken = Q(endpoint__worker__in=Worker.objects.values("pk"))
     abandoned = Subscription.objects.live().filter(_TEMPORARY, lapsed | taken)
-    for subscription in abandoned.exclude(pk=sparing):
+    for subscription in abandoned.exclude(pk__in=sparing):
         _remove(subscription)
 
 

@@ -161,6 +161,18 @@ def test_the_language_follows_the_request(client, settings, middleware, query, a
     assert {"en": "Your secret", "pt-br": "Seu segredo"}[language] in response.text
 
 
+def test_a_host_can_extend_the_template(settings, tmp_path):
+    name = "django_webhooks/catalog/page.html"
+    (tmp_path / name).parent.mkdir(parents=True)
+    (tmp_path / name).write_text(
+        f'{{% extends "{name}" %}}{{% block introduction %}}Acme for developers{{% endblock %}}'
+    )
+    settings.TEMPLATES = [{**settings.TEMPLATES[0], "DIRS": [tmp_path]}]
+    page = Page.of("standard")
+    assert "Acme for developers" in page.text
+    assert "verifier-php" in page.by_id
+
+
 def test_an_unknown_profile_is_not_found(client):
     assert client.get(url("other")).status_code == 404
 

@@ -21,7 +21,7 @@ def test_it_prints_the_default_profile_in_the_projects_language(capsys, settings
     catalog()
     html = capsys.readouterr().out
     assert "webhook-signature" in html
-    assert '<html lang="pt-br">' in html
+    assert "Endere&#231;os de origem" in html
 
 
 @pytest.mark.parametrize(

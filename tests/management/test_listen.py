@@ -87,6 +87,14 @@ def test_it_delivers_to_itself_and_workers_keep_off(listen, ping, capsys):
     assert not Subscription.objects.live().exists()
 
 
+def test_a_terminal_that_lacks_a_character_fails_no_delivery(listen, ping, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    listening = listen()
+    ping.emit({"name": "Pão"})
+    listening.shows(r"P\\xe3o")
+    assert eventually(answers) == [200]
+
+
 def test_sigterm_ends_a_stall_and_deletes_the_subscription(listen, ping):
     listening = listen("--stall", "3600")
     ping.emit({})

@@ -46,7 +46,8 @@ def run(
     except InvalidEventData as error:
         raise CommandError(error) from None
     if output is None:
-        command.stdout.write(html)
+        # Right whatever encoding the shell redirects in.
+        command.stdout.write(html.encode("ascii", "xmlcharrefreplace").decode())
         return
     try:
         output.write_text(html, encoding="utf-8")

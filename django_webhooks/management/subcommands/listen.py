@@ -102,7 +102,7 @@ def _subscribe_and_listen(command: BaseCommand, options: dict[str, Any]) -> None
                 # The listener holds this same list, so it follows a rotation.
                 secrets[:] = _secrets_of(subscription)
                 deliver()
-                temporary.remove_abandoned(sparing=subscription.pk)
+                temporary.remove_abandoned(sparing=[subscription.pk])
             except OperationalError as error:  # such as SQLite, locked by a long transaction
                 command.stderr.write(f"Waiting for the database: {error}")
                 database.connection().close()
@@ -135,7 +135,9 @@ def _listening(
 
 
 def _say(command: BaseCommand, text: str) -> None:
-    command.stdout.write(text + "\n\n")
+    # A terminal that cannot show an emoji must not fail the delivery.
+    encoding = command.stdout.encoding or "utf-8"
+    command.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding) + "\n\n")
     command.stdout.flush()
 
 
