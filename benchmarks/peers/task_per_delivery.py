@@ -53,7 +53,7 @@ def deliver(number: int, fields: tuple[int, int, str, str], data: bytes) -> None
 
 
 def drain(bench: Bench, count: int, endpoints: int, tuning: Tuning = BEST) -> draining.Drain:
-    options = {
+    options: dict[str, object] = {
         **tuning._asdict(),
         "queue_limit": 2 * tuning.bulk,
         "poll": 0.01,
