@@ -8,7 +8,7 @@ from math import inf
 from time import monotonic
 from typing import Any
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 
 from django_webhooks.models import Attempt, Delivery, database
 from django_webhooks.models.delivery import DeliveryQuerySet
@@ -74,9 +74,12 @@ def delete_deliveries(deliveries: DeliveryQuerySet, ids: list[int], purged: Purg
         purged.deliveries += _delete(Delivery.objects.filter(pk__in=ids))
 
 
-def delete_bare_events(events: EventQuerySet, deliveries: DeliveryQuerySet, purged: Purged) -> None:
-    """Those of `events` that none of `deliveries` belongs to."""
-    purged.events += delete_batch(events.filter(~Exists(deliveries.filter(event=OuterRef("pk")))))
+def delete_bare_events(events: EventQuerySet, purged: Purged) -> None:
+    """Those that have no delivery left."""
+    # Unlike NOT EXISTS, this stays one index probe per event whatever the planner estimates.
+    any_delivery = Delivery.objects.filter(event=OuterRef("pk")).values("subscription")[:1]
+    bare = events.alias(any_delivery=Subquery(any_delivery)).filter(any_delivery__isnull=True)
+    purged.events += delete_batch(bare)
 
 
 def delete_batch(rows: QuerySet[Any]) -> int:

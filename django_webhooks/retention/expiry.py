@@ -59,7 +59,7 @@ def expire(purged: Purged, *, resume: bool, when_due: bool) -> Steps:
         in_order = (window & deliveries).order_by("event_id").values_list("pk", "event_id")
         found = dict(in_order[: batches.BATCH])
         batches.delete_deliveries(deliveries, list(found), purged)
-        batches.delete_bare_events(Event.objects.filter(pk__range=(first, last)), window, purged)
+        batches.delete_bare_events(Event.objects.filter(pk__range=(first, last)), purged)
         return max(found.values()) if len(found) == batches.BATCH else None
 
     def clear_attempts(first: UUID, last: UUID) -> None:

@@ -43,12 +43,11 @@ def purge(
 def _remove(subscription: Subscription, purged: Purged) -> Steps:
     """Its history goes at once, and its row once nothing can add to that history."""
     settled = subscription.deleted_at and subscription.deleted_at < clock.now() - batches.GRACE
-    every = Delivery.objects.all()
-    own = every.filter(subscription=subscription).order_by("uuid")
+    own = Delivery.objects.filter(subscription=subscription).order_by("uuid")
     while found := dict(own.values_list("pk", "event_id")[: batches.BATCH]):
         with database.atomic():
             batches.delete_deliveries(own, list(found), purged)
-            batches.delete_bare_events(Event.objects.filter(pk__in=found.values()), every, purged)
+            batches.delete_bare_events(Event.objects.filter(pk__in=found.values()), purged)
         yield
     while count := batches.delete_batch(Attempt.objects.filter(subscription=subscription)):
         purged.attempts += count
