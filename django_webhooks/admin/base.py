@@ -1,6 +1,6 @@
 """What every admin of the panel shares: the tenant rule, and lists that never count a table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from django.contrib import admin
@@ -10,9 +10,10 @@ from django.contrib.admin.views.main import ChangeList
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.forms import CheckboxInput
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import URLPattern, path, reverse
+from django.utils.safestring import SafeString
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
@@ -35,23 +36,23 @@ class CursorList(ChangeList):
 
     def __init__(self, request: HttpRequest, *args: Any) -> None:
         super().__init__(request, *args)
-        self.title = capfirst(self.opts.verbose_name_plural)
+        self.title = capfirst(str(self.opts.verbose_name_plural))
 
     def get_filters(self, request: HttpRequest) -> Any:
         # Like a page number, the cursor is left out of the links that change a filter.
         self.params.pop(CURSOR, None)
-        self.filter_params.pop(CURSOR, None)  # type: ignore[attr-defined]
+        self.filter_params.pop(CURSOR, None)
         return super().get_filters(request)
 
     def get_ordering(self, request: HttpRequest, queryset: QuerySet[Any]) -> list[Any]:
-        return [f"-{self.model_admin.key}"]
+        return list(self.model_admin.get_ordering(request))
 
     def get_results(self, request: HttpRequest) -> None:
         key, queryset = self.model_admin.key, self.queryset
         if CURSOR in request.GET:
             if (cursor := self.model_admin.parse_key(request.GET[CURSOR])) is None:
                 raise IncorrectLookupParameters
-            queryset = queryset.filter(**{f"{key}__lt": cursor})
+            queryset = self.model_admin.older_than(request, queryset, cursor)
         rows = list(queryset[: self.list_per_page + 1])
         self.result_list = rows[: self.list_per_page]
         self.model_admin.complete(self.result_list)
@@ -72,6 +73,7 @@ class PanelAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     key: ClassVar[str] = "id"
 
     change_list_template = "admin/django_webhooks/list.html"
+    empty_value_display = ""
     list_per_page = 50
     preserve_filters = False
     show_facets = admin.ShowFacets.NEVER
@@ -98,6 +100,12 @@ class PanelAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
         return CursorList
 
+    def get_ordering(self, request: HttpRequest) -> list[Any]:
+        return [f"-{self.key}"]
+
+    def older_than(self, request: HttpRequest, queryset: QuerySet[Any], key: Any) -> QuerySet[Any]:
+        return queryset.filter(**{f"{self.key}__lt": key})
+
     def complete(self, rows: Sequence[Any]) -> None:
         """Loads what the list's columns need, for a whole page at once."""
 
@@ -116,17 +124,19 @@ class PanelAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
             "troubles": sorted(set(troubles) - {""}) if is_operator else [],
         }
 
-    def action_checkbox(self, obj: Any) -> str:
+    def action_checkbox(self, obj: Any) -> SafeString:
         label = _("Select %s") % obj
         widget = CheckboxInput({"class": "action-select", "aria-label": label}, lambda value: False)
         return widget.render(ACTION_CHECKBOX_NAME, str(getattr(obj, self.key)))
 
-    def response_action(self, request: Any, queryset: QuerySet[Any]) -> Any:
+    def response_action(
+        self, request: Any, queryset: QuerySet[Any], *args: Any, **kwargs: Any
+    ) -> Any:
         keys = [self.parse_key(text) for text in request.POST.getlist(ACTION_CHECKBOX_NAME)]
         chosen = queryset.filter(**{f"{self.key}__in": [key for key in keys if key]})
         request.POST = request.POST.copy()
         request.POST.setlist(ACTION_CHECKBOX_NAME, list(chosen.values_list("pk", flat=True)))
-        return super().response_action(request, queryset)
+        return super().response_action(request, queryset, *args, **kwargs)
 
     def parse_key(self, text: str) -> Any:
         try:
@@ -144,7 +154,9 @@ class PanelAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         )
 
     def route(self, pattern: str, page: Any, name: str) -> URLPattern:
-        view = self.admin_site.admin_view(page.as_view(model_admin=self))
+        view: Callable[..., HttpResponse] = self.admin_site.admin_view(
+            page.as_view(model_admin=self)
+        )
         return path(pattern, view, name=f"django_webhooks_{self.opts.model_name}_{name}")
 
     def url(self, name: str, obj: Any = None) -> str:

@@ -70,6 +70,20 @@ class DeliveryAdmin(PanelAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Delivery]:
         return scope_of(request).deliveries()
 
+    def get_ordering(self, request: HttpRequest) -> list[Any]:
+        # The type is a column of the event, so only in the events' order can an index serve it.
+        if request.GET.get(filters.TypeFilter.parameter_name):
+            return ["-event_id", "-subscription_id"]
+        return super().get_ordering(request)
+
+    def older_than(self, request: HttpRequest, queryset: QuerySet[Any], key: Any) -> QuerySet[Any]:
+        if not request.GET.get(filters.TypeFilter.parameter_name):
+            return super().older_than(request, queryset, key)
+        if not (last := self.get_queryset(request).filter(uuid=key).first()):
+            return queryset.none()
+        shown = Q(event=last.event_id, subscription__gte=last.subscription_id)
+        return queryset.filter(~shown, event__lte=last.event_id)
+
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Delivery], search_term: str
     ) -> tuple[QuerySet[Delivery], bool]:

@@ -20,8 +20,9 @@ from django_webhooks.models.subscription import SubscriptionQuerySet
 MAX_CHOICES = 100
 
 
-def _id(text: str | None) -> int | None:
-    return int(text) if text and text.isdecimal() and len(text) < 19 else None
+def _id(text: str | None) -> int:
+    """Zero, which no row has, for what is not an id."""
+    return int(text) if text and text.isdecimal() and len(text) < 19 else 0
 
 
 def subscription_choices(own: SubscriptionQuerySet, chosen: str | None) -> list[tuple[str, str]]:
@@ -79,6 +80,7 @@ class StatusFilter(Filter):
     parameter_name = "status"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
+        self.subscriptions = scope_of(request).subscriptions()
         states = dict.fromkeys(
             conf.profiles[name].exhausted_state for name in _profiles_in_use(request)
         )
@@ -92,7 +94,11 @@ class StatusFilter(Filter):
         profiles = [name for name, it in conf.profiles.items() if it.exhausted_state == value]
         if not profiles:
             raise IncorrectLookupParameters
-        return queryset.filter(status=Status.FAILED, subscription__profile__in=profiles)
+        own = self.subscriptions.filter(profile__in=profiles)
+        # With literal ids, the planner knows whether they hold few deliveries or most of them.
+        ids = list(own.values_list("pk", flat=True)[: MAX_CHOICES + 1])
+        chosen = own if len(ids) > MAX_CHOICES else ids
+        return queryset.filter(status=Status.FAILED, subscription__in=chosen)
 
 
 class TypeFilter(Filter):
@@ -113,12 +119,14 @@ class SubscriptionFilter(Filter):
     parameter_name = "subscription"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
-        return subscription_choices(scope_of(request).subscriptions(), self.value())
+        self.subscriptions = scope_of(request).subscriptions()
+        return subscription_choices(self.subscriptions, self.value())
 
     def narrow(self, queryset: Any, value: str) -> Any:
-        if value not in dict(self.lookup_choices):
+        if not (chosen := self.subscriptions.filter(pk=_id(value)).first()):
             return queryset.none()
-        return queryset.filter(subscription=value)
+        # Naming the tenant lets the other filters use their indexes.
+        return queryset.filter(subscription=chosen, tenant=chosen.tenant_id)
 
 
 class TimeFilter(Filter):

@@ -94,7 +94,7 @@ class ResendFailedForm(forms.Form):
         yesterday = localtime(clock.now() - timedelta(days=1)).replace(tzinfo=None)
         super().__init__(data, initial={"since": yesterday, "subscription": chosen})
         fields: dict[str, Any] = self.fields
-        fields["subscription"].choices = choices
+        fields["subscription"].choices = [("", "---------"), *choices] if choices[1:] else choices
 
     def clean_since(self) -> datetime:
         since: datetime = self.cleaned_data["since"]

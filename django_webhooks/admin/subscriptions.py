@@ -103,7 +103,7 @@ class SubscriptionAdmin(PanelAdmin):
     @admin.display(description=_("subscription"))
     def name(self, subscription: Subscription) -> str:
         url = subscription.masked_url.partition("?")[0] if subscription.description else ""
-        return format_html("{} <small>{}</small>", subscription, url)
+        return show.captioned(subscription, url)
 
     @admin.display(description=_("health"))
     def health(self, subscription: Subscription) -> str:

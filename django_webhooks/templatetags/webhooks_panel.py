@@ -78,12 +78,14 @@ def event_label(name: str) -> str:
 def event_summary(delivery: Delivery) -> str:
     event = delivery.event
     label = _("Test event") if delivery.is_test else event_label(event.type)
-    return format_html("{} <small>{}</small>", label or event.type, event.reference)
+    return captioned(label or event.type, event.reference)
 
 
 @register.filter
 def last_answer(delivery: Any) -> str:
     """Of a delivery that `admin.rows.load_rows` loaded."""
+    if delivery.acknowledged_at and not delivery.delivered_at:
+        return _("Received by polling")
     if not delivery.latest_attempts:
         return ""
     attempt, count = delivery.latest_attempts[0], delivery.attempt_count
@@ -122,9 +124,8 @@ def docs_url(profile: str) -> str:
 
 
 @register.filter
-def filter_choices(changelist: Any, parameter: str) -> list[dict[str, Any]]:
-    specs = [spec for spec in changelist.filter_specs if parameter in spec.expected_parameters()]
-    return [choice for spec in specs for choice in spec.choices(changelist)]
+def first_filter_choices(changelist: Any) -> list[dict[str, Any]]:
+    return list(changelist.filter_specs[0].choices(changelist))
 
 
 @register.inclusion_tag("admin/django_webhooks/parts/chart.html")
@@ -158,5 +159,10 @@ def activity_chart(endpoint: Endpoint) -> dict[str, Any]:
     }
 
 
-def _badge(text: str, tone: str = "") -> str:
+def captioned(text: object, caption: str) -> str:
+    """With a long id or URL below it, on one line."""
+    return format_html('{0} <small class="wh-line" title="{1}">{1}</small>', text, caption)
+
+
+def _badge(text: object, tone: str = "") -> str:
     return format_html('<span class="wh-badge wh-{}">{}</span>', tone or "neutral", text)

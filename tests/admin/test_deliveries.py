@@ -101,13 +101,20 @@ def test_a_mangled_address_still_gives_a_list(owner, failed, query):
     assert "cl" in owner.get(f"{url('delivery_changelist')}?{query}", follow=True).context
 
 
-def test_pages_neither_skip_nor_repeat_while_events_arrive(owner, subscription, ping, monkeypatch):
-    monkeypatch.setattr(DeliveryAdmin, "list_per_page", 2)
-    ping.emit_many([{}] * 5, tenant="store")
-    expected, seen, query = list(Delivery.objects.newest_first()), [], "?status=pending"
+@pytest.mark.parametrize("query", ["?status=pending", "?type=test.ping"])
+def test_pages_neither_skip_nor_repeat_while_events_arrive(
+    owner, subscribe, ping, monkeypatch, query
+):
+    monkeypatch.setattr(DeliveryAdmin, "list_per_page", 3)
+    subscribe(tenant="store")
+    subscribe(tenant="store")
+    ping.emit_many([{}] * 4, tenant="store")
+    expected, seen = set(Delivery.objects.all()), []
     while query:
         page = owner.get(url("delivery_changelist") + query).context["cl"]
         assert "before" not in page.get_query_string({"status": "failed"})
         seen, query = [*seen, *page.result_list], page.older_url
         ping.emit({}, tenant="store")
-    assert seen == expected
+    assert len(seen) == 8
+    assert set(seen) == expected
+    assert seen == sorted(seen, key=lambda delivery: delivery.event_id, reverse=True)
