@@ -78,6 +78,20 @@ def test_a_missing_key_is_logged_and_loses_nothing(subscribed, settings, ping, c
     assert Attempt.objects.get().succeeded
 
 
+@pytest.mark.xfail(raises=encryption.MissingKey, strict=True, reason="update opens old headers")
+def test_a_key_lost_for_good_is_cured_by_entering_everything_again(
+    subscribed, settings, ping, receiver
+):
+    settings.SECRET_KEY_FALLBACKS = []
+    ping.emit({})
+
+    subscriptions.update(subscribed.subscription, url=receiver.url(), headers={"X-Key": "value"})
+    subscriptions.rotate_secret(subscribed.subscription, revoke=True)
+
+    assert rekeying.count_unreadable() == 0
+    assert deliver_due() == 1
+
+
 def test_a_damaged_value_does_not_stop_the_rest(subscribed):
     Secret.objects.update(encrypted_value=Secret.objects.get().encrypted_value[:-9])
 
