@@ -9,6 +9,7 @@ from time import monotonic
 from typing import Any
 
 from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models.lookups import IsNull
 
 from django_webhooks.models import Attempt, Delivery, database
 from django_webhooks.models.delivery import DeliveryQuerySet
@@ -78,8 +79,7 @@ def delete_bare_events(events: EventQuerySet, purged: Purged) -> None:
     """Those that have no delivery left."""
     # Unlike NOT EXISTS, this stays one index probe per event whatever the planner estimates.
     any_delivery = Delivery.objects.filter(event=OuterRef("pk")).values("subscription")[:1]
-    bare = events.alias(any_delivery=Subquery(any_delivery)).filter(any_delivery__isnull=True)
-    purged.events += delete_batch(bare)
+    purged.events += delete_batch(events.filter(IsNull(Subquery(any_delivery), True)))
 
 
 def delete_batch(rows: QuerySet[Any]) -> int:
