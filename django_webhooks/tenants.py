@@ -25,7 +25,7 @@ def key_of(tenant: TenantLike | None) -> str:
     if isinstance(tenant, Model):
         if tenant.pk is None:
             raise ValueError(f"This {tenant._meta.label} must be saved before it can be a tenant.")
-        model = tenant._meta.concrete_model or type(tenant)
+        model = root_model(type(tenant))
         tenant = f"{model._meta.label_lower}:{model._meta.pk.to_python(tenant.pk)}"
     if not isinstance(tenant, str):
         raise TypeError(
@@ -34,6 +34,14 @@ def key_of(tenant: TenantLike | None) -> str:
     if not 0 < len(tenant) <= MAX_KEY_LENGTH or not tenant.isprintable():
         raise ValueError(f"A tenant's key must be 1 to {MAX_KEY_LENGTH} printable characters.")
     return tenant
+
+
+def root_model(model: type[Model]) -> type[Model]:
+    """A row has one identity, whether it is read as a proxy, as a child or as their parent."""
+    link = model._meta.pk.remote_field
+    if link and link.parent_link:
+        return root_model(link.model)
+    return model._meta.concrete_model or model
 
 
 def lock(tenant: TenantLike | None) -> Tenant:

@@ -3,10 +3,11 @@ from contextlib import ExitStack
 
 import pytest
 import trustme
+from django.db.models.signals import pre_delete
 
 from django_webhooks import EventType, registry
 from django_webhooks import subscribe as subscribe_for_real
-from django_webhooks.events import bindings
+from django_webhooks.events import relations, saves
 from tests.support.cluster import Cluster
 from tests.support.receiver import Receiver
 
@@ -43,11 +44,14 @@ def receiver(ca, ca_path, configure):
 
 @pytest.fixture
 def declare(monkeypatch):
-    """`EventType`, whose declarations and `post_save` bindings end with the test."""
+    """`EventType`, whose declarations and model bindings end with the test."""
     before = dict(registry.declarations)
-    copies = {model: list(bound) for model, bound in bindings.on_save.items()}
-    monkeypatch.setattr(bindings, "on_save", defaultdict(list, copies))
+    for module in (saves, relations):
+        copies = {model: list(bound) for model, bound in module.bound.items()}
+        monkeypatch.setattr(module, "bound", defaultdict(list, copies))
+    monkeypatch.setattr(pre_delete, "receivers", list(pre_delete.receivers))
     yield EventType
+    pre_delete.sender_receivers_cache.clear()
     registry.declarations.clear()
     registry.declarations.update(before)
 

@@ -12,7 +12,7 @@ from django.db import DatabaseError, router, transaction
 
 from django_webhooks import rekeying, status
 from django_webhooks.checks.setting import is_valid
-from django_webhooks.events import bindings
+from django_webhooks.events import saves
 from django_webhooks.models import charset, database
 
 
@@ -36,7 +36,7 @@ def check_routing(**kwargs: Any) -> list[checks.CheckMessage]:
             obj=model,
             id="django_webhooks.W041",
         )
-        for model, bound in bindings.on_save.items()
+        for model, bound in saves.bound.items()
         if bound and (theirs := router.db_for_write(model)) != ours
     ]
     return found

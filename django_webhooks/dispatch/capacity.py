@@ -4,6 +4,8 @@ from enum import Enum, auto
 
 MAX_REQUESTS = 768
 MAX_BYTES = 24 * 1024 * 1024
+# A quick endpoint may hang at any moment, with all that it holds.
+SHARE_OF_FREE = 1 / 8
 
 
 class Pace(Enum):
@@ -35,16 +37,24 @@ class Capacity:
     def __len__(self) -> int:
         return len(self._shares)
 
-    def admits(self, pace: Pace, *, busy: bool) -> bool:
-        in_all, slowly = _CEILINGS[pace, busy]
-        return self._used < in_all * MAX_BYTES and self._used_slowly < slowly * MAX_BYTES
+    def admits(self, pace: Pace, held: int) -> bool:
+        """Whether an endpoint that holds this much may start one more request."""
+        in_all, slowly = _CEILINGS[pace, held > 0]
+        return (
+            self._used < in_all * MAX_BYTES
+            and self._used_slowly < slowly * MAX_BYTES
+            and held < (MAX_BYTES - self._used) * SHARE_OF_FREE
+        )
 
-    def take(self, delivery_id: int, size: int, pace: Pace) -> None:
+    def take(self, delivery_id: int, size: int, pace: Pace) -> int:
         share = self._shares[delivery_id] = max(size, MAX_BYTES // MAX_REQUESTS), pace is Pace.QUICK
         self._count(*share, sign=1)
+        return share[0]
 
-    def give_back(self, delivery_id: int) -> None:
-        self._count(*self._shares.pop(delivery_id), sign=-1)
+    def give_back(self, delivery_id: int) -> int:
+        share = self._shares.pop(delivery_id)
+        self._count(*share, sign=-1)
+        return share[0]
 
     def _count(self, size: int, quick: bool, sign: int) -> None:
         self._used += sign * size

@@ -27,6 +27,7 @@ BATCH = 320
 RECHECK = 0.05
 GATHER_PER_REQUEST = 0.00006
 LONGEST_GATHER = 0.02
+UNBUILDABLE = Outcome(Reason.OUR_FAULT, detail="A request could not be built: see the log.")
 
 
 class Dispatcher:
@@ -43,7 +44,7 @@ class Dispatcher:
         self._announce = announce
         self._finished: deque[Result] = deque()
         self._unrecorded: list[Result] = []
-        self._recording_failed = False
+        self._may_be_written = False
 
     @property
     def in_flight(self) -> int:
@@ -64,15 +65,17 @@ class Dispatcher:
                 self._unrecorded.append(result)
         if not self._unrecorded:
             return
-        batch, again, self._recording_failed = self._unrecorded, self._recording_failed, True
+        batch, again = self._unrecorded, self._may_be_written
+        # A commit can succeed and its answer be lost.
+        self._may_be_written = True
         recorded = recording.record(batch, self.roster.worker, self.clock.now(), again=again)
         self._unrecorded = []
         for result in batch:
             if result.delivery.subscription_id in recorded.postponed:
                 self._unrecorded.append(result)
             else:
-                self.lanes[result.delivery.subscription_id].finish(result.delivery.id)
-        self._recording_failed = again and bool(self._unrecorded)
+                self._finish(result.delivery)
+        self._may_be_written = again and bool(self._unrecorded)
         self.attempts += len(recorded.attempts)
         announcing.log_failures(recorded)
         self._announce(recorded)
@@ -131,33 +134,36 @@ class Dispatcher:
         return started
 
     def _submit(self, started: list[tuple[Plan, Due]]) -> None:
-        read_at, payloads = monotonic(), {}
+        read_at = monotonic()
         try:
-            payloads = queue.payloads({delivery.event_id for _, delivery in started})
-        finally:
-            jobs = []
-            for plan, delivery in started:
-                if payload := payloads.get(delivery.event_id):
-                    jobs.append(Job(plan, delivery, *payload, read_at))
-                else:
-                    self.lanes[delivery.subscription_id].finish(delivery.id)
-            self.senders.submit(jobs)
+            events = queue.payloads({delivery.event_id for _, delivery in started})
+        except Exception:
+            for _, delivery in started:
+                self._finish(delivery)
+            raise
+        self.senders.submit(
+            [Job(plan, due, events.get(due.event_id), read_at) for plan, due in started]
+        )
 
     def _send(self, job: Job) -> None:
         now = self.clock.now()
         try:
             result = job.run(self._client, now)
-        except Exception as error:
+        except Exception:
             logger.exception("Could not build the request of delivery %s.", job.delivery.uuid)
-            outcome = Outcome(Reason.OUR_FAULT, detail=f"A profile raised {type(error).__name__}.")
-            result = Result(job.plan, job.delivery, now, 0, outcome)
+            result = Result(job.plan, job.delivery, now, 0, UNBUILDABLE)
         self._finished.append(result)
         if not self.stirred.is_set():
             self.stirred.set()
 
     def _give_up(self, result: Result) -> None:
-        """A fault of ours uses up no attempt: the delivery is still due."""
-        lane = self.lanes[result.delivery.subscription_id]
-        lane.finish(result.delivery.id)
-        lane.hold()
+        """A fault of ours uses up no attempt: the delivery stays queued."""
+        delivery = result.delivery
+        self._finish(delivery)
         self.roster.report(result.outcome.detail)
+        # If the fault is this one delivery's, those behind it should not wait.
+        if result.outcome is not UNBUILDABLE or not recording.put_off(delivery, self.clock.now()):
+            self.lanes[delivery.subscription_id].hold()
+
+    def _finish(self, delivery: Due) -> None:
+        self.lanes[delivery.subscription_id].finish(delivery.id)

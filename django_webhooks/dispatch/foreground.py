@@ -29,9 +29,10 @@ def reserved(subscription: Subscription, client: Poster) -> Iterator[Callable[[]
 
         def look() -> None:
             dispatcher.lanes.claim([subscription.pk])
-            dispatcher.line_up({subscription.pk} & {*queue.due_subscriptions(worker)})
+            dispatcher.line_up(
+                {subscription.pk} & {*queue.due_subscriptions(dispatcher.roster.worker)}
+            )
 
-        worker = dispatcher.roster.worker
         dispatcher.lanes.claim([subscription.pk])
         yield lambda: _drain(dispatcher, look, inf)
 

@@ -15,7 +15,7 @@ WARN_AFTER_FAILURES = 3
 def after_success(health: Health, result: Result) -> list[NoticeKind]:
     health.failure_count, health.failing_since = 0, None
     health.last_success_at = result.started_at
-    if result.plan.settings.ordered:
+    if result.plan.settings.ordered and not result.delivery.at_once:
         health.resume_at = None
     if health.incident and not health.disabled_at:
         health.incident = ""

@@ -1,12 +1,13 @@
 """One attempt, as a sender thread makes it: build, sign, post. No database here."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from time import monotonic
 from typing import NamedTuple, Protocol, Self
 
 from django_webhooks.conf import conf
-from django_webhooks.encryption import decrypt
+from django_webhooks.encryption import MissingKey, decrypt
 from django_webhooks.models.delivery import message_of
 from django_webhooks.models.queue import Due, Settings, StoredSecret
 from django_webhooks.models.subscription import open_headers
@@ -49,12 +50,16 @@ class Plan(NamedTuple):
     def open(cls, revision: int, settings: Settings, secrets: Sequence[StoredSecret]) -> Self:
         if settings.profile not in conf.profiles:
             raise LookupError(f"The profile {settings.profile!r} is not in WEBHOOKS['PROFILES'].")
+        opened = [(decrypt(secrets[0].encrypted_value), secrets[0].expires_at)]
+        for old in secrets[1:]:
+            with suppress(MissingKey):  # Rotating is the way out of a lost encryption key.
+                opened.append((decrypt(old.encrypted_value), old.expires_at))
         return cls(
             revision,
             settings,
             conf.profiles[settings.profile],
             Target(decrypt(settings.encrypted_url), open_headers(settings.encrypted_headers)),
-            [(decrypt(secret.encrypted_value), secret.expires_at) for secret in secrets],
+            opened,
         )
 
 
@@ -73,8 +78,7 @@ class Result(NamedTuple):
 class Job(NamedTuple):
     plan: Plan
     delivery: Due
-    type: str
-    data: bytes
+    event: tuple[str, bytes] | None  # Its type and data, unless someone deleted it by hand.
     read_at: float
 
     def __repr__(self) -> str:
@@ -84,7 +88,9 @@ class Job(NamedTuple):
         plan, delivery, started = self.plan, self.delivery, monotonic()
         if started - self.read_at > STALE_AFTER:
             return Result(plan, delivery, now, 0, STOOD_STILL)
-        message = message_of(delivery.event_id, delivery.uuid, self.type, self.data)
+        if self.event is None:
+            raise LookupError("Its event no longer exists.")
+        message = message_of(delivery.event_id, delivery.uuid, *self.event)
         secrets = [secret for secret, expiry in plan.secrets if expiry is None or expiry > now]
         timestamp, timeout = int(now.timestamp()), plan.profile.timeout.total_seconds()
         body = plan.profile.body(message, timestamp)

@@ -23,6 +23,7 @@ class Lane:
         self.renew_at = 0.0
         self.held_until = 0.0
         self._capacity = capacity
+        self._share = 0
         self._finished_at: deque[float] = deque()
 
     @property
@@ -50,7 +51,7 @@ class Lane:
 
     def room(self, unknown: int) -> int:
         """How many more requests may start now: `unknown`, until the settings have been read."""
-        if self.is_held or not self._capacity.admits(self.pace, busy=bool(self.in_flight)):
+        if self.is_held or not self._capacity.admits(self.pace, self._share):
             return 0
         if self.plan is None or self.standing is None:
             return unknown
@@ -69,16 +70,16 @@ class Lane:
         """Counts as in flight as many of these as fit, and returns them."""
         pace, now, started = self.pace, monotonic(), []
         for delivery in due[: self.room(unknown=0)]:
-            if not self._capacity.admits(pace, busy=bool(self.in_flight)):
+            if not self._capacity.admits(pace, self._share):
                 break
-            self._capacity.take(delivery.id, delivery.size, pace)
+            self._share += self._capacity.take(delivery.id, delivery.size, pace)
             self.in_flight[delivery.id] = now
             started.append(delivery)
         return started
 
     def finish(self, delivery_id: int) -> None:
         del self.in_flight[delivery_id]
-        self._capacity.give_back(delivery_id)
+        self._share -= self._capacity.give_back(delivery_id)
         self.used_at = monotonic()
         if self.plan and self.plan.settings.rate_limit:
             self._finished_at.append(self.used_at)

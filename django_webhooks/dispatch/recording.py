@@ -12,6 +12,7 @@ from django_webhooks.dispatch import health as rules
 from django_webhooks.dispatch.job import Result
 from django_webhooks.models import (
     Attempt,
+    Delivery,
     Mode,
     Notice,
     NoticeKind,
@@ -23,7 +24,10 @@ from django_webhooks.models import (
     rows,
 )
 from django_webhooks.models.endpoint import add_to_tally
+from django_webhooks.models.queue import Due
 from django_webhooks.models.results import Health, Progress
+
+PUT_OFF = timedelta(minutes=1)
 
 
 @dataclass
@@ -57,6 +61,14 @@ def record(batch: Sequence[Result], worker: str, now: datetime, *, again: bool) 
             batch = [result for id_, result in ids.items() if id_ not in written]
         _write(db, batch, healths, now, recorded)
     return recorded
+
+
+def put_off(delivery: Due, now: datetime) -> bool:
+    """Moves a delivery that cannot be sent to the back of its queue, if that is not locked."""
+    with leases.brief_transaction() as db:
+        if not results.lock_health(db, [delivery.subscription_id]):
+            return False
+        return bool(Delivery.objects.filter(pk=delivery.id).queued().update(due_at=now + PUT_OFF))
 
 
 def _stands(result: Result, healths: dict[int, Health], worker: str) -> bool:

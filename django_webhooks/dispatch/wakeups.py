@@ -6,7 +6,7 @@ from select import select
 from threading import Event, Thread
 from typing import Any
 
-from django_webhooks.models import database, doorbell, rows
+from django_webhooks.models import database, doorbell
 
 logger = logging.getLogger("django_webhooks")
 
@@ -30,12 +30,8 @@ class Wakeups:
         db: Any = database.connection()
         while not self._closed.is_set():
             try:
-                # A pooler would leave our LISTEN on a connection that it lends to others.
-                if rows.select(db, "SELECT pg_backend_pid()") != [
-                    (db.connection.info.backend_pid,)
-                ]:
+                if not doorbell.listen(db):
                     return
-                rows.execute(db, f"LISTEN {doorbell.CHANNEL}")
                 self.is_listening = True
                 for payload in self._payloads(db.connection):
                     self._wake([int(id_) for id_ in payload.split(",") if id_])

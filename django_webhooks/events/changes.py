@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from copy import copy
+from decimal import Decimal
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connections
-from django.db.models import Field, Model
+from django.db.models import DecimalField, Field, Model
 
 
 def _field(model: type[Model] | Model, name: str) -> "Field[Any, Any]":
@@ -23,7 +24,11 @@ def check_fields(model: type[Model], names: Iterable[str]) -> None:
 
 def stored_values(instance: Model, names: Collection[str], using: str) -> dict[str, Any] | None:
     """None for a new row. Locks it, as the save will, so concurrent saves see a change once."""
-    if instance.pk is None or (instance._state.adding and instance._meta.pk.has_default()):
+    if (
+        not names
+        or instance.pk is None
+        or (instance._state.adding and instance._meta.pk.has_default())
+    ):
         return None
     features = connections[using].features
     row = type(instance)._base_manager.using(using).filter(pk=instance.pk).order_by()
@@ -31,25 +36,39 @@ def stored_values(instance: Model, names: Collection[str], using: str) -> dict[s
     return next(iter(row.values(*names)), None)
 
 
-def differs(
-    instance: Model, previous: Mapping[str, Any], update_fields: Collection[str] | None
+def may_change(
+    model: type[Model], names: Iterable[str] | None, update_fields: Collection[str] | None
 ) -> bool:
-    for name, before in previous.items():
-        field = _field(instance, name)
-        written = update_fields is None or {field.name, field.attname} & set(update_fields)
-        if written and field.to_python(getattr(instance, field.attname)) != before:
-            return True
+    if names is None or update_fields is None:
+        return True
+    fields = [_field(model, name) for name in names]
+    return any(f.generated or f.name in update_fields or f.attname in update_fields for f in fields)
+
+
+def differs(instance: Model, previous: Mapping[str, Any]) -> bool:
+    fields = ((_field(instance, name), before) for name, before in previous.items())
+    return any(f.to_python(getattr(instance, f.attname)) != before for f, before in fields)
+
+
+def matches_row(instance: Model, update_fields: Collection[str] | None) -> bool:
+    """Whether an object that was just saved holds what the database does."""
+    return update_fields is None and not any(
+        _is_settled_by_database(field, vars(instance).get(field.attname))
+        for field in instance._meta.concrete_fields
+    )
+
+
+def _is_settled_by_database(field: "Field[Any, Any]", value: Any) -> bool:
+    if field.generated or hasattr(value, "resolve_expression"):
+        return True
+    if isinstance(field, DecimalField) and value is not None:
+        number: Decimal = field.to_python(value)
+        return number != round(number, field.decimal_places)
     return False
 
 
-def with_expressions_resolved(instance: Model) -> Model:
-    """The instance, or a copy in which `F("stock") - 1` has become the number that was stored."""
-    names = [
-        field.attname
-        for field in instance._meta.concrete_fields
-        if hasattr(vars(instance).get(field.attname), "resolve_expression")
-    ]
-    if names:
-        instance = copy(instance)
-        instance.refresh_from_db(using=instance._state.db, fields=names)
-    return instance
+def reread(instance: Model) -> Model:
+    """A copy with the row's values. The caller's object stays as it is."""
+    stored = copy(instance)
+    stored.refresh_from_db(using=instance._state.db)
+    return stored

@@ -19,6 +19,10 @@ BATCH_ROWS = 2000
 BATCH_BYTES = 2 * 1024 * 1024
 
 
+class MissingTenant(InvalidEventData):
+    """The event type declares a tenant, and this data has none."""
+
+
 class Draft(NamedTuple):
     """An event that has passed every check, before anything is written."""
 

@@ -10,7 +10,7 @@ from django.dispatch import Signal
 
 from django_webhooks import tenants
 from django_webhooks.encoding import InvalidEventData
-from django_webhooks.events import bindings, emitting
+from django_webhooks.events import bindings, connecting, emitting
 from django_webhooks.models import Event
 from django_webhooks.registry import Declaration
 from django_webhooks.tenants import TenantLike
@@ -42,7 +42,7 @@ class EventType(Declaration):
     def emit_many(self, items: Iterable[Any], *, tenant: TenantLike | None = None) -> list[Event]:
         """Emits one event per item, in order: all of them or, if one is invalid, none."""
         # Building a DRF serializer's fields costs far more than using them.
-        serializer = self.serializer() if self.serializer else None
+        serializer = self.serializer(context=_context()) if self.serializer else None
         drafts = []
         for index, item in enumerate(items):
             try:
@@ -64,7 +64,7 @@ class EventType(Declaration):
         `when` gets the signal's arguments and decides. With `fields`, a save counts only if it
         changed one of them, and `when` also gets their `previous` values.
         """
-        bindings.connect(bindings.Binding(self, self._draft, when, fields), signal, sender)
+        connecting.connect(bindings.Binding(self, self._draft, when, fields), signal, sender)
 
     def _draft(
         self, data: Any, tenant: TenantLike | None = None, serializer: Any = None
@@ -72,15 +72,22 @@ class EventType(Declaration):
         if tenant is None and self.tenant is not None:
             tenant = self.tenant(data) if callable(self.tenant) else _follow(data, self.tenant)
             if tenant is None:
-                raise InvalidEventData(f"{self.name}: its tenant, {self.tenant!r}, is None.")
+                raise emitting.MissingTenant(f"{self.name}: its tenant, {self.tenant!r}, is None.")
         if not isinstance(data, Mapping):
             if self.serializer is None:
                 raise InvalidEventData(
                     f"{self.name} has no serializer, so its data must be a dict, "
                     f"not {type(data).__name__}."
                 )
-            data = (serializer or self.serializer(data)).to_representation(data)
+            serializer = serializer or self.serializer(data, context=_context())
+            serializer.instance = data
+            data = serializer.to_representation(data)
         return emitting.draft(self, tenants.key_of(tenant), data)
+
+
+def _context() -> dict[str, None]:
+    """With no request, DRF's hyperlinks are relative, rather than an error."""
+    return {"request": None}
 
 
 def _follow(data: Any, path: str) -> str | Model | None:

@@ -1,14 +1,15 @@
 """Keeps a saved object's events up to date until their transaction commits."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from django.db import transaction
 from django.db.models import Model
 
-from django_webhooks.events import changes, emitting
+from django_webhooks import tenants
+from django_webhooks.events import emitting
 from django_webhooks.models import Event, database
 from django_webhooks.registry import Declaration
 
@@ -21,8 +22,8 @@ class Source(Protocol):
 
 
 class Key(NamedTuple):
-    savepoint: str | None
-    model: type[Model] | None
+    test_block: object
+    model: type[Model]
     pk: Any
 
 
@@ -31,20 +32,24 @@ class Emitted:
     """Kept as an `on_commit` callback, which Django drops with any rollback that undoes it."""
 
     key: Key
+    model: type[Model]
     source: Source
     event: Event
     tenant_key: str
     # Whether the object has since emitted something else. Published, unpublished and published
     # again must end with "published", so the last cannot be folded into the first.
     overtaken: bool = False
+    closed: bool = False
 
     def __call__(self) -> None:
         pass
 
 
-def saved(instance: Model, fired: Sequence[Source]) -> None:
+def changed(instance: Model, fired: Sequence[Source]) -> None:
     """Rewrites the object's uncommitted events, and emits those of `fired` that it lacks."""
-    current = changed(instance)
+    current = [
+        emitted for emitted in _of(type(instance), instance.pk) if _rewrite(emitted, instance)
+    ]
     covered = {emitted.source.type for emitted in current if not emitted.overtaken}
     sources = {source.type: source for source in fired}
     if sources.keys() <= covered:
@@ -56,42 +61,62 @@ def saved(instance: Model, fired: Sequence[Source]) -> None:
             _emit(instance, source)
 
 
-def changed(instance: Model) -> list[Emitted]:
-    """Rewrites the object's uncommitted events, and returns them."""
-    current = []
-    for emitted in _index().get(_key(type(instance), instance.pk), ()):
-        draft = emitted.source.draft(changes.with_expressions_resolved(instance))
-        # An object that has moved to another tenant is no longer the first one's business.
-        if draft.tenant_key == emitted.tenant_key:
-            emitting.rewrite(emitted.event, draft)
-            current.append(emitted)
-    return current
+def overtake(instance: Model) -> None:
+    for emitted in _of(type(instance), instance.pk):
+        emitted.overtaken = True
 
 
-def changed_elsewhere(model: type[Model], pks: Collection[Any] | None) -> None:
-    """For the far side of a many-to-many change. Django names no keys when it clears one."""
+def close(instance: Model) -> None:
+    """After a deletion, a row with the same key is another object."""
+    for emitted in _of(type(instance), instance.pk):
+        emitted.closed = True
+
+
+def has_events(model: type[Model], pk: Any) -> bool:
+    return bool(_of(model, pk))
+
+
+def has_any() -> bool:
+    return bool(_index())
+
+
+def _of(model: type[Model], pk: Any) -> list[Emitted]:
     index = _index()
-    keys = list(index) if pks is None else [_key(model, pk) for pk in pks]
-    stale = [key.pk for key in keys if key in index and key.model is model._meta.concrete_model]
-    for instance in model._base_manager.using(database.alias()).filter(pk__in=stale):
-        changed(instance)
+    return [e for e in index.get(_key(model, pk), ()) if not e.closed] if index else []
+
+
+def _rewrite(emitted: Emitted, instance: Model) -> bool:
+    if not isinstance(instance, emitted.model):  # This time it was saved as its parent.
+        instance = emitted.model._base_manager.using(instance._state.db).get(pk=instance.pk)
+    # An object that has left its tenant is no longer that tenant's business.
+    try:
+        draft = emitted.source.draft(instance)
+    except emitting.MissingTenant:
+        return False
+    if draft.tenant_key == emitted.tenant_key:
+        emitting.rewrite(emitted.event, draft)
+    return draft.tenant_key == emitted.tenant_key
 
 
 def _emit(instance: Model, source: Source) -> None:
     draft = source.draft(instance)
     [event] = emitting.store(source.type, [draft])
     if not event._state.adding and database.connection().in_atomic_block:
-        emitted = Emitted(_key(type(instance), instance.pk), source, event, draft.tenant_key)
+        emitted = Emitted(
+            _key(type(instance), instance.pk), type(instance), source, event, draft.tenant_key
+        )
         _index()[emitted.key].append(emitted)
         transaction.on_commit(emitted, database.alias())
 
 
 def _key(model: type[Model], pk: Any) -> Key:
-    # Under TestCase a savepoint stands for the transaction, so tests see what production does.
+    # Under TestCase the test's own block stands for the transaction, as it would in production.
     db: Any = database.connection()
     depth = sum(block._from_testcase for block in db.atomic_blocks)
-    savepoint = db.savepoint_ids[depth - 1] if 0 < depth <= len(db.savepoint_ids) else None
-    return Key(savepoint, model._meta.concrete_model, model._meta.pk.to_python(pk))
+    block = None
+    if 0 < depth < len(db.atomic_blocks):
+        block = db.savepoint_ids[depth - 1] or db.atomic_blocks[depth]
+    return Key(block, tenants.root_model(model), model._meta.pk.to_python(pk))
 
 
 def _index() -> dict[Key, list[Emitted]]:

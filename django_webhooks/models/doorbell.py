@@ -1,6 +1,7 @@
 """Tells workers which subscriptions have new work, so that they need not wait for their poll."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from django_q.conf import Conf as QConf
 
@@ -36,3 +37,11 @@ def ring(subscription_ids: Iterable[int]) -> None:
 
     vars(db)["webhooks_ring"] = db.run_on_commit, pending
     database.on_commit(wake_workers)
+
+
+def listen(db: Any) -> bool:
+    """False behind a pooler, which would leave our LISTEN on a connection that it lends out."""
+    if rows.select(db, "SELECT pg_backend_pid()") != [(db.connection.info.backend_pid,)]:
+        return False
+    rows.execute(db, f"LISTEN {CHANNEL}")
+    return True

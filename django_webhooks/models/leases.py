@@ -31,16 +31,15 @@ def skip_locked(db: BaseDatabaseWrapper) -> str:
 
 def claim(subscription_ids: Collection[int], worker: str, now: datetime) -> list[int]:
     """Takes the leases that are free and renews this worker's. Returns the ones it now holds."""
-    return _sign(subscription_ids, worker, "OR leased_until <= {now}", worker, now + LEASE)
+    return _transfer(subscription_ids, worker, to=worker, until=now + LEASE)
 
 
 def release(subscription_ids: Collection[int], worker: str, free_at: datetime) -> None:
-    _sign(subscription_ids, worker, "", "", free_at)
+    _transfer(subscription_ids, worker, to="", until=free_at)
 
 
-def _sign(
-    ids: Collection[int], worker: str, or_free: str, holder: str, until: datetime
-) -> list[int]:
+def _transfer(ids: Collection[int], worker: str, *, to: str, until: datetime) -> list[int]:
+    """Changes the leases that are this worker's or nobody's."""
     if not ids:
         return []
     with brief_transaction() as db:
@@ -48,18 +47,18 @@ def _sign(
             db,
             f"""SELECT subscription_id FROM django_webhooks_endpoint
             WHERE subscription_id IN ({rows.id_list(ids)})
-                AND (worker = %s {or_free.format(now=clock.now_sql(db.vendor))})
+                AND (worker = %s OR leased_until <= {clock.now_sql(db.vendor)})
             {skip_locked(db)}""",
             [worker],
         )
-        signed = [id_ for (id_,) in found]
+        changed = [id_ for (id_,) in found]
         rows.execute(
             db,
             f"""UPDATE django_webhooks_endpoint SET worker = %s, leased_until = %s
-            WHERE subscription_id IN ({rows.id_list(signed)})""",
-            [holder, clock.to_column(until, db.vendor)],
+            WHERE subscription_id IN ({rows.id_list(changed)})""",
+            [to, clock.to_column(until, db.vendor)],
         )
-    return signed
+    return changed
 
 
 def workers_seen_since(moment: datetime) -> list[str]:

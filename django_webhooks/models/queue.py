@@ -116,7 +116,7 @@ def due_deliveries(
     db = database.connection()
     front = f"""
         SELECT subscription_id, id, uuid, event_id,
-            (SELECT size FROM django_webhooks_event e WHERE e.id = d.event_id) AS size,
+            COALESCE((SELECT size FROM django_webhooks_event e WHERE e.id = d.event_id), 0) AS size,
             failures, attempt_count, is_test,
             due_at <= {clock.literal(AT_ONCE, db.vendor)} AS at_once
         FROM django_webhooks_delivery d {_QUEUE_INDEX if db.vendor == "mysql" else ""}

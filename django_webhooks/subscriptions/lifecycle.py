@@ -96,6 +96,9 @@ def update(subscription: Subscription, **changes: Any) -> Changed:
     with changing(subscription) as endpoint:
         before = subscription.masked_url, subscription.ordered, subscription.mode
         dropped = validation.apply(subscription, changes)
+        if before[0] != subscription.masked_url:
+            # The old URL's failures must not disable the new one.
+            endpoint.failure_count, endpoint.failing_since = 0, None
         if before != (subscription.masked_url, subscription.ordered, subscription.mode):
             endpoint.resume_at = None
             _refit_queue(subscription)

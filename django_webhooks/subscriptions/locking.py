@@ -27,7 +27,11 @@ def locked(subscription: Subscription) -> Iterator[Endpoint]:
 def changing(subscription: Subscription) -> Iterator[Endpoint]:
     """As `locked`, then saves both rows, and makes the worker read them before it sends again."""
     with locked(subscription) as endpoint:
-        yield endpoint
+        try:
+            yield endpoint
+        except ValidationError:
+            subscription.refresh_from_db()  # The caller's object is as unchanged as the row.
+            raise
         subscription.save()
         endpoint.revision += 1
         endpoint.save()

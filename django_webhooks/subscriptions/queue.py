@@ -20,6 +20,9 @@ def pause(subscription: Subscription) -> None:
 
 def resume(subscription: Subscription) -> None:
     with changing(subscription) as endpoint:
+        if endpoint.paused_at and endpoint.failing_since:
+            # Time spent paused is no part of an outage.
+            endpoint.failing_since += clock.now() - endpoint.paused_at
         endpoint.paused_at = None
 
 

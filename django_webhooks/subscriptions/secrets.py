@@ -12,7 +12,7 @@ from django_webhooks.models.secret import scope_of
 from django_webhooks.models.subscription import SubscriptionQuerySet
 from django_webhooks.subscriptions.locking import locked
 
-MAX_OLD_SECRETS = 9
+MAX_OLD_SECRETS = 10
 
 
 @sensitive_variables()

@@ -87,7 +87,9 @@ def _apply_address(subscription: Subscription, changes: Mapping[str, Any]) -> li
     after = subscription.masked_url
     # An API key meant for one host must not follow the URL to another.
     moved = bool(before) and (not after or origin(before) != origin(after))
-    kept = {} if moved else subscription.headers
+    # Read only if needed: typing them all again is the way out of a lost encryption key.
+    needed = "headers" not in changes or MASK in str(changes["headers"])
+    kept = subscription.headers if needed and not moved else {}
     dropped = subscription.header_names if moved and "headers" not in changes else []
     reserved = list(subscription.contract.header_names)
     if "@" in urlsplit(after).netloc:

@@ -5,7 +5,7 @@ from threading import Event as Flag
 import pytest
 from django.db import connection, transaction
 
-from django_webhooks import subscriptions
+from django_webhooks import deliveries, subscriptions
 from django_webhooks.dispatch import capacity, deliver_due
 from django_webhooks.models import Attempt, Delivery, Endpoint, Status
 from tests.support.clockwork import deliver_all
@@ -106,3 +106,22 @@ def test_a_long_change_to_one_subscription_holds_up_no_other(transactional_db, p
         subscriptions.clear_queue(busy)
         assert together(deliver_due) == [1]
     assert Delivery.objects.get(status=Status.DELIVERED).subscription == free
+
+
+def test_a_resend_does_not_hurry_an_ordered_retry(ping, subscribe, receiver):
+    subscribe(profile="typedit", ordered=True)
+    receiver.respond = lambda request: Response(500 if request.json()["data"]["n"] else 200)
+    old, _ = ping.emit_many([{"n": 0}, {"n": 1}])
+    deliver_due()
+    deliveries.resend(old.deliveries.all())
+    deliver_due()
+    assert numbers(receiver) == [0, 1, 0]
+
+
+def test_a_delivery_that_cannot_be_built_holds_up_nothing(ping, subscribe, receiver, caplog):
+    subscribe(ordered=True)
+    orphaned, _ = ping.emit_many([{"n": 0}, {"n": 1}])
+    orphaned.delete()
+    assert deliver_due() == 1
+    assert numbers(receiver) == [1]
+    assert "could not be built" in caplog.text

@@ -6,13 +6,13 @@ from django.core import serializers as fixtures
 from django.core.exceptions import FieldDoesNotExist, ImproperlyConfigured
 from django.db import transaction
 from django.db.models import F
-from django.db.models.signals import post_delete, post_save, pre_save
+from django.db.models.signals import m2m_changed, post_delete, post_save, pre_save
 from django.dispatch import Signal
 from rest_framework import serializers
 
 from django_webhooks import InvalidEventData
 from django_webhooks.models import Delivery
-from tests.shop.models import FeaturedProduct, Product, Store, Tag
+from tests.shop.models import Bistro, Bundle, FeaturedProduct, Product, Store, Tag
 from tests.support.threads import together
 
 
@@ -202,16 +202,103 @@ def test_loading_fixtures_emits_nothing(bind):
     assert emitted() == []
 
 
-def test_a_deletion_emits(declare, subscribe, monkeypatch):
-    class TagSerializer(serializers.Serializer):
-        name = serializers.CharField()
+def test_a_receiver_that_saves_again_neither_loses_nor_repeats_a_change(bind):
+    def save_again(instance, update_fields, **kwargs):
+        if update_fields is None:
+            instance.save(update_fields=["stock"])
 
+    post_save.connect(save_again, sender=Product)
+    post_save.receivers.insert(0, post_save.receivers.pop())
+    bind(fields=["name"])
+    product = Product.objects.create(name="one")
+    product.save()
+    product.name = "two"
+    product.save()
+    post_save.disconnect(save_again, sender=Product)
+    assert emitted() == ["one", "two"]
+
+
+def test_the_event_shows_the_row_not_what_a_stale_object_holds(bind):
+    stale = Product.objects.create()
+    Product.objects.update(listed=True, name="stored")
+    bind(fields=["stock"], when=lambda instance, **_: instance.listed)
+    with transaction.atomic():
+        stale.stock, stale.name = 1, "never saved"
+        stale.save(update_fields=["stock"])
+        stale.tags.add(Tag.objects.create())
+    assert (emitted(), stale.name) == (["stored"], "never saved")
+
+
+def test_what_the_database_rounds_or_generates_is_compared_as_stored(declare, subscribe):
     subscribe()
-    monkeypatch.setattr(post_delete, "receivers", list(post_delete.receivers))
-    declare("tag.deleted", serializer=TagSerializer).emit_on(post_delete, sender=Tag)
-    Tag.objects.create(name="old").delete()
-    post_delete.sender_receivers_cache.clear()
-    assert emitted() == ["old"]
+    bundle = Bundle.objects.create(price=Decimal("10.99"))
+    type_ = declare("bundle.changed", serializer=ProductSerializer)
+    type_.emit_on(post_save, sender=Bundle, fields=["price", "halves"])
+    bundle.price = Decimal("10.989")
+    bundle.save()
+    assert emitted() == []
+    bundle.pieces = 5
+    bundle.save(update_fields=["pieces"])
+    assert len(emitted()) == 1
+
+
+def test_a_child_and_its_parent_are_one_object_and_one_tenant(bind, subscribe):
+    bistro = Bistro.objects.create()
+    subscribe(tenant=bistro)
+    bind(tenant="store")
+    with transaction.atomic():
+        pk = Bundle.objects.create(store_id=bistro.pk, name="one").pk
+        parent = Product.objects.get(pk=pk)
+        parent.name = "two"
+        parent.save()
+    assert emitted() == ["two"]
+
+
+def test_a_committed_save_stays_saved_when_a_callback_fails(transactional_db, declare):
+    def fail_later(**kwargs):
+        transaction.on_commit(lambda: 1 / 0)
+
+    declare("saved", serializer=ProductSerializer).emit_on(
+        post_save, sender=Product, when=fail_later
+    )
+    product = Product()
+    with pytest.raises(ZeroDivisionError):
+        product.save()
+    assert product == Product.objects.get()
+
+
+def test_a_cascaded_deletion_emits_once_with_its_relations(declare, subscribe):
+    store = Store.objects.create()
+    subscribe(tenant=store)
+    Bundle.objects.create(store=store).tags.add(Tag.objects.create(name="old"))
+    type_ = declare("deleted", serializer=ProductSerializer, tenant="store")
+    type_.emit_on(post_delete, sender=Product)
+    store.delete()
+    assert emitted("tags") == [["old"]]
+
+
+def test_creating_deleting_and_creating_again_ends_with_saved(bind, declare):
+    bind()
+    declare("deleted", serializer=ProductSerializer).emit_on(post_delete, sender=Product)
+    with transaction.atomic():
+        Product.objects.create(pk=1, name="first").delete()
+        Product.objects.create(pk=1, name="second")
+    assert emitted() == ["first", "first", "second"]
+
+
+def test_a_bound_relation_emits_its_owner_once_per_change_from_either_side(declare, subscribe):
+    subscribe()
+    type_ = declare("tagged", serializer=ProductSerializer)
+    type_.emit_on(m2m_changed, sender=Product.tags.through)
+    a, b = Tag.objects.create(name="a"), Tag.objects.create(name="b")
+    fixture = [{"model": "shop.product", "pk": 1, "fields": {"tags": [a.pk]}}]
+    next(fixtures.deserialize("json", json.dumps(fixture))).save()
+    product = Product.objects.get()
+    product.tags.add(a)
+    product.tags.set([b])
+    b.product_set.clear()
+    a.product_set.add(product)
+    assert emitted("tags") == [["b"], [], ["a"]]
 
 
 def test_a_hosts_signal_emits_its_object_or_else_its_arguments(declare, subscribe):
@@ -233,6 +320,7 @@ def test_a_hosts_signal_emits_its_object_or_else_its_arguments(declare, subscrib
         (post_save, "name"),
         (post_delete, ["name"]),
         (pre_save, None),
+        (m2m_changed, None),
     ],
 )
 def test_a_binding_that_could_not_work_is_refused(ping, signal, fields):

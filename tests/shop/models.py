@@ -35,3 +35,14 @@ class Product(models.Model):
 class FeaturedProduct(Product):
     class Meta:
         proxy = True
+
+
+class Bistro(Store):
+    pass
+
+
+class Bundle(Product):
+    pieces = models.IntegerField(default=1)
+    halves = models.GeneratedField(
+        expression=models.F("pieces") * 2, output_field=models.IntegerField(), db_persist=True
+    )

@@ -6,7 +6,7 @@ from django.core.exceptions import ValidationError
 
 from django_webhooks import subscriptions
 from django_webhooks.dispatch import deliver_due
-from django_webhooks.models import Delivery, Secret, Status, Subscription, Tenant
+from django_webhooks.models import Delivery, Endpoint, Secret, Status, Subscription, Tenant
 from django_webhooks.subscriptions import MASK
 from tests.support.receiver import Response
 from tests.support.threads import together
@@ -80,7 +80,7 @@ def test_a_refused_change_changes_nothing(subscribe):
     subscription = subscribe(description="before").subscription
     with pytest.raises(ValidationError):
         subscriptions.update(subscription, description="after", mode="PUSH")
-    assert Subscription.objects.get().description == "before"
+    assert Subscription.objects.get().description == subscription.description == "before"
 
 
 def test_a_change_through_a_stale_copy_keeps_other_changes(subscribe):
@@ -170,3 +170,19 @@ def test_the_limit_per_tenant_holds_for_concurrent_self_service(
             return False
 
     assert sum(together(*[attempt] * 5)) == 2
+
+
+def test_a_new_url_starts_with_no_failures(subscribe, receiver):
+    subscription = subscribe().subscription
+    Endpoint.objects.update(failure_count=19)
+    subscriptions.update(subscription, url=receiver.url("/fixed"))
+    assert Endpoint.objects.get().failure_count == 0
+
+
+def test_typing_everything_again_recovers_from_a_lost_key(ping, subscribe, receiver, configure):
+    subscription = subscribe(headers={"X-Key": "old"}).subscription
+    ping.emit({})
+    configure(ENCRYPTION_KEYS=["a new key"])
+    subscriptions.update(subscription, url=receiver.url(), headers={"X-Key": "new"})
+    subscriptions.rotate_secret(subscription)
+    assert deliver_due() == 1

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 
 from django_webhooks import signals, subscriptions
@@ -74,3 +76,14 @@ def test_reactivate_and_resend_pushes_what_reached_nobody(ping, subscribe, recei
     deliver_due()
     sent = sorted(request.json()["data"]["n"] for request in receiver.requests)
     assert sent == ["cleared", "delivered", "waiting"]
+
+
+def test_time_spent_paused_does_not_count_as_an_outage(ping, subscribe, receiver):
+    subscription = subscribe().subscription
+    long_ago = clock.now() - timedelta(days=6)
+    Endpoint.objects.update(failure_count=1, failing_since=long_ago, paused_at=long_ago)
+    subscriptions.resume(subscription)
+    receiver.respond = lambda _: Response(500)
+    ping.emit({})
+    deliver_due()
+    assert Endpoint.objects.get().state == State.FAILING
