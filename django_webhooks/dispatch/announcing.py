@@ -37,7 +37,8 @@ def announce(recorded: Recorded) -> None:
     subscriptions = Subscription.objects.in_bulk([id_ for id_, _ in recorded.incidents])
     for id_, kind in recorded.incidents:
         logger.warning("Subscription %s: %s.", id_, kind.value)
-        _SIGNALS[kind].send_robust(Subscription, subscription=subscriptions[id_])
+        if id_ in subscriptions:  # Unless its tenant was erased meanwhile.
+            _SIGNALS[kind].send_robust(Subscription, subscription=subscriptions[id_])
     if recorded.notices:
         background.enqueue("send_notices")
 

@@ -683,6 +683,14 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddIndex(
+            model_name="delivery",
+            index=django_webhooks.models.base.SparseIndex(
+                fields=["status", "uuid"],
+                name="webhooks_delivery_failed",
+                only=models.Q(("status", "failed")),
+            ),
+        ),
+        migrations.AddIndex(
             model_name="attempt",
             index=models.Index(fields=["delivery"], name="webhooks_attempt_delivery"),
         ),

@@ -109,6 +109,9 @@ class Delivery(models.Model):
             models.Index(fields=["subscription", "uuid"], name="webhooks_delivery_subscription"),
             models.Index(fields=["tenant", "uuid"], name="webhooks_delivery_tenant"),
             models.Index(fields=["status", "tenant", "uuid"], name="webhooks_delivery_status"),
+            SparseIndex(
+                fields=["status", "uuid"], name="webhooks_delivery_failed", only=Q(status="failed")
+            ),
         ]
         verbose_name = _("delivery")
         verbose_name_plural = _("deliveries")

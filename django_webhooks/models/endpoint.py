@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from django.db import models
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from django_webhooks.models import clock
 from django_webhooks.models.base import PrimaryQuerySet
@@ -17,7 +18,7 @@ class State(models.TextChoices):
     HEALTHY = "healthy", _("Healthy")
     FAILING = "failing", _("Failing")
     PAUSED = "paused", _("Paused")
-    DISABLED = "disabled", _("Disabled")
+    DISABLED = "disabled", pgettext_lazy("subscription", "Disabled")
 
 
 class DisabledReason(models.TextChoices):
