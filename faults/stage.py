@@ -34,8 +34,8 @@ class Stage:
     _services: Lock = field(default_factory=Lock)
 
     @property
-    def all_workers(self) -> frozenset[int]:
-        return self.shared.all_workers | self.dedicated.all_workers
+    def workers(self) -> frozenset[int]:
+        return self.shared.workers | self.dedicated.workers
 
     @property
     def all_subscriptions(self) -> frozenset[int]:

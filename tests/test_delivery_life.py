@@ -29,7 +29,7 @@ from django_webhooks.transport import Outcome, Reason
 from tests.support.clockwork import skip_waits
 
 ATTEMPTS = 2
-DISABLE_AFTER = 3
+DISABLE_AFTER = 5
 MODES = st.sampled_from(["WEBHOOK", "BOTH", "POLLING"])
 
 
@@ -140,13 +140,15 @@ class DeliveryLife(RuleBasedStateMachine):
     def pick(self, index):
         return list(self.model.lives)[index % len(self.model.lives)]
 
-    @initialize(mode=MODES, backlog=st.integers(1, 4))
-    def subscribe(self, mode, backlog):
+    @initialize(mode=MODES, backlog=st.integers(1, 4), starts_well=st.booleans())
+    def subscribe(self, mode, backlog, starts_well):
         # One request at a time, so that the model can follow them in order.
         made = subscribe(tenant="store", url="https://127.0.0.1/", mode=mode, max_in_flight=1)
         self.subscription_id, self.model = made.subscription.pk, Model(mode)
         for _ in range(backlog):
             self.emit()
+        if not starts_well:
+            self.suffer_an_outage()
 
     @rule()
     def emit(self):
@@ -276,8 +278,8 @@ def test_no_order_of_operations_loses_or_strands_a_delivery(db, configure, ping)
     run_state_machine_as_test(
         lambda: DeliveryLife(ping),
         settings=settings(
-            max_examples=20,
-            stateful_step_count=30,
+            max_examples=40,
+            stateful_step_count=25,
             derandomize=True,
             database=None,
             deadline=None,

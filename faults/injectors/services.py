@@ -24,14 +24,14 @@ def crash_database(stage: Stage, random: Random) -> Fault:
 
 def drop_connections(stage: Stage, random: Random) -> Fault:
     with stage.holding_services():
-        start = time()
+        workers, start = stage.workers, time()
         for _ in range(3):
             query(
                 """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
                 WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"""
             )
             sleep(random.uniform(0.2, 0.8))
-        return Fault("database connections dropped", start, time(), cuts=stage.all_workers)
+        return Fault("database connections dropped", start, time(), cuts=workers | stage.workers)
 
 
 def empty_broker(stage: Stage, random: Random) -> Fault:
@@ -49,19 +49,18 @@ def empty_broker(stage: Stage, random: Random) -> Fault:
 def kill_proxy(stage: Stage, random: Random) -> Fault:
     with stage.holding_services():
         stage.proxy.require_running()
-        start = time()
+        behind_it, start = stage.dedicated.workers, time()
         stage.proxy.kill()
         sleep(random.uniform(2, 4))
         stage.proxy.start()
         stage.proxy.wait_until(lambda: is_listening(current_site().proxy_port))
-    behind_it = stage.dedicated.all_workers
     return Fault("egress proxy dies", start, time(), behind_it, stage.all_subscriptions)
 
 
 def _take_database_down(stage: Stage, kind: str, mode: str, seconds: float) -> Fault:
     with stage.holding_services():
-        start = time()
+        workers, start = stage.workers, time()
         stage.postgres.stop(mode)
         sleep(seconds)
         stage.postgres.start()
-    return Fault(kind, start, time(), stage.all_workers, stage.all_subscriptions)
+    return Fault(kind, start, time(), workers, stage.all_subscriptions)

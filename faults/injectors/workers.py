@@ -16,6 +16,8 @@ from faults.stage import Stage
 
 # Seconds that a worker on its way out may still be recording.
 EXIT_TAKES = 6
+# Seconds for which the jobs that a dispatch thread had handed to the senders may still set out.
+HANDED_OVER_FOR = 2
 
 
 def kill_worker(stage: Stage, random: Random, cluster: Cluster) -> Fault:
@@ -29,11 +31,10 @@ def kill_worker(stage: Stage, random: Random, cluster: Cluster) -> Fault:
 
 def kill_cluster(stage: Stage, random: Random, cluster: Cluster) -> Fault:
     _busy_worker(stage, random, cluster)
-    workers, start = frozenset(cluster.workers), time()
+    workers, start = cluster.workers, time()
     cluster.kill()
     fault = Fault("kill -9 of a cluster", start, time(), cuts=workers)
-    cluster.start()
-    cluster.wait_for_workers()
+    cluster.start_and_wait()
     return fault
 
 
@@ -55,7 +56,7 @@ def end_thread(stage: Stage, random: Random, cluster: Cluster) -> Fault:
 def stick_thread(stage: Stage, random: Random, cluster: Cluster) -> Fault:
     pid = _busy_worker(stage, random, cluster)
     fault = _hit_thread("dispatch thread sticks", "thread-sticks", pid)
-    sleep(PAST_THE_LEASE)
+    sleep(PAST_THE_LEASE - HANDED_OVER_FOR)
     return fault
 
 
@@ -74,18 +75,16 @@ def stop_dedicated(stage: Stage, random: Random) -> Fault:
         start = time()
         _stop(stage.dedicated)
     fault = Fault("graceful stop, dedicated cluster", start, time())
-    stage.dedicated.start()
-    stage.dedicated.wait_for_workers()
+    stage.dedicated.start_and_wait()
     return fault
 
 
 def stop_shared(stage: Stage, random: Random) -> Fault:
     _busy_worker(stage, random, stage.shared)
-    workers, start = frozenset(stage.shared.workers), time()
+    workers, start = stage.shared.workers, time()
     _stop(stage.shared)
     fault = Fault("graceful stop, shared cluster", start, time(), cuts=workers)
-    stage.shared.start()
-    stage.shared.wait_for_workers()
+    stage.shared.start_and_wait()
     return fault
 
 
@@ -135,7 +134,7 @@ def sabotage(name: str, pid: int) -> None:
 def _hit_thread(kind: str, name: str, pid: int) -> Fault:
     start = time()
     sabotage(name, pid)
-    sleep(0.5)  # The jobs that it had handed to the senders still set out.
+    sleep(HANDED_OVER_FOR)
     return Fault(kind, start, time(), cuts=frozenset({pid}))
 
 

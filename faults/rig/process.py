@@ -19,15 +19,11 @@ ROOT = Path(__file__).parents[2]
 class Process:
     def __init__(self, name: str, command: list[str], **options: Any) -> None:
         self.name = name
+        self.pid = 0
         self._command = command
         self._options = {"cwd": ROOT, **options}
         self._log = current_site().path(f"{name}.log")
         self._child: subprocess.Popen[bytes] | None = None
-
-    @property
-    def pid(self) -> int:
-        assert self._child
-        return self._child.pid
 
     @property
     def is_running(self) -> bool:
@@ -46,6 +42,7 @@ class Process:
                 start_new_session=True,
                 **self._options,
             )
+        self.pid = self._child.pid
 
     def wait_until(self, ready: Callable[[], object]) -> None:
         until(lambda: ready() or not self.is_running, f"{self.name} to be ready")
@@ -78,7 +75,7 @@ class Process:
 
     def signal(self, number: signal.Signals, pid: int | None = None) -> None:
         """Signals the program, or one of the processes that it started."""
-        if self._child is None or not self.owns(pid or self.pid):
+        if not self.owns(pid or self.pid):
             raise RigError(f"A process of {self.name} ended before it could be signalled.")
         os.kill(pid or self.pid, number)
 
