@@ -78,7 +78,6 @@ def test_a_missing_key_is_logged_and_loses_nothing(subscribed, settings, ping, c
     assert Attempt.objects.get().succeeded
 
 
-@pytest.mark.xfail(raises=encryption.MissingKey, strict=True, reason="update opens old headers")
 def test_a_key_lost_for_good_is_cured_by_entering_everything_again(
     subscribed, settings, ping, receiver
 ):
