@@ -8,6 +8,7 @@ from datetime import timedelta
 from decimal import Decimal
 
 import pytest
+from django.db import connections
 from playwright.sync_api import expect, sync_playwright
 
 from django_webhooks import access
@@ -54,6 +55,7 @@ def page(chromium, live_server, transactional_db, settings, monkeypatch):
         page.on("pageerror", lambda error: errors.append(error))
         yield page
         browser.close()
+        connections.close_all()  # Under that loop, Django opened connections of its own.
     assert not errors
 
 
