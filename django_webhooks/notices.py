@@ -89,7 +89,7 @@ def _settle(notice: Notice, seconds: float) -> bool:
     subscription = notice.subscription
     try:
         if subscription.contact_email and subscription.masked_url and not subscription.deleted_at:
-            _send(compose(notice), seconds)
+            _send(notice, seconds)
     except Exception as error:
         final = _is_refusal(error) or notice.tries >= MAX_TRIES
         # Only the type: a mail server's answer quotes the address.
@@ -112,8 +112,9 @@ def _is_refusal(error: Exception) -> bool:
     )
 
 
-def _send(message: EmailMessage, seconds: float) -> None:
+def _send(notice: Notice, seconds: float) -> None:
     """On a thread: mail has no timeout by default, and a server that drips defeats one."""
+    message, row = compose(notice), Notice.objects.filter(pk=notice.pk)
     sent: Future[int] = Future()
 
     def send() -> None:
@@ -126,4 +127,9 @@ def _send(message: EmailMessage, seconds: float) -> None:
             connections.close_all()
 
     Thread(target=send, name="webhooks-mail", daemon=True).start()
-    sent.result(seconds)
+    try:
+        sent.result(seconds)
+    except TimeoutError:
+        # It may still go through, and a slow server must not mean one copy for each try.
+        sent.add_done_callback(lambda late: late.exception() or row.delete())
+        raise

@@ -183,3 +183,15 @@ def test_a_cluster_delivers_while_its_mail_hangs(start_cluster, owe, ping, recei
     smtp.drips = False
     eventually(lambda: len(smtp.messages) == 2)
     assert [message["Subject"].split()[-1] for message in smtp.messages] == ["failing", "again"]
+
+
+def test_an_email_that_goes_through_late_is_not_sent_again(transactional_db, owe, smtp, settings):
+    settings.EMAIL_TIMEOUT = 60
+    owe("failing")
+    smtp.drips = True
+    notices.send_due(0.5)
+
+    smtp.drips = False
+
+    eventually(lambda: not Notice.objects.exists())
+    assert len(smtp.messages) == 1
