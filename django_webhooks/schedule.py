@@ -12,9 +12,7 @@ from django.utils import timezone
 from django_q.models import Schedule
 from django_q.signals import post_spawn
 
-from django_webhooks import rekeying
-from django_webhooks.conf import conf
-from django_webhooks.dispatch.worker import is_delivering_worker
+from django_webhooks import cluster, rekeying
 from django_webhooks.models import Chore, database
 
 logger = logging.getLogger("django_webhooks")
@@ -38,9 +36,9 @@ def install() -> None:
                 kwargs=repr({"q_options": {"save": False, "ack_failure": True}}),
                 schedule_type=Schedule.MINUTES,
                 minutes=MINUTES,
-                cluster=conf.cluster,
+                cluster=cluster.name(),
             )
-    _schedules().exclude(cluster=conf.cluster).update(cluster=conf.cluster)
+    _schedules().exclude(cluster=cluster.name()).update(cluster=cluster.name())
 
 
 def take_turn(turn: int | None) -> Chore | None:
@@ -59,7 +57,7 @@ def _schedules() -> Any:
 @receiver(post_spawn)
 def on_worker_start(**kwargs: Any) -> None:
     # On a thread, since an error here would crash the worker, and a wait would stall its tasks.
-    if is_delivering_worker():
+    if cluster.is_delivering_worker():
         Thread(target=_settle_in, name="webhooks-setup", daemon=True).start()
 
 

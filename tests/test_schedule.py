@@ -79,3 +79,13 @@ def test_a_cluster_installs_and_runs_it_and_saves_no_task(
 
     assert Schedule.objects.count() == 1
     assert not Task.objects.exists()
+
+
+def test_it_runs_on_a_main_cluster_that_has_a_cluster_name(transactional_db, settings, monkeypatch):
+    settings.Q_CLUSTER = {**settings.Q_CLUSTER, "cluster_name": "main"}
+    monkeypatch.setattr(QConf, "CLUSTER_NAME", "main")
+    schedule.install()
+
+    scheduler()
+
+    assert OrmQ.objects.get().key == "main"

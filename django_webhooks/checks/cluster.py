@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.apps import apps
-from django.conf import settings
 from django.core import checks
 
+from django_webhooks import cluster
 from django_webhooks.checks.setting import is_valid
 from django_webhooks.conf import conf
 
@@ -24,7 +24,7 @@ def _cluster_problems() -> Iterator[checks.CheckMessage]:
         )
     if not is_valid("CLUSTER"):
         return
-    options = _delivering_cluster()
+    options = cluster.options()
     if options is None:
         yield checks.Error(
             f"WEBHOOKS['CLUSTER'] is {conf.cluster!r}, but Q_CLUSTER has no cluster of that name, "
@@ -43,7 +43,7 @@ def _cluster_problems() -> Iterator[checks.CheckMessage]:
 
 
 def check_production(**kwargs: Any) -> list[checks.CheckMessage]:
-    options = _delivering_cluster() if is_valid("CLUSTER") else None
+    options = cluster.options() if is_valid("CLUSTER") else None
     if not options or not options.get("sync"):
         return []
     return [
@@ -54,11 +54,3 @@ def check_production(**kwargs: Any) -> list[checks.CheckMessage]:
             id="django_webhooks.W023",
         )
     ]
-
-
-def _delivering_cluster() -> dict[str, Any] | None:
-    main = getattr(settings, "Q_CLUSTER", {})
-    if conf.cluster in (None, main.get("cluster_name", main.get("name", "default"))):
-        return main
-    others = main.get("ALT_CLUSTERS") or {}
-    return {**main, **(others[conf.cluster] or {})} if conf.cluster in others else None

@@ -13,6 +13,7 @@ from django.dispatch import receiver
 from django_q.conf import Conf as QConf
 from django_q.signals import post_execute_in_worker, post_spawn
 
+from django_webhooks import cluster
 from django_webhooks.conf import conf
 from django_webhooks.dispatch.announcing import Announcer
 from django_webhooks.dispatch.job import new_client
@@ -27,15 +28,10 @@ STUCK_AFTER = LEASE.total_seconds()
 LAST_WORDS = 2.0
 
 
-def is_delivering_worker() -> bool:
-    # Only a cluster's own workers have a timer: `sync` tasks send `post_spawn` from anywhere.
-    return hasattr(current_process(), "timer") and conf.cluster in (None, QConf.CLUSTER_NAME)
-
-
 @receiver(post_spawn)
 def start(**kwargs: Any) -> None:
     process = current_process()
-    if is_delivering_worker() and "webhooks" not in vars(process):
+    if cluster.is_delivering_worker() and "webhooks" not in vars(process):
         vars(process)["webhooks"] = Supervisor()
 
 
@@ -107,9 +103,8 @@ class Supervisor:
         if self._running is None:
             return
         loop, thread = self._running
-        dedicated = conf.cluster not in (None, QConf.PREFIX)
         grace = GRACE
-        if dedicated and self._tasks_done != QConf.RECYCLE:
+        if cluster.is_dedicated() and self._tasks_done != QConf.RECYCLE:
             grace += max(profile.timeout.total_seconds() for profile in conf.profiles.values())
         loop.stop(grace)
         thread.join(grace + LAST_WORDS)
