@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from django_webhooks import rekeying
 from django_webhooks.conf import conf
 from django_webhooks.encryption import MISSING_KEY
-from django_webhooks.models import Endpoint, State, Subscription, Worker, backlog, clock
+from django_webhooks.models import Endpoint, Mode, State, Subscription, Worker, backlog, clock
 
 COUNT_LIMIT = 100_000
 MAX_LISTED = 20
@@ -108,10 +108,12 @@ def missing_profiles() -> list[str]:
 
 def _backlog(endpoints: list[Endpoint], now: datetime, max_wait: timedelta) -> Backlog:
     fronts = backlog.earliest_due()
+    # An `emit` that overlaps a switch to polling can leave a due time there, which means nothing.
+    polled = set(Subscription.objects.filter(mode=Mode.POLLING).values_list("pk", flat=True))
     stopped, held, flowing = [], [], []
     oldest, unattended = now, 0
     for endpoint in endpoints:
-        if endpoint.pk not in fronts:
+        if endpoint.pk not in fronts or endpoint.pk in polled:
             continue
         if endpoint.is_stopped:
             stopped.append(endpoint.pk)

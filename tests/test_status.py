@@ -5,7 +5,7 @@ import pytest
 from django_webhooks import deliveries, status, subscriptions
 from django_webhooks.dispatch import deliver_due
 from django_webhooks.encryption import MISSING_KEY
-from django_webhooks.models import Delivery, Endpoint, Worker, clock
+from django_webhooks.models import Delivery, Endpoint, Subscription, Worker, clock
 from django_webhooks.profiles import Typedit
 from tests.support.receiver import Response
 
@@ -110,3 +110,12 @@ def test_a_missing_key_or_profile_and_a_workers_troubles_are_each_told_once(
         "The profile 'standard' is not in WEBHOOKS['PROFILES'].",
         "The proxy cannot be reached",
     ]
+
+
+def test_what_was_queued_during_a_switch_to_polling_awaits_no_worker(old_queue):
+    Subscription.objects.update(mode="POLLING")
+
+    report = status.report()
+
+    assert report.healthy
+    assert report.backlog.due == 0

@@ -265,3 +265,16 @@ def test_the_purge_steps_round_a_resend_in_progress(
         assert outcome
 
     assert stored() == (1, 1, 1)
+
+
+def test_what_was_queued_during_a_switch_to_polling_goes_once_acknowledged(subscribe, ping):
+    subscription = subscribe().subscription
+    ping.emit_many([{}] * 2)
+    Subscription.objects.update(mode="POLLING")
+    first = subscription.deliveries.earliest("pk")
+    Delivery.objects.filter(pk=first.pk).update(acknowledged_at=clock.now())
+
+    purge_after(days=31)
+
+    assert stored() == (1, 1, 0)
+    assert Delivery.objects.get() != first
