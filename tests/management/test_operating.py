@@ -113,3 +113,12 @@ def test_rekey_refuses_while_a_key_is_missing_or_a_worker_lags(webhooks, subscri
 
     assert "Everything is encrypted with the newest key" in webhooks("rekey", "--force")
     assert rekeying.count_outdated() == 0
+
+
+def test_deliver_re_encrypts_where_no_worker_would(webhooks, subscribe, settings):
+    subscribe()
+    settings.SECRET_KEY, settings.SECRET_KEY_FALLBACKS = "new", [settings.SECRET_KEY]
+
+    webhooks("deliver")
+
+    assert rekeying.count_outdated() == 0

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandParser
 
-from django_webhooks import background, dispatch, maintenance, notices
+from django_webhooks import background, dispatch, maintenance, notices, rekeying
 from django_webhooks.management.progress import printer
 
 # A round ends by waiting for its slowest request, so rounds must not be too short.
@@ -27,5 +27,6 @@ def run(command: BaseCommand, *, seconds: float, verbosity: int, **options: Any)
         total += attempts
         show(total)
     notices.send_due(background.LONGEST_SLICE)
+    rekeying.rekey_when_safe(background.LONGEST_SLICE)
     if verbosity:
         command.stdout.write(f"Attempts made: {total:,}.")
