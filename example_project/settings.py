@@ -47,6 +47,7 @@ if DEBUG:
     SITE_URL = "http://127.0.0.1:8000"
     ALLOWED_HOSTS = ["localhost", "127.0.0.1"]
     WEBHOOKS["ALLOWED_NETWORKS"] = ["127.0.0.0/8"]
+    EMAIL_BACKEND = "django.core.mail.backends.console.EmailBackend"
 else:
     SECRET_KEY = os.environ["DJANGO_SECRET_KEY"]
     SITE_URL = os.environ.get("SITE_URL", "").strip().rstrip("/")
@@ -111,5 +112,4 @@ TEMPLATES = [
 STATIC_URL = "static/"
 STATIC_ROOT = BASE_DIR.parent / "build" / "static"
 LOGIN_URL = "admin:login"
-EMAIL_BACKEND = "django.core.mail.backends.console.EmailBackend"
 SPECTACULAR_SETTINGS = {"SWAGGER_UI_DIST": "SIDECAR", "SWAGGER_UI_FAVICON_HREF": "SIDECAR"}

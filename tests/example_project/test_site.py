@@ -101,7 +101,7 @@ def test_each_example_has_the_members_of_its_serializer():
 def load_wsgi(**environment):
     program = (
         "import example_project.wsgi; from django.conf import settings as s;"
-        "print(s.DEBUG, s.ALLOWED_HOSTS, list(s.WEBHOOKS))"
+        "print(s.DEBUG, s.ALLOWED_HOSTS, list(s.WEBHOOKS), s.EMAIL_BACKEND.split('.')[-2])"
     )
     return subprocess.run(
         [sys.executable, "-c", program],
@@ -119,7 +119,7 @@ def test_a_production_server_refuses_the_development_settings():
 def test_production_has_no_development_allowance():
     loaded = load_wsgi(DJANGO_SECRET_KEY="k" * 50, SITE_URL=" https://Shop.example/ ")
 
-    assert loaded.stdout == "False ['shop.example'] ['PROFILES']\n"
+    assert loaded.stdout == "False ['shop.example'] ['PROFILES'] smtp\n"
 
 
 @pytest.mark.parametrize(
