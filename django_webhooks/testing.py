@@ -132,7 +132,8 @@ class Sandbox:
         deliver_due(client=self)
         return self.requests[before:]
 
-    def skip_waits(self) -> None:
+    @staticmethod
+    def skip_waits() -> None:
         """Makes every waiting retry due now."""
         past = clock.database_now() - timedelta(milliseconds=1)
         Delivery.objects.filter(due_at__gt=past).update(due_at=past)

@@ -18,7 +18,6 @@ from django_webhooks.profiles.signing import (
 
 ZERO = timedelta(0)
 
-_TYPE_NAME = re.compile(r"[A-Za-z0-9_.-]+")
 _BRAND = re.compile(r"[A-Za-z0-9]+(-[A-Za-z0-9]+)*")
 
 
@@ -104,12 +103,8 @@ class Profile(ABC):
     def new_secret(self) -> str:
         return token_hex(32)
 
-    def check_type(self, name: str) -> None:
-        """Raise ValueError unless the contract can carry an event type of this name."""
-        if not isinstance(name, str) or not _TYPE_NAME.fullmatch(name):
-            raise ValueError(
-                f"{name!r} cannot name an event type: use ASCII letters, digits, '_', '.' and '-'."
-            )
+    def check_type(self, name: str) -> None:  # noqa: B027
+        """Raise ValueError unless the contract can carry a type of this name. Any does here."""
 
     def check(self, event_type: str, data: Mapping[str, Any]) -> None:  # noqa: B027
         """Raise InvalidEventData unless the decoded JSON fits the envelope. Any does here."""

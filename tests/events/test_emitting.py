@@ -253,7 +253,7 @@ def test_emit_many_stores_none_if_one_is_bad(ping, subscribe):
     assert not Event.objects.exists()
 
 
-@pytest.mark.parametrize("name", ["", "two words", "pão", "Test.Ping"])
+@pytest.mark.parametrize("name", ["", "two words", "pão", 'a"b', "a.*", "a\n", "Test.Ping"])
 def test_a_name_that_is_unsafe_or_taken_is_refused_at_declaration(ping, declare, name):
     with pytest.raises(ImproperlyConfigured):
         declare(name)

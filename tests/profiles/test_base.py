@@ -63,13 +63,6 @@ def test_a_bad_option_is_refused_at_once(contract, options, complaint):
         contract(**options)
 
 
-@pytest.mark.parametrize("name", ["", "order paid", 'a"b', "ação", "order.*", "a\n"])
-def test_a_type_name_must_be_safe_in_a_header_and_in_json(name):
-    Standard().check_type("order_2.paid-late")
-    with pytest.raises(ValueError, match="cannot name an event type"):
-        Standard().check_type(name)
-
-
 @pytest.mark.parametrize("profile", [Standard(), Typedit(brand="Acme"), MeuPedido(brand="Acme")])
 def test_a_profile_describes_what_it_sends(profile):
     event_type, data = profile.test_event()

@@ -1,15 +1,9 @@
 """Lets retries come due without waiting for them."""
 
-from datetime import timedelta
-
 from django_webhooks.dispatch import deliver_due
-from django_webhooks.models import Delivery, Endpoint, clock
+from django_webhooks.testing import Sandbox
 
-
-def skip_waits():
-    past = clock.database_now() - timedelta(milliseconds=1)
-    Delivery.objects.filter(due_at__gt=past).update(due_at=past)
-    Endpoint.objects.update(resume_at=None)
+skip_waits = Sandbox.skip_waits
 
 
 def deliver_all():
