@@ -137,6 +137,16 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="SpentTicket",
+            fields=[
+                ("id", models.UUIDField(primary_key=True, serialize=False)),
+            ],
+            options={
+                "default_permissions": (),
+                "base_manager_name": "objects",
+            },
+        ),
+        migrations.CreateModel(
             name="Worker",
             fields=[
                 ("id", models.CharField(max_length=32, primary_key=True, serialize=False)),

@@ -9,6 +9,7 @@ from django_webhooks.models.resend import BulkResend
 from django_webhooks.models.secret import Secret
 from django_webhooks.models.subscription import Mode, Subscription
 from django_webhooks.models.tenant import Tenant
+from django_webhooks.models.ticket import SpentTicket
 from django_webhooks.models.worker import Worker
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "NoticeKind",
     "Offer",
     "Secret",
+    "SpentTicket",
     "State",
     "Status",
     "Subscription",
