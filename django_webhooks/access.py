@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from django.contrib.auth import get_user_model
 from django.contrib.auth.models import Group, Permission
 from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
 from django_webhooks import tenants
@@ -36,6 +38,12 @@ def grant(user: Any, tenant: tenants.TenantLike | None, role: str = "manager") -
             _make_staff(user)
         row.members.add(user)
     return row
+
+
+def members_of(tenant: Tenant) -> QuerySet[Any]:
+    """As `tenant.members`, but with no join: a router may keep the users in another database."""
+    ids = Tenant.objects.filter(pk=tenant.pk, members__isnull=False).values_list("members")
+    return get_user_model()._default_manager.filter(pk__in=[id_ for (id_,) in ids])
 
 
 def group_for(role: str) -> Group:

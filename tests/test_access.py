@@ -96,7 +96,8 @@ person = Person.objects.create(address="merchant@example.com")
 call_command("webhooks", "grant", "merchant@example.com", "--tenant", "store")
 client = Client()
 client.force_login(person)
-assert "Subscription created" in submit(client, url("subscription_add"), mode="POLLING").text
+created = submit(client, url("subscription_add"), url="https://127.0.0.1/hook")
+assert "Subscription created" in created.text
 Person.objects.update(is_superuser=True)
 assert "Webhooks manager" in client.get(url("tenant_change", 1)).text
 """

@@ -7,15 +7,43 @@ from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
-from django_webhooks import history, subscriptions, tenants
+from django_webhooks import subscriptions, tenants
 from django_webhooks.admin.forms import NewSubscriptionForm, SubscriptionForm, URLForm
 from django_webhooks.admin.pages import SubscriptionPage, blame
 from django_webhooks.conf import conf
+from django_webhooks.templatetags.webhooks_panel import polls
 
 
-class AddPage(SubscriptionPage):
-    permissions = ("add",)
+class FormPage(SubscriptionPage):
+    """A form that may make a secret, and so is honoured once."""
+
     template = "subscription_form"
+
+    def get(self, request: HttpRequest) -> HttpResponse:
+        return self.show(self.form(None))
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        self.spend_ticket()
+        form = self.form(request.POST)
+        if form.is_valid():
+            try:
+                return self.save(form)
+            except ValidationError as error:
+                blame(form, error)
+        return self.show(form)
+
+    def form(self, data: Any) -> Any:
+        raise NotImplementedError
+
+    def save(self, form: Any) -> HttpResponse:
+        raise NotImplementedError
+
+    def show(self, form: Any) -> HttpResponse:
+        raise NotImplementedError
+
+
+class AddPage(FormPage):
+    permissions = ("add",)
 
     def load(self, **kwargs: Any) -> None:
         self.tenants = tenants.choices_for(self.request.user)
@@ -26,22 +54,12 @@ class AddPage(SubscriptionPage):
         candidates = (asked, in_use.first(), conf.default_profile)
         self.profile = next(name for name in candidates if name and name in conf.profiles)
 
-    def get(self, request: HttpRequest) -> HttpResponse:
-        return self.show(self.form(None))
-
-    def post(self, request: HttpRequest) -> HttpResponse:
-        self.spend_ticket()
-        form = self.form(request.POST)
-        if not form.is_valid():
-            return self.show(form)
-        try:
-            made = subscriptions.subscribe(profile=self.profile, self_service=True, **form.options)
-        except ValidationError as error:
-            blame(form, error)
-            return self.show(form)
+    def save(self, form: NewSubscriptionForm) -> HttpResponse:
+        made = subscriptions.subscribe(profile=self.profile, self_service=True, **form.options)
         self.about(made.subscription)
-        self.record(_("Created the subscription."), history.ADDITION)
-        if not made.secret and not made.client_secret:
+        self.history.created(made.subscription)
+        client_secret = made.client_secret if polls(made.subscription) else None
+        if not made.secret and not client_secret:
             return self.go_back(
                 _("Subscription created. It signs with the secret you already have.")
             )
@@ -49,7 +67,7 @@ class AddPage(SubscriptionPage):
             _("Subscription created"),
             secret=made.secret,
             client_id=made.client_id,
-            client_secret=made.client_secret,
+            client_secret=client_secret,
         )
 
     def form(self, data: Any) -> NewSubscriptionForm:
@@ -67,32 +85,19 @@ class AddPage(SubscriptionPage):
         )
 
 
-class EditPage(SubscriptionPage):
+class EditPage(FormPage):
     permissions = ("change",)
-    template = "subscription_form"
 
-    def get(self, request: HttpRequest) -> HttpResponse:
-        return self.show(self.form(None))
-
-    def post(self, request: HttpRequest) -> HttpResponse:
-        self.spend_ticket()
-        form = self.form(request.POST)
-        if not form.is_valid():
-            return self.show(form)
-        try:
-            changed = subscriptions.update(self.subscription, **self.changes(form))
-        except ValidationError as error:
-            blame(form, error)
-            # A refused change may be half applied to the object, and the page shows it.
-            self.subscription.refresh_from_db()
-            return self.show(form)
-        self.record_change(form)
+    def save(self, form: Any) -> HttpResponse:
+        changed = subscriptions.update(self.subscription, **self.changes(form))
+        labels = [str(form[name].label) for name in form.changed_data]
+        self.history.changed(self.subscription, labels, changed)
         if changed.dropped_headers:
             message = _(
                 "The URL now leads to another server, so these headers were removed: %s. "
                 "Add them again if it needs them."
             )
-            messages.warning(request, message % ", ".join(changed.dropped_headers))
+            messages.warning(self.request, message % ", ".join(changed.dropped_headers))
         if changed.secret:
             return self.show_secrets(_("URL saved"), secret=changed.secret)
         return self.go_back(_("Subscription saved."))
@@ -102,10 +107,6 @@ class EditPage(SubscriptionPage):
 
     def changes(self, form: Any) -> dict[str, Any]:
         return {name: form.cleaned_data[name] for name in form.changed_data}
-
-    def record_change(self, form: Any) -> None:
-        if labels := [str(form[name].label) for name in form.changed_data]:
-            self.record(_("Changed: %s.") % ", ".join(labels))
 
     def show(self, form: Any) -> HttpResponse:
         return self.render(_("Edit subscription"), form=form, ticket=self.issue_ticket())
@@ -127,9 +128,6 @@ class URLPage(EditPage):
     def changes(self, form: Any) -> dict[str, Any]:
         return {"url": form.cleaned_data["url"]}
 
-    def record_change(self, form: Any) -> None:
-        self.record(_("Saved the URL, which rotated the secret."))
-
     def show(self, form: Any) -> HttpResponse:
         return self.render(_("Change URL"), form=form, ticket=self.issue_ticket())
 
@@ -144,6 +142,6 @@ class DeletePage(SubscriptionPage):
 
     def post(self, request: HttpRequest) -> HttpResponse:
         subscriptions.delete(self.subscription)
-        self.record(_("Deleted the subscription."), history.DELETION)
+        self.history.deleted(self.subscription)
         self.back_url = self.model_admin.url("changelist")
         return self.go_back(_("Subscription deleted."))

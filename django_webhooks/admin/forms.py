@@ -17,6 +17,7 @@ from django.utils.translation import gettext_lazy as _
 from django_webhooks import registry, subscriptions
 from django_webhooks.models import Mode, Subscription, Tenant
 from django_webhooks.models.tenant import TenantQuerySet
+from django_webhooks.templatetags.webhooks_panel import polls
 
 MAX_TENANT_CHOICES = 200
 TRANSLATED = ("pt-br", "en")
@@ -128,7 +129,7 @@ class SubscriptionForm(forms.Form):
         fields["mode"].choices = [(mode, _choice(mode.label, MODE_HINTS[mode])) for mode in Mode]
         fields["events"].choices = _event_choices(subscription)
         fields["language"].choices = _language_choices(subscription.language)
-        if not subscription.contract.polling:
+        if not polls(subscription):
             del fields["mode"]
         if subscription.pk and subscription.contract.rotates_with_url:
             del fields["url"]

@@ -1,8 +1,8 @@
 """The frame of the panel's own pages."""
 
 from collections.abc import Sequence
-from secrets import token_urlsafe
 from typing import Any, ClassVar
+from uuid import UUID
 
 from django import forms
 from django.contrib import messages
@@ -14,13 +14,12 @@ from django.utils.translation import gettext as _
 from django.views import View
 from django.views.decorators.debug import sensitive_post_parameters, sensitive_variables
 
-from django_webhooks import history
 from django_webhooks.admin.base import PanelAdmin, scope_of
 from django_webhooks.conf import conf
 from django_webhooks.encryption import MissingKey
-from django_webhooks.models import Subscription
-
-TICKETS, MAX_TICKETS = "django_webhooks_tickets", 20
+from django_webhooks.history import History
+from django_webhooks.models import SpentTicket, Subscription, clock
+from django_webhooks.models.ticket import is_current
 
 
 class Page(View):
@@ -34,7 +33,7 @@ class Page(View):
         if not self.model_admin.may(request, "view", *self.permissions):
             raise PermissionDenied
         request.current_app = self.model_admin.admin_site.name
-        self.scope = scope_of(request)
+        self.scope, self.history = scope_of(request), History(request.user)
         self.back_url = self.model_admin.url("changelist")
         try:
             self.load(**kwargs)
@@ -69,17 +68,19 @@ class Page(View):
 
     def issue_ticket(self) -> str:
         """Good for one POST, so that reloading its answer does and shows nothing again."""
-        ticket, session = token_urlsafe(12), self.request.session
-        session[TICKETS] = [*session.get(TICKETS, []), ticket][-MAX_TICKETS:]
-        return ticket
+        return clock.new_id().hex
 
     def spend_ticket(self) -> None:
-        ticket, session = self.request.POST.get("ticket"), self.request.session
-        if ticket not in session.get(TICKETS, []):
+        try:
+            ticket = UUID(self.request.POST.get("ticket", ""))
+        except ValueError:
+            ticket = None
+        if not ticket or not is_current(ticket):
+            raise ValidationError(_("This form has expired, so nothing was done. Open it again."))
+        if not SpentTicket.objects.spend(ticket):
             raise ValidationError(
                 _("This form was already sent, so nothing was done again. A secret is shown once.")
             )
-        session[TICKETS] = [other for other in session[TICKETS] if other != ticket]
 
 
 class SubscriptionPage(Page):
@@ -98,9 +99,6 @@ class SubscriptionPage(Page):
     def render(self, title: str, template: str = "", **context: Any) -> HttpResponse:
         subscription = getattr(self, "subscription", None)
         return super().render(title, template, subscription=subscription, **context)
-
-    def record(self, message: str, action: int = history.CHANGE) -> None:
-        history.record(self.request.user, self.subscription, message, action)
 
     def show_secrets(self, title: str, **values: Any) -> HttpResponse:
         """The one place where a secret is written: the answer to the POST that asked for it."""

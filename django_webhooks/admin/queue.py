@@ -8,10 +8,10 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from django_webhooks import history, subscriptions
+from django_webhooks import subscriptions
 from django_webhooks.admin.pages import SubscriptionPage
-from django_webhooks.models import Subscription
-from django_webhooks.models.queue_lengths import queue_lengths
+from django_webhooks.models import Subscription, backlog
+from django_webhooks.templatetags.webhooks_panel import polls
 
 MAX_SELECTION = 100
 COUNT_CAP = 10_000
@@ -29,13 +29,13 @@ class ClearQueuePage(SubscriptionPage):
         return self.clear([self.subscription])
 
     def confirm(self, chosen: Sequence[Subscription], **context: Any) -> HttpResponse:
-        counts = queue_lengths([subscription.pk for subscription in chosen], COUNT_CAP + 1)
+        counts = backlog.count_each([subscription.pk for subscription in chosen], COUNT_CAP + 1)
         return self.render(
             _("Clear the queue?"),
             rows=[(subscription, counts[subscription.pk]) for subscription in chosen],
             total=sum(counts.values()),
             cap=COUNT_CAP,
-            polling=all(subscription.client_id for subscription in chosen),
+            polling=all(map(polls, chosen)),
             can_resend=self.model_admin.may(self.request, "resend"),
             **context,
         )
@@ -44,8 +44,7 @@ class ClearQueuePage(SubscriptionPage):
         total = 0
         for subscription in chosen:
             total += (count := subscriptions.clear_queue(subscription))
-            message = _("Cleared the queue. Events taken off it: %d.") % count
-            history.record(self.request.user, subscription, message)
+            self.history.cleared_queue(subscription, count)
         return self.go_back(_("Queue cleared. Events taken off it: %d. None was deleted.") % total)
 
 
@@ -72,7 +71,9 @@ class ReactivatePage(SubscriptionPage):
 
     def post(self, request: HttpRequest) -> HttpResponse:
         count = subscriptions.reactivate_and_resend(self.subscription)
-        self.record(_("Reactivated and resent. Events queued: %d.") % count)
+        self.history.reactivated_and_resent(self.subscription, count)
+        if self.subscription.endpoint.paused_at:
+            return self.go_back(_("Reactivated, but still paused. Events wait until you resume."))
         self.back_url += "?watch"
         message = ngettext(
             "Reactivated. %d event is being resent.",
@@ -88,12 +89,12 @@ class PausePage(SubscriptionPage):
 
     def post(self, request: HttpRequest) -> HttpResponse:
         subscriptions.pause(self.subscription)
-        self.record(_("Paused sending."))
+        self.history.paused(self.subscription)
         return self.go_back(_("Paused. New events wait until you resume."))
 
 
 class ResumePage(PausePage):
     def post(self, request: HttpRequest) -> HttpResponse:
         subscriptions.resume(self.subscription)
-        self.record(_("Resumed sending."))
+        self.history.resumed(self.subscription)
         return self.go_back(_("Sending has resumed."))

@@ -24,7 +24,10 @@ def request_of(delivery: Delivery, attempt: Attempt) -> Request | None:
         return None
     contract, message = subscription.contract, delivery.message
     timestamp = int(attempt.started_at.timestamp())
-    body = contract.body(message, timestamp)
+    try:
+        body = contract.body(message, timestamp)
+    except Exception:
+        return None  # Stored under another contract. The attempt's answer is still worth showing.
     # The signature is masked, so no real secret needs to be read.
     headers = contract.headers(message, body, [contract.new_secret()], timestamp)
     headers |= dict.fromkeys([contract.signature_header, *subscription.header_names], MASK)

@@ -1,6 +1,5 @@
 """Sending by hand, and the pages that follow it until the result is there."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
@@ -13,16 +12,14 @@ from django.utils.timezone import localtime
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from django_webhooks import deliveries, history
+from django_webhooks import deliveries
 from django_webhooks.admin.filters import subscription_choices
 from django_webhooks.admin.pages import Page, SubscriptionPage, blame
 from django_webhooks.admin.rows import is_draining, load_rows
 from django_webhooks.models import AT_ONCE, BulkResend, Delivery, Mode, clock
-from django_webhooks.templatetags.webhooks_panel import moment
 
 # Their ids travel in a URL.
 MAX_FOLLOWED = 50
-MAX_IDS_IN_HISTORY = 10
 EARLIEST_YEAR = 2000
 
 
@@ -31,7 +28,7 @@ class TestEventPage(SubscriptionPage):
 
     def post(self, request: HttpRequest) -> HttpResponse:
         delivery = deliveries.send_test(self.subscription)
-        self.record(_("Sent a test event."))
+        self.history.sent_test(self.subscription)
         if not request.user.has_perm("django_webhooks.view_delivery"):
             return self.go_back(_("The test event is on its way."))
         return HttpResponseRedirect(self.model_admin.site_url("delivery_change", delivery.uuid))
@@ -47,24 +44,11 @@ class ResendPage(Page):
 
     def post(self, request: HttpRequest) -> HttpResponse:
         deliveries.resend(self.chosen)
-        self.record()
+        self.history.resent(self.chosen)
         if len(self.chosen) == 1:
             return HttpResponseRedirect(self.model_admin.url("change", self.chosen[0]))
         ids = ",".join(delivery.uuid.hex for delivery in self.chosen[:MAX_FOLLOWED])
         return HttpResponseRedirect(f"{self.model_admin.url('resent')}?ids={ids}")
-
-    def record(self) -> None:
-        ids = defaultdict(list)
-        for delivery in self.chosen:
-            ids[delivery.subscription_id].append(str(delivery.uuid))
-        for subscription in self.scope.subscriptions().filter(pk__in=ids):
-            own = ids[subscription.pk]
-            named = ", ".join(own[:MAX_IDS_IN_HISTORY] + ["…"] * (len(own) > MAX_IDS_IN_HISTORY))
-            message = _("Resent deliveries (%(count)d): %(ids)s") % {
-                "count": len(own),
-                "ids": named,
-            }
-            history.record(self.request.user, subscription, message)
 
 
 class ResendAction(ResendPage):
@@ -129,9 +113,7 @@ class ResendFailedPage(Page):
         except ValidationError as error:
             blame(form, error)
             return self.show(form)
-        values = {"since": moment(job.since.astimezone()), "count": job.total}
-        message = _("Resent what failed since %(since)s. Deliveries: %(count)d.") % values
-        history.record(request.user, subscription, message)
+        self.history.resent_failed(job)
         return HttpResponseRedirect(self.model_admin.site_url("delivery_progress", job.pk))
 
     def show(self, form: ResendFailedForm) -> HttpResponse:

@@ -3,7 +3,7 @@
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
-from django_webhooks import history, subscriptions
+from django_webhooks import subscriptions
 from django_webhooks.admin.pages import SubscriptionPage
 from django_webhooks.models import clock
 
@@ -24,8 +24,7 @@ class RotateSecretPage(SubscriptionPage):
     def post(self, request: HttpRequest) -> HttpResponse:
         self.spend_ticket()
         secret = subscriptions.rotate_secret(self.subscription, revoke="revoke" in request.POST)
-        for affected in subscriptions.sharing_secret(self.subscription):
-            history.record(request.user, affected, _("Rotated the secret."))
+        self.history.rotated_secret(self.subscription)
         return self.show_secrets(_("New secret"), secret=secret)
 
 
@@ -39,7 +38,7 @@ class RevealSecretPage(SubscriptionPage):
     def post(self, request: HttpRequest) -> HttpResponse:
         self.spend_ticket()
         secret = subscriptions.reveal_secret(self.subscription)
-        self.record(_("Revealed the secret."))
+        self.history.revealed_secret(self.subscription)
         return self.show_secrets(_("Current secret"), secret=secret, revealed=True)
 
 
@@ -53,5 +52,5 @@ class RotateCredentialsPage(SubscriptionPage):
     def post(self, request: HttpRequest) -> HttpResponse:
         self.spend_ticket()
         credentials = subscriptions.rotate_credentials(self.subscription)
-        self.record(_("Rotated the polling credentials."))
+        self.history.rotated_credentials(self.subscription)
         return self.show_secrets(_("New polling credentials"), **credentials._asdict())

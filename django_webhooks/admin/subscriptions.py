@@ -18,7 +18,7 @@ from django_webhooks.admin.pages import SubscriptionPage
 from django_webhooks.admin.rows import is_draining, load_rows
 from django_webhooks.conf import conf
 from django_webhooks.models import Subscription
-from django_webhooks.models.queue_lengths import queue_lengths
+from django_webhooks.models.backlog import count_each
 from django_webhooks.templatetags import webhooks_panel as show
 
 BACKLOG_CAP = 1000
@@ -42,7 +42,7 @@ class OverviewPage(SubscriptionPage):
             endpoint=subscription.endpoint,
             contract=show.contract(subscription),
             can=can,
-            backlog=queue_lengths([subscription.pk], BACKLOG_CAP + 1)[subscription.pk],
+            backlog=count_each([subscription.pk], BACKLOG_CAP + 1)[subscription.pk],
             cap=BACKLOG_CAP,
             deliveries=load_rows(recent) if can["view_deliveries"] else [],
             source_ips=conf.source_ips,
@@ -92,7 +92,7 @@ class SubscriptionAdmin(PanelAdmin):
         ]
 
     def complete(self, rows: Sequence[Any]) -> None:
-        counts = queue_lengths([row.pk for row in rows], BACKLOG_CAP + 1)
+        counts = count_each([row.pk for row in rows], BACKLOG_CAP + 1)
         for row in rows:
             row.queued = counts[row.pk]
 
@@ -124,11 +124,12 @@ class SubscriptionAdmin(PanelAdmin):
         endpoint = subscription.endpoint
         if not endpoint.last_failure_at:
             return ""
+        # No status: the delivery that failed last may well be waiting for a retry.
         return format_html(
-            '<a href="{}?subscription={}&amp;status=failed" title="{}">{}</a> <small>{}</small>',
+            '<a href="{}?subscription={}" title="{}">{}</a> <small>{}</small>',
             self.site_url("delivery_changelist"),
             subscription.pk,
-            gettext("See the failed deliveries"),
+            gettext("All deliveries"),
             show.reason(endpoint.last_failure_reason).label,
             show.ago(endpoint.last_failure_at),
         )

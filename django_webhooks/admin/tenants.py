@@ -11,7 +11,7 @@ from django.urls import URLPattern, path
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from django_webhooks import access, history
+from django_webhooks import access
 from django_webhooks.admin.base import PanelAdmin
 from django_webhooks.admin.pages import Page, blame
 from django_webhooks.conf import conf
@@ -54,7 +54,7 @@ class MembersPage(Page):
 
     def post(self, request: HttpRequest) -> HttpResponse:
         if "remove" in request.POST:
-            for user in self.tenant.members.all():
+            for user in access.members_of(self.tenant):
                 if str(user.pk) == request.POST["remove"]:
                     self.tenant.members.remove(user)
                     self.report(gettext("Removed %s.") % user.get_username())
@@ -73,11 +73,11 @@ class MembersPage(Page):
         return HttpResponseRedirect(request.path)
 
     def report(self, message: str) -> None:
-        history.record(self.request.user, self.tenant, message)
+        self.history.record(self.tenant, message)
         messages.success(self.request, message)
 
     def show(self, form: MemberForm) -> HttpResponse:
-        members = self.tenant.members.order_by(get_user_model().USERNAME_FIELD)
+        members = access.members_of(self.tenant).order_by(get_user_model().USERNAME_FIELD)
         if hasattr(get_user_model(), "groups"):
             members = members.prefetch_related("groups")
         return self.render(

@@ -8,7 +8,9 @@ from typing import Any, TypeVar
 from django.conf import settings
 from django.db import transaction
 from django.http import HttpResponseBase
+from django.utils.decorators import method_decorator
 from django.utils.translation import gettext as _
+from django.views.decorators.debug import sensitive_variables
 from rest_framework.exceptions import PermissionDenied
 from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
@@ -21,6 +23,7 @@ from django_webhooks.api.fields import Body
 from django_webhooks.api.filters import Filters, StrictFilters
 from django_webhooks.api.pagination import Pages
 from django_webhooks.api.resources import Resource
+from django_webhooks.history import History
 from django_webhooks.tenants import Scope
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
@@ -58,6 +61,7 @@ class Permitted(BasePermission):
         return True
 
 
+@method_decorator(sensitive_variables(), "dispatch")
 class Endpoints(GenericViewSet[Any]):
     permission_classes = (Permitted,)
     parser_classes = (wire.Parser,)
@@ -100,6 +104,10 @@ class Endpoints(GenericViewSet[Any]):
     @cached_property
     def scope(self) -> Scope:
         return Scope(self.request.user)
+
+    @property
+    def history(self) -> History:
+        return History(self.request.user, prefix="API: ")
 
     def read_body(self) -> dict[str, Any]:
         """The checked fields. An operation that takes none refuses any."""

@@ -4,12 +4,11 @@ from collections.abc import Callable
 from typing import Any, cast
 
 from django.db.models import QuerySet
-from django.utils.translation import gettext as _
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from django_webhooks import deliveries, history, subscriptions
+from django_webhooks import deliveries, subscriptions
 from django_webhooks.api import bodies, resources
 from django_webhooks.api.base import Endpoints, Handler, operation
 from django_webhooks.api.filters import TenantFilters
@@ -55,7 +54,7 @@ class SubscriptionEndpoints(Endpoints):
         options = self.read_body()
         tenant = owner(request.user, options.pop("tenant", None))
         made = subscriptions.subscribe(tenant=tenant, self_service=True, **options)
-        self._record(made.subscription, _("Created the subscription."), history.ADDITION)
+        self.history.created(made.subscription)
         return self._show(made.subscription, secret=made.secret, client_secret=made.client_secret)
 
     @operation(
@@ -71,10 +70,7 @@ class SubscriptionEndpoints(Endpoints):
         """
         subscription, changes = self._target()
         changed = subscriptions.update(subscription, **changes)
-        if changes:
-            self._record(subscription, _("Changed: %s.") % ", ".join(changes))
-        if changed.secret:
-            self._record(subscription, _("Rotated the secret."))
+        self.history.changed(subscription, changes, changed)
         return self._show(
             subscription, secret=changed.secret, dropped_headers=changed.dropped_headers
         )
@@ -87,7 +83,7 @@ class SubscriptionEndpoints(Endpoints):
         """
         subscription = self._subject()
         subscriptions.delete(subscription)
-        self._record(subscription, _("Deleted the subscription."), history.DELETION)
+        self.history.deleted(subscription)
         return Response(status=204)
 
     @verb("pause")
@@ -99,7 +95,7 @@ class SubscriptionEndpoints(Endpoints):
         """
         subscription = self._subject()
         subscriptions.pause(subscription)
-        self._record(subscription, _("Paused."))
+        self.history.paused(subscription)
         return self.answer(subscription)
 
     @verb("resume")
@@ -108,7 +104,7 @@ class SubscriptionEndpoints(Endpoints):
         """Resume."""
         subscription = self._subject()
         subscriptions.resume(subscription)
-        self._record(subscription, _("Resumed."))
+        self.history.resumed(subscription)
         return self.answer(subscription)
 
     @verb("reactivate")
@@ -120,7 +116,7 @@ class SubscriptionEndpoints(Endpoints):
         """
         subscription = self._subject()
         subscriptions.reactivate(subscription)
-        self._record(subscription, _("Reactivated."))
+        self.history.reactivated(subscription)
         return self.answer(subscription)
 
     @verb("clear-queue")
@@ -132,7 +128,7 @@ class SubscriptionEndpoints(Endpoints):
         """
         subscription = self._subject()
         count = subscriptions.clear_queue(subscription)
-        self._record(subscription, _("Cleared the queue."))
+        self.history.cleared_queue(subscription, count)
         return self.answer({"count": count})
 
     @verb("reactivate-and-resend")
@@ -144,7 +140,7 @@ class SubscriptionEndpoints(Endpoints):
         """
         subscription = self._subject()
         count = subscriptions.reactivate_and_resend(subscription)
-        self._record(subscription, _("Reactivated and resent."))
+        self.history.reactivated_and_resent(subscription, count)
         return self.answer({"count": count})
 
     @verb("resend-failed")
@@ -161,7 +157,7 @@ class SubscriptionEndpoints(Endpoints):
         """
         subscription, time_range = self._target()
         job = deliveries.resend_failed(subscription, **time_range)
-        self._record(subscription, _("Resent the failed deliveries."))
+        self.history.resent_failed(job)
         return self.answer(job)
 
     @verb("test")
@@ -178,7 +174,7 @@ class SubscriptionEndpoints(Endpoints):
         """
         subscription = self._subject()
         delivery = deliveries.send_test(subscription)
-        self._record(subscription, _("Sent a test event."))
+        self.history.sent_test(subscription)
         return self.answer(delivery)
 
     @verb("rotate-secret")
@@ -190,8 +186,7 @@ class SubscriptionEndpoints(Endpoints):
         """
         subscription, options = self._target()
         secret = subscriptions.rotate_secret(subscription, **options)
-        for affected in subscriptions.sharing_secret(subscription):
-            self._record(affected, _("Rotated the secret."))
+        self.history.rotated_secret(subscription)
         return self._show_secret(subscription, secret)
 
     @verb("reveal-secret")
@@ -203,7 +198,7 @@ class SubscriptionEndpoints(Endpoints):
         """
         subscription = self._subject()
         secret = subscriptions.reveal_secret(subscription)
-        self._record(subscription, _("Revealed the secret."))
+        self.history.revealed_secret(subscription)
         return self._show_secret(subscription, secret)
 
     @verb("rotate-credentials")
@@ -215,7 +210,7 @@ class SubscriptionEndpoints(Endpoints):
         """
         subscription = self._subject()
         credentials = subscriptions.rotate_credentials(subscription)
-        self._record(subscription, _("Rotated the polling credentials."))
+        self.history.rotated_credentials(subscription)
         return self.answer(credentials)
 
     def _target(self) -> tuple[Subscription, dict[str, Any]]:
@@ -223,9 +218,6 @@ class SubscriptionEndpoints(Endpoints):
 
     def _subject(self) -> Subscription:
         return self._target()[0]
-
-    def _record(self, subscription: Subscription, message: str, flag: int = history.CHANGE) -> None:
-        history.record(self.request.user, subscription, f"API: {message}", flag)
 
     def _show(self, subscription: Subscription, **outcome: object) -> Response:
         shown = resources.WebhookSubscription(subscription).data

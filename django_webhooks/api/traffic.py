@@ -6,12 +6,11 @@ Related rows are prefetched, not joined, so that each list stays a walk along on
 from uuid import UUID
 
 from django.db.models import Prefetch, QuerySet
-from django.utils.translation import gettext as _
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from django_webhooks import deliveries, history
+from django_webhooks import deliveries
 from django_webhooks.api import filters, resources
 from django_webhooks.api.base import Endpoints, operation
 from django_webhooks.models import Attempt, BulkResend, Delivery, Event, Subscription
@@ -69,8 +68,7 @@ class DeliveryEndpoints(Endpoints):
         delivery = self.get_object()
         self.read_body()
         deliveries.resend([delivery])
-        message = _("Resent the delivery %s.") % delivery.uuid
-        history.record(request.user, delivery.subscription, f"API: {message}")
+        self.history.resent([delivery])
         return self.answer(self.get_object())
 
 

@@ -1,4 +1,4 @@
-"""The push queue as a whole, at a cost that does not grow with its length."""
+"""The state of the push queue, at a cost that does not grow with its length."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -36,13 +36,23 @@ def count(
         wanted += f" AND due_at > {clock.literal(due_after, db.vendor)}"
     if due_by:
         wanted += f" AND due_at <= {clock.literal(due_by, db.vendor)}"
-    # The order keeps the planner on the queue's index, and off the table with all its history.
-    [(total,)] = rows.select(
-        db,
-        f"""SELECT COUNT(*) FROM (
-            SELECT subscription_id FROM django_webhooks_delivery
-            WHERE subscription_id IN ({rows.id_list(subscription_ids)}) AND due_at {wanted}
-            ORDER BY subscription_id, due_at LIMIT {limit:d}
-        ) queued""",
-    )
+    [(total,)] = rows.select(db, f"SELECT COUNT(*) FROM {_queued(subscription_ids, limit, wanted)}")
     return int(total)
+
+
+def count_each(subscription_ids: Collection[int], limit: int) -> dict[int, int]:
+    """As `count`, by subscription, in one query."""
+    if not subscription_ids:
+        return {}
+    # MariaDB cannot correlate a derived table, hence a union.
+    counts = [f"SELECT {pk:d}, COUNT(*) FROM {_queued([pk], limit)}" for pk in subscription_ids]
+    return dict(rows.select(database.connection(), " UNION ALL ".join(counts)))
+
+
+def _queued(subscription_ids: Collection[int], limit: int, due: str = "IS NOT NULL") -> str:
+    # The order keeps the planner on the queue's index, and off the table with all its history.
+    return f"""(
+        SELECT subscription_id FROM django_webhooks_delivery
+        WHERE subscription_id IN ({rows.id_list(subscription_ids)}) AND due_at {due}
+        ORDER BY subscription_id, due_at LIMIT {limit:d}
+    ) queued"""

@@ -15,7 +15,7 @@ from django.utils.translation import ngettext
 
 from django_webhooks import registry
 from django_webhooks.conf import conf
-from django_webhooks.models import Delivery, Endpoint, State, Status, Subscription, clock
+from django_webhooks.models import Delivery, Endpoint, Mode, State, Status, Subscription, clock
 from django_webhooks.profiles import Profile
 from django_webhooks.transport import Reason
 
@@ -36,6 +36,22 @@ TONES: dict[str, str] = {
 def contract(subscription: Subscription) -> Profile | None:
     """None for a profile that has gone from the settings."""
     return conf.profiles.get(subscription.profile)
+
+
+@register.simple_tag
+def token_path() -> str:
+    """Empty unless the host serves polling."""
+    try:
+        return reverse("django_webhooks_polling:token")
+    except NoReverseMatch:
+        return ""
+
+
+@register.filter
+def polls(subscription: Subscription) -> bool:
+    """Whether to speak of polling: the profile has it, and it is served here or already in use."""
+    profile = contract(subscription)
+    return bool(profile and profile.polling and (token_path() or subscription.mode != Mode.WEBHOOK))
 
 
 @register.filter

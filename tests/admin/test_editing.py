@@ -2,7 +2,7 @@ import pytest
 
 from django_webhooks import subscriptions, tenants
 from django_webhooks.admin import forms
-from django_webhooks.models import Secret, Subscription, Tenant
+from django_webhooks.models import Endpoint, Secret, Subscription, Tenant, clock
 from django_webhooks.profiles import Standard
 from tests.admin.support import fields_of, history_of, submit, url
 
@@ -161,3 +161,19 @@ def test_deleting_asks_first(owner, subscription):
     submit(owner, path)
     assert not Subscription.objects.live().exists()
     assert history_of(subscription) == [("store-owner", "Deleted the subscription.")]
+
+
+def test_polling_is_not_offered_by_a_site_that_does_not_serve_it(owner, receiver, settings):
+    settings.ROOT_URLCONF = "tests.admin.other_site"
+    add = "/partners/django_webhooks/subscription/add/"
+    assert "mode" not in fields_of(owner.get(add))
+    assert "client_secret" not in submit(owner, add, url=receiver.url()).text
+
+    made = Subscription.objects.get()
+    Endpoint.objects.update(disabled_at=clock.now(), disabled_reason="gone")
+    pages = f"/partners/django_webhooks/subscription/{made.pk}"
+    for page in ("change", "clear-queue"):
+        assert "fetch them by polling" not in owner.get(f"{pages}/{page}/").text
+
+    subscriptions.update(made, mode="POLLING")
+    assert "mode" in fields_of(owner.get(f"{pages}/edit/"))

@@ -12,8 +12,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from django_webhooks import deliveries
-from django_webhooks.admin.pages import TICKETS
-from django_webhooks.models import Delivery, Subscription, Tenant, clock
+from django_webhooks.models import Delivery, SpentTicket, Subscription, Tenant, clock
 from django_webhooks.profiles import Typedit
 from tests.admin.support import fields_of, submit, url
 from tests.support.clockwork import deliver_all
@@ -53,13 +52,13 @@ def paths(failed):
 
 def everything():
     ours = apps.get_app_config("django_webhooks").get_models(include_auto_created=True)
-    return [list(model.objects.order_by("pk").values()) for model in [*ours, LogEntry]]
+    models = [model for model in [*ours, LogEntry] if model is not SpentTicket]
+    return [list(model.objects.order_by("pk").values()) for model in models]
 
 
 def try_everything(client, paths, failed):
     """Opens and posts to each path, and runs each action, on the store's rows."""
     form = {
-        "ticket": "valid",
         "post": "yes",
         "url": failed.subscription.url,
         "mode": "WEBHOOK",
@@ -73,10 +72,7 @@ def try_everything(client, paths, failed):
     }
     for path in paths:
         yield client.get(path, follow=True)
-        session = client.session
-        session[TICKETS] = ["valid"]
-        session.save()
-        yield client.post(path, form, follow=True)
+        yield client.post(path, {**form, "ticket": clock.new_id()}, follow=True)
     for model, key in {Subscription: failed.subscription_id, Delivery: failed.uuid}.items():
         model_admin = admin.site.get_model_admin(model)
         for action in [*model_admin.actions, "delete_selected"]:

@@ -1,4 +1,6 @@
+import re
 from datetime import timedelta
+from html import unescape
 
 import pytest
 from django.utils.timezone import localtime
@@ -6,6 +8,7 @@ from django.utils.timezone import localtime
 from django_webhooks import deliveries, subscriptions
 from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import BulkResend, Delivery, Endpoint, State, clock
+from django_webhooks.profiles import MeuPedido
 from tests.admin.support import history_of, submit, url
 from tests.support.receiver import Response
 
@@ -101,3 +104,30 @@ def test_a_refusal_is_a_message(owner, failed):
     subscriptions.update(failed.subscription, mode="POLLING")
     assert "only polls" in owner.post(url("delivery_resend", failed.uuid), follow=True).text
     assert history_of(failed.subscription) == []
+
+
+def test_reactivating_a_paused_subscription_does_not_claim_to_send(owner, failed):
+    subscriptions.pause(failed.subscription)
+    page = submit(owner, url("subscription_reactivate", failed.subscription_id)).text
+    assert "still paused" in page
+    assert "being resent" not in page
+
+
+def test_the_last_failure_leads_to_a_delivery_that_is_still_being_retried(
+    owner, subscription, ping, receiver
+):
+    receiver.respond = lambda request: Response(500)
+    ping.emit({"id": "order-9"}, tenant="store")
+    deliver_due()
+    cell = owner.get(url("subscription_changelist")).text.partition("field-last_failure")[2]
+    assert "order-9" in owner.get(unescape(re.search(r'href="([^"]*)"', cell)[1])).text
+
+
+def test_resending_what_failed_is_offered_on_both_lists(owner):
+    for name in ("subscription_changelist", "delivery_changelist"):
+        assert url("delivery_resend_failed") in owner.get(url(name)).text
+
+
+def test_a_delivery_that_no_longer_fits_its_profile_can_still_be_read(owner, failed, configure):
+    configure(PROFILES={"standard": MeuPedido()})
+    assert "Out of paper" in owner.get(url("delivery_change", failed.uuid)).text

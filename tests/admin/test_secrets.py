@@ -1,11 +1,16 @@
 import logging
+from copy import deepcopy
+from datetime import timedelta
 
 import pytest
+import time_machine
 from django.contrib.admin.models import LogEntry
+from django.test import Client
 
 from django_webhooks import subscriptions
-from django_webhooks.models import Secret, Subscription
+from django_webhooks.models import Secret, SpentTicket, Subscription
 from tests.admin.support import fields_of, history_of, submit, url
+from tests.support.threads import together
 
 
 def stored():
@@ -102,3 +107,26 @@ def test_a_lost_encryption_key_is_explained_and_rotating_still_works(owner, subs
     assert "cannot be decrypted" in submit(owner, url("subscription_reveal_secret", made.pk)).text
     assert "saved" in submit(owner, url("subscription_edit", made.pk), description="CMS").text
     assert submit(owner, url("subscription_rotate_secret", made.pk)).context["secret"]
+
+
+def test_a_form_posted_twice_at_once_is_done_once(transactional_db, owner, receiver):
+    path = url("subscription_add")
+    data = {**fields_of(owner.get(path)), "url": receiver.url()}
+    twin = Client()
+    twin.cookies = deepcopy(owner.cookies)
+    responses = together(lambda: owner.post(path, data), lambda: twin.post(path, data))
+    assert sorted(response.status_code for response in responses) == [200, 302]
+    assert Secret.objects.count() == Subscription.objects.count() == 1
+
+
+def test_a_spent_ticket_is_forgotten_only_once_it_has_expired(owner, subscription):
+    path = url("subscription_rotate_secret", subscription.pk)
+    data = fields_of(owner.get(path))
+    owner.post(path, data)
+    with time_machine.travel(timedelta(days=8)):
+        submit(owner, path)
+        assert SpentTicket.objects.count() == 1
+        before = stored()
+        for ticket in (data["ticket"], "", "f" * 32):
+            assert "has expired" in owner.post(path, {"ticket": ticket}, follow=True).text
+        assert stored() == before

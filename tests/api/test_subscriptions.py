@@ -103,6 +103,15 @@ def test_revealing_a_tenants_secret_records_who_asked(api):
     assert "Revealed the secret" in entry.change_message
 
 
+@pytest.mark.parametrize(("profile", "rotates"), [("standard", False), ("meupedido", True)])
+def test_the_history_says_rotated_only_where_saving_a_url_rotates(api, profile, rotates):
+    _, path = create(api, profile=profile, mode="POLLING", url=None)
+    assert api.patch(path, {"url": URL}).json()["secret"]
+    said = LogEntry.objects.latest("pk").change_message
+    assert said.startswith("API: Changed: url.")
+    assert ("rotated" in said) is rotates
+
+
 def test_rotating_credentials_ends_the_old_ones(api):
     made, path = create(api)
     new = api.post(f"{path}rotate-credentials/").json()

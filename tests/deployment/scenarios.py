@@ -96,4 +96,12 @@ def _use_panel_and_api(subscription):
         "/admin/django_webhooks/delivery/",
     ):
         assert client.get(path).status_code == 200, path
+
+    user.is_superuser = True
+    user.save()
+    members = f"/admin/django_webhooks/tenant/{subscription.tenant_id}/change/"
+    assert list(client.get(members).context["members"]) == [user]
+    client.post(members, {"remove": user.pk})
+    assert not Tenant.objects.filter(members=user.pk).exists()
+    subscription.tenant.members.add(user)
     return user
