@@ -23,6 +23,21 @@ BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 SCRIPTS = os.environ.get("README_SCRIPTS") or sysconfig.get_path("scripts")
 # Commands that keep their terminal, and what each prints once it is up.
 READY = {"listen": "Listening at", "qcluster": " running."}
+VISIT = """
+from django.contrib.auth.models import User
+from django.test import Client
+
+client = Client(SERVER_NAME="localhost")
+client.force_login(User.objects.create_superuser("operator"))
+for path in (
+    "/admin/django_webhooks/subscription/2/change/",
+    "/webhooks/deliveries/",
+    "/webhooks/schema/",
+    "/docs/webhooks/standard/",
+):
+    page = client.get(path).text
+    assert "order.shipped" in page or "Order shipped" in page, path
+"""
 
 
 class Reader:
@@ -99,7 +114,7 @@ def test_a_new_project_gets_verified_deliveries_by_following_the_readme(tmp_path
 
         for block in blocks_under("The panel, the API and polling"):
             reader.follow(*block)
-        reader.run("python", "manage.py", "check", "--fail-level", "WARNING")
+        reader.run("python", "manage.py", "shell", "--command", VISIT)
         assert "Warning" not in reader.log("commands")
 
 
