@@ -10,6 +10,7 @@ from django_webhooks.admin import DeliveryAdmin
 from django_webhooks.admin.replay import indented
 from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Delivery, Status, clock
+from django_webhooks.transport import Reason
 from tests.admin.support import url
 from tests.support.receiver import Response
 
@@ -118,3 +119,33 @@ def test_pages_neither_skip_nor_repeat_while_events_arrive(
     assert len(seen) == 8
     assert set(seen) == expected
     assert seen == sorted(seen, key=lambda delivery: delivery.event_id, reverse=True)
+
+
+def test_the_page_says_that_the_receiver_redirected_and_where(owner, subscription, ping, receiver):
+    moved = Response(302, {"Location": receiver.url("/sign-in")})
+    receiver.respond = lambda request: Response() if request.path == "/sign-in" else moved
+    ping.emit({}, tenant="store")
+    deliver_due()
+
+    page = owner.get(url("delivery_change", Delivery.objects.get().uuid)).text
+
+    assert str(Reason.REDIRECT.label) in page
+    assert receiver.url("/sign-in") in page
+    assert len(receiver.requests) == 1
+
+
+def test_no_page_shows_the_password_in_a_url(owner, subscribe, ping, receiver):
+    made = subscribe(tenant="store", url=receiver.url(host="user:hunter2@127.0.0.1")).subscription
+    ping.emit({}, tenant="store")
+    deliver_due()
+    basic = receiver.requests[0].headers["Authorization"].removeprefix("Basic ")
+
+    for path in (
+        url("subscription_changelist"),
+        url("subscription_change", made.pk),
+        url("delivery_change", Delivery.objects.get().uuid),
+    ):
+        page = owner.get(path).text
+        assert "127.0.0.1" in page
+        assert "hunter2" not in page
+        assert basic not in page
