@@ -10,7 +10,7 @@ from benchmarks.harness.bench import Bench
 from django_webhooks.encoding import encode
 
 # In each process.
-THREADS = 4
+THREADS = 2
 CANDIDATES = (1, 2, 4, 8, 16)
 
 

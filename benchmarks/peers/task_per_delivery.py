@@ -28,8 +28,8 @@ class Tuning(NamedTuple):
     bulk: int
 
 
-BEST = Tuning(workers=3, bulk=100)
-CANDIDATES = [Tuning(workers, bulk) for workers in (1, 2, 3, 4, 8) for bulk in (10, 100, 500)]
+BEST = Tuning(workers=4, bulk=500)
+CANDIDATES = [Tuning(workers, bulk) for workers in (1, 2, 3, 4, 8) for bulk in (100, 500, 1000)]
 
 _client = cache(new_client)
 

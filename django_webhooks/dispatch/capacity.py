@@ -1,6 +1,6 @@
 """A worker's threads and memory, shared out so that slow endpoints never get them all."""
 
-from enum import Enum, auto
+from enum import IntEnum, auto
 
 MAX_REQUESTS = 768
 MAX_BYTES = 24 * 1024 * 1024
@@ -8,7 +8,7 @@ MAX_BYTES = 24 * 1024 * 1024
 SHARE_OF_FREE = 1 / 8
 
 
-class Pace(Enum):
+class Pace(IntEnum):
     QUICK = auto()
     UNTRIED = auto()
     SLOW = auto()

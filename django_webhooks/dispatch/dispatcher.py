@@ -59,7 +59,7 @@ class Dispatcher:
     def record(self) -> None:
         while self._finished:
             result = self._finished.popleft()
-            if result.outcome.reason is Reason.OUR_FAULT:
+            if not result.succeeded and result.outcome.reason is Reason.OUR_FAULT:
                 self._give_up(result)
             else:
                 self._unrecorded.append(result)

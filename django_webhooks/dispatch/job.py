@@ -69,10 +69,7 @@ class Result(NamedTuple):
     started_at: datetime
     duration: float
     outcome: Outcome
-
-    @property
-    def succeeded(self) -> bool:
-        return self.outcome.reason is Reason.OK
+    succeeded: bool = False
 
 
 class Job(NamedTuple):
@@ -97,6 +94,6 @@ class Job(NamedTuple):
         headers = plan.profile.headers(message, body, secrets, timestamp)
         outcome = client.post(plan.target, headers, body, timeout)
         duration = monotonic() - started
-        if outcome.reason is Reason.TIMEOUT and duration > timeout + OVERSLEPT_AFTER:
+        if duration > timeout + OVERSLEPT_AFTER and outcome.reason is Reason.TIMEOUT:
             outcome = STOOD_STILL
-        return Result(plan, delivery, now, duration, outcome)
+        return Result(plan, delivery, now, duration, outcome, outcome.reason is Reason.OK)

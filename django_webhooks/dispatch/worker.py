@@ -85,10 +85,11 @@ class Supervisor:
         """Puts off recycling, a task at a time, until the requests then in flight have ended.
 
         Waiting for them at exit would stall the host's tasks. Cutting them off every time would
-        mean that a slow endpoint never gets to answer.
+        mean that a slow endpoint never gets to answer. A dedicated cluster runs only our own few
+        tasks, so it is not recycled at all.
         """
         self._tasks_done += not task.get("sync")
-        if self._tasks_done == QConf.RECYCLE and self._is_needed():
+        if self._tasks_done == QConf.RECYCLE and (cluster.is_dedicated() or self._is_needed()):
             QConf.RECYCLE += 1
 
     def _is_needed(self) -> bool:
@@ -104,7 +105,7 @@ class Supervisor:
             return
         loop, thread = self._running
         grace = GRACE
-        if cluster.is_dedicated() and self._tasks_done != QConf.RECYCLE:
+        if cluster.is_dedicated():
             grace += max(profile.timeout.total_seconds() for profile in conf.profiles.values())
         loop.stop(grace)
         thread.join(grace + LAST_WORDS)

@@ -95,9 +95,9 @@ def new_id() -> UUID:
     return UUID(new_ids(time.time(), 1)[0])
 
 
-def id_at(seconds: float, sibling: UUID) -> str:
+def id_at(seconds: float, sibling: str) -> str:
     """An id that is the same each time it is derived, so that a repeated write can be seen."""
-    return f"{_time_bits(seconds) | sibling.int & (1 << 64) - 1:032x}"
+    return f"{_time_bits(seconds) >> 64:016x}{sibling[19:23]}{sibling[24:]}"
 
 
 def first_id_at(moment: datetime) -> UUID:
@@ -105,5 +105,5 @@ def first_id_at(moment: datetime) -> UUID:
     return UUID(int=_time_bits(moment.timestamp()))
 
 
-def seconds_of(id_: UUID) -> float:
-    return (id_.int >> 80) / 1000
+def seconds_of(id_: str) -> float:
+    return int(id_[:8] + id_[9:13], 16) / 1000

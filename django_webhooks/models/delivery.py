@@ -1,6 +1,5 @@
 from datetime import UTC, datetime
 from typing import Self
-from uuid import UUID
 
 from django.db import models
 from django.db.models import Case, Q, When
@@ -140,8 +139,10 @@ class Delivery(models.Model):
     @property
     def message(self) -> Message:
         """What a profile makes the body and headers from."""
-        return message_of(self.event_id, self.uuid, self.event.type, self.event.payload.encode())
+        return message_of(
+            str(self.event_id), str(self.uuid), self.event.type, self.event.payload.encode()
+        )
 
 
-def message_of(event_id: UUID, delivery_id: UUID, type_: str, data: bytes) -> Message:
-    return Message(str(event_id), str(delivery_id), type_, clock.seconds_of(event_id), data)
+def message_of(event_id: str, delivery_id: str, type_: str, data: bytes) -> Message:
+    return Message(event_id, delivery_id, type_, clock.seconds_of(event_id), data)

@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping
 from datetime import datetime
 from itertools import islice
 from typing import NamedTuple
-from uuid import UUID
+
+from django.db.backends.base.base import BaseDatabaseWrapper
 
 from django_webhooks.models import clock, database, rows
 from django_webhooks.models.delivery import AT_ONCE
@@ -44,8 +45,8 @@ class Due(NamedTuple):
 
     subscription_id: int
     id: int
-    uuid: UUID
-    event_id: UUID
+    uuid: str
+    event_id: str
     size: int
     failures: int
     attempt_count: int
@@ -115,7 +116,8 @@ def due_deliveries(
     """The front of each subscription's queue, past the deliveries that are on their way."""
     db = database.connection()
     front = f"""
-        SELECT subscription_id, id, uuid, event_id,
+        SELECT subscription_id, id,
+            {_text(db, "uuid")} AS uuid, {_text(db, "event_id")} AS event_id,
             COALESCE((SELECT size FROM django_webhooks_event e WHERE e.id = d.event_id), 0) AS size,
             failures, attempt_count, is_test,
             due_at <= {clock.literal(AT_ONCE, db.vendor)} AS at_once
@@ -144,10 +146,8 @@ def due_deliveries(
         ]
     due = defaultdict(list)
     for statement in statements:
-        for subscription_id, id_, uuid, event_id, *rest in rows.select(db, statement):
-            due[subscription_id].append(
-                Due(subscription_id, id_, _uuid(uuid), _uuid(event_id), *rest)
-            )
+        for delivery in map(Due._make, rows.select(db, statement)):
+            due[delivery.subscription_id].append(delivery)
     return due
 
 
@@ -188,17 +188,25 @@ def settings(subscription_ids: Collection[int]) -> list[tuple[Settings, list[Sto
     return list(secrets.items())
 
 
-def payloads(event_ids: Collection[UUID]) -> dict[UUID, tuple[str, bytes]]:
+def payloads(event_ids: Collection[str]) -> dict[str, tuple[str, bytes]]:
     """Each event's type and data."""
     if not event_ids:
         return {}
     db = database.connection()
-    ids = ",".join([f"'{id_.hex}'" for id_ in event_ids])
+    ids = "','".join(event_ids).replace("-", "")
     found = rows.select(
-        db, f"SELECT id, type, payload FROM django_webhooks_event WHERE id IN ({ids})"
+        db,
+        f"""SELECT {_text(db, "id")}, type, payload
+        FROM django_webhooks_event WHERE id IN ('{ids}')""",
     )
-    return {_uuid(id_): (type_, payload.encode()) for id_, type_, payload in found}
+    return {id_: (type_, payload.encode()) for id_, type_, payload in found}
 
 
-def _uuid(value: UUID | str) -> UUID:
-    return value if isinstance(value, UUID) else UUID(value)
+def _text(db: BaseDatabaseWrapper, column: str) -> str:
+    """A UUID as it goes on the wire. Making an object of each, only to print it, is costly."""
+    if db.features.has_native_uuid_field:
+        return f"CONCAT({column}, '')"
+    groups = [f"SUBSTR({column}, {at})" for at in ("1, 8", "9, 4", "13, 4", "17, 4", "21")]
+    if db.vendor == "sqlite":
+        return " || '-' || ".join(groups)
+    return f"CONCAT_WS('-', {', '.join(groups)})"

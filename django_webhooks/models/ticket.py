@@ -11,7 +11,7 @@ LIFETIME = timedelta(days=7)
 
 def is_current(ticket: UUID) -> bool:
     """A ticket is a `clock.new_id`, so it tells its own age."""
-    return abs(clock.now().timestamp() - clock.seconds_of(ticket)) < LIFETIME.total_seconds()
+    return abs(clock.now().timestamp() - clock.seconds_of(str(ticket))) < LIFETIME.total_seconds()
 
 
 class SpentTicketQuerySet(TimelineQuerySet["SpentTicket"]):

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import lru_cache
 from secrets import token_hex
 from typing import Any, ClassVar, NamedTuple
 
@@ -171,7 +172,12 @@ class Profile(ABC):
 
 
 def utc_text(unix_time: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(unix_time))
+    return _second_as_text(int(unix_time))
+
+
+@lru_cache(maxsize=256)
+def _second_as_text(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))
 
 
 def check_brand(brand: str) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
@@ -15,7 +16,6 @@ MAX_TOTAL_LENGTH = 4096
 
 _NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _VALUE = re.compile(r"[ -~]*")
-_LINES = re.compile(rf"(?:{_NAME.pattern}: {_VALUE.pattern}\r\n)*")
 
 # Ours, or able to change how the request is framed, routed or answered.
 _PROTECTED_PREFIXES = ("content-", "proxy-", "x-forwarded-", "x-http-method")
@@ -68,9 +68,15 @@ def clean_headers(headers: Mapping[str, str], reserved: Iterable[str]) -> dict[s
 def header_lines(headers: Mapping[str, str]) -> str:
     """The headers as they go on the wire. Refuses any that would break the request."""
     lines = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
-    if not _LINES.fullmatch(lines) or lines.count("\n") != len(headers):
+    values = "".join(headers.values())
+    if not (values.isascii() and values.isprintable() and _are_tokens(*headers)):
         raise ValueError("A header's name is not a token, or its value is not printable ASCII.")
     return lines
+
+
+@lru_cache(maxsize=256)
+def _are_tokens(*names: str) -> bool:
+    return all(map(_NAME.fullmatch, names))
 
 
 def _identity(name: str) -> str:

@@ -183,3 +183,13 @@ def test_a_worker_that_recycles_after_every_task_still_delivers(
     start_cluster(q={"recycle": 1}, delivers=False)
     eventually(all_delivered)
     assert len(receiver.requests) == 1
+
+
+def test_a_dedicated_cluster_is_not_recycled(configure, start_cluster):
+    configure(CLUSTER="webhooks")
+    cluster = start_cluster(q={"ALT_CLUSTERS": {"webhooks": {"recycle": 1}}}, name="webhooks")
+    worker = cluster.worker_pids
+    for done in (1, 2, 3):
+        async_task(f"{TASKS}.nothing", cluster="webhooks")
+        eventually(lambda: Task.objects.filter(func=f"{TASKS}.nothing").count() == done)  # noqa: B023
+    assert cluster.worker_pids == worker
