@@ -32,16 +32,16 @@ def started(bench: Bench) -> Iterator[int]:
 
 
 @contextmanager
-def settled(bench: Bench) -> Iterator[int]:
+def settled(bench: Bench, workers: int | None = None) -> Iterator[int]:
     """Gives its pid once the workers have seen each other."""
     with started(bench) as pid:
-        worker_pids()
+        worker_pids(workers)
         time.sleep(HEARTBEAT.total_seconds() * 1.5)
         yield pid
 
 
-def worker_pids() -> list[int]:
-    wait_for("workers", Worker.objects.count, QConf.WORKERS)
+def worker_pids(workers: int | None = None) -> list[int]:
+    wait_for("workers", Worker.objects.count, workers or QConf.WORKERS)
     return list(Worker.objects.values_list("pid", flat=True))
 
 

@@ -57,7 +57,7 @@ def watch(bench: Bench, sender_pid: int, count: int, recorded: Callable[[], int]
 def _wait_for_last(
     arrived: Callable[[], int], count: int, recorded: Callable[[], int] | None
 ) -> float | None:
-    wait_for("arrivals", arrived, count, every=0.01)
+    wait_for("arrivals", arrived, count, every=0.05)
     return wait_for("attempts", recorded, count, every=0.005) if recorded else None
 
 

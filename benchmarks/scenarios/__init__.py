@@ -42,4 +42,5 @@ SCENARIOS: dict[str, Scenario] = {
     "panel": partial(pages.pages, entrance="Panel"),
     "commands": commands.commands,
     "hanging": isolation.hanging,
+    "busy": isolation.busy,
 }

@@ -1,4 +1,9 @@
-"""A healthy endpoint, and one that needs retries, beside many that hang."""
+"""A healthy endpoint, and one that needs retries, beside many that hang or a busy host task."""
+
+import os
+from unittest.mock import patch
+
+from django_q.tasks import async_task
 
 from benchmarks.harness import cluster, draining, history, pacing, workload
 from benchmarks.harness.bench import Bench
@@ -49,13 +54,34 @@ def hanging(bench: Bench) -> None:
     bench.report(Row(f"{name}, latest retry", "ms late", latest, Target("at most", 1000), details))
 
 
-def _measure(bench: Bench, hanging: int) -> tuple[pacing.Latencies, float, int]:
+def busy(bench: Bench) -> None:
+    runs = []
+    for _ in bench.runs:
+        with bench.databases.empty(), patch.dict(os.environ, BENCH_Q_CLUSTER='{"workers": 1}'):
+            async_task(f"{__name__}.compute")
+            runs.append(_measure(bench, hanging=0, workers=1))
+    name = "One worker, in a host task that computes"
+    pacing.report(bench, name, [latencies for latencies, _, _ in runs], {})
+    latest = [lateness for _, lateness, _ in runs]
+    bench.report(Row(f"{name}, latest retry", "ms late", latest, Target("at most", 1000)))
+
+
+def compute() -> None:
+    """With a brief system call now and then, which is the worst case for other threads."""
+    while True:
+        sum(range(4000))
+        os.stat(".")
+
+
+def _measure(
+    bench: Bench, hanging: int, workers: int | None = None
+) -> tuple[pacing.Latencies, float, int]:
     since, count = clock.now(), bench.scaled(EVENTS, least=300)
     healthy = workload.subscribe(bench.receiver, 1)
     # The last retries fall due while the healthy endpoint is still being measured.
     retries = Retries(workload.subscribe(bench.receiver, 1, "flaky")[0], count // 150)
     bench.receiver.expect(workload.secrets_of([*healthy, retries.subscriber]))
-    with cluster.settled(bench):
+    with cluster.settled(bench, workers):
         committed = pacing.emit_steadily(healthy, count, retries.step)
         wait_for("retries scheduled", retries.note_due_times, retries.count)
         wait_for("successes", draining.successes_since(since), count + retries.count, every=0.2)

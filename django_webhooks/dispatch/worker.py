@@ -1,6 +1,7 @@
 """The loop's life inside a django-q worker: started with it, kept alive, and stopped with it."""
 
 import logging
+import sys
 import time
 from contextlib import suppress
 from multiprocessing import current_process
@@ -11,7 +12,7 @@ from typing import Any
 
 from django.dispatch import receiver
 from django_q.conf import Conf as QConf
-from django_q.signals import post_execute_in_worker, post_spawn
+from django_q.signals import post_execute_in_worker, post_spawn, pre_execute
 
 from django_webhooks import cluster
 from django_webhooks.conf import conf
@@ -26,6 +27,7 @@ logger = logging.getLogger("django_webhooks")
 WATCH = 1.0
 STUCK_AFTER = LEASE.total_seconds()
 LAST_WORDS = 2.0
+SWITCH_DURING_TASKS = 0.000005
 
 
 @receiver(post_spawn)
@@ -45,6 +47,8 @@ class Supervisor:
         self._started_at = monotonic()
         self._tasks_done = 0
         self._recycle_due_at: float | None = None
+        self._usual_switch = sys.getswitchinterval()
+        pre_execute.connect(self._before_task)
         post_execute_in_worker.connect(self._after_task)
         # A worker gets no stop signal. This runs as its process exits.
         Finalize(None, self._stop, exitpriority=100)
@@ -81,14 +85,26 @@ class Supervisor:
                 return True
         return False
 
+    def _before_task(self, task: dict[str, Any], **kwargs: Any) -> None:
+        """At the usual 5 ms, a task that computes between brief system calls starves other threads.
+
+        Each call restarts their wait for the interpreter lock, and ends before they can take it.
+        """
+        sys.setswitchinterval(SWITCH_DURING_TASKS)
+
     def _after_task(self, task: dict[str, Any], **kwargs: Any) -> None:
+        if not task.get("sync"):  # That one ran inside another.
+            sys.setswitchinterval(self._usual_switch)
+            self._tasks_done += 1
+            self._put_off_recycling()
+
+    def _put_off_recycling(self) -> None:
         """Puts off recycling, a task at a time, until the requests then in flight have ended.
 
         Waiting for them at exit would stall the host's tasks. Cutting them off every time would
         mean that a slow endpoint never gets to answer. A dedicated cluster runs only our own few
         tasks, so it is not recycled at all.
         """
-        self._tasks_done += not task.get("sync")
         if self._tasks_done == QConf.RECYCLE and (cluster.is_dedicated() or self._is_needed()):
             QConf.RECYCLE += 1
 
