@@ -12,6 +12,7 @@ class Pace(IntEnum):
     QUICK = auto()
     UNTRIED = auto()
     SLOW = auto()
+    STALLED = auto()  # Slow, and failing too.
 
 
 # By an endpoint's pace, and whether it has a request in flight already: how full the worker may
@@ -23,6 +24,8 @@ _CEILINGS = {
     (Pace.UNTRIED, True): (0.9, 0.25),
     (Pace.SLOW, False): (0.95, 0.7),
     (Pace.SLOW, True): (0.9, 0.35),
+    (Pace.STALLED, False): (0.95, 0.7),
+    (Pace.STALLED, True): (0.9, 0.1),
 }
 
 
@@ -36,6 +39,10 @@ class Capacity:
 
     def __len__(self) -> int:
         return len(self._shares)
+
+    @property
+    def slow_requests(self) -> int:
+        return len(self) - self.quick_requests
 
     def admits(self, pace: Pace, held: int) -> bool:
         """Whether an endpoint that holds this much may start one more request."""

@@ -1,5 +1,6 @@
 """One leased subscription. With a single owner, its cap, rate and order are local facts."""
 
+import random
 from collections import deque
 from time import monotonic
 
@@ -11,6 +12,8 @@ from django_webhooks.models.queue import Due, Standing
 SLOW_AFTER = 1.0
 RATE_WINDOW = 1.0
 HOLD_AFTER_FAULT = 2.0
+STAGGER_PER_REQUEST = 0.02
+LONGEST_STAGGER = 2.0
 
 
 class Lane:
@@ -24,6 +27,7 @@ class Lane:
         self.held_until = 0.0
         self._capacity = capacity
         self._share = 0
+        self._staggered_until = 0.0
         self._finished_at: deque[float] = deque()
 
     @property
@@ -36,11 +40,12 @@ class Lane:
 
     @property
     def pace(self) -> Pace:
+        last_ms = self.standing and self.standing.last_duration_ms
+        if self.standing and last_ms and last_ms > SLOW_AFTER * 1000:
+            return Pace.STALLED if self.standing.failure_count else Pace.SLOW
         if self.in_flight and monotonic() - next(iter(self.in_flight.values())) > SLOW_AFTER:
             return Pace.SLOW
-        if self.standing is None or self.standing.last_duration_ms is None:
-            return Pace.UNTRIED
-        return Pace.SLOW if self.standing.last_duration_ms > SLOW_AFTER * 1000 else Pace.QUICK
+        return Pace.UNTRIED if last_ms is None else Pace.QUICK
 
     @property
     def recently_finished(self) -> int:
@@ -51,7 +56,9 @@ class Lane:
 
     def room(self, unknown: int) -> int:
         """How many more requests may start now: `unknown`, until the settings have been read."""
-        if self.is_held or not self._capacity.admits(self.pace, self._share):
+        if monotonic() < max(self.held_until, self._staggered_until):
+            return 0
+        if not self._capacity.admits(self.pace, self._share):
             return 0
         if self.plan is None or self.standing is None:
             return unknown
@@ -87,3 +94,8 @@ class Lane:
     def hold(self) -> None:
         """After a fault of ours, which trying again at once would only repeat."""
         self.held_until = monotonic() + HOLD_AFTER_FAULT
+
+    def stagger(self) -> None:
+        """After a timeout. Endpoints that time out together would all shake hands together."""
+        spread = min(self._capacity.slow_requests * STAGGER_PER_REQUEST, LONGEST_STAGGER)
+        self._staggered_until = monotonic() + random.uniform(0, spread)

@@ -32,7 +32,7 @@ class Lanes(dict[int, Lane]):
             return True
         # A lane goes to its new owner once it is empty. Emptying a slow one would stall it.
         lane = self.get(subscription_id)
-        return lane is not None and bool(lane.in_flight) and lane.pace is Pace.SLOW
+        return lane is not None and bool(lane.in_flight) and lane.pace >= Pace.SLOW
 
     def claim(self, subscription_ids: Collection[int]) -> list[int]:
         """Returns those that this worker now holds."""
