@@ -59,13 +59,10 @@ class Dispatcher:
     def record(self) -> None:
         while self._finished:
             result = self._finished.popleft()
-            if not result.succeeded:
-                if result.outcome.reason is Reason.OUR_FAULT:
-                    self._give_up(result)
-                    continue
-                if result.outcome.reason is Reason.TIMEOUT:
-                    self.lanes[result.delivery.subscription_id].stagger()
-            self._unrecorded.append(result)
+            if not result.succeeded and result.outcome.reason is Reason.OUR_FAULT:
+                self._give_up(result)
+            else:
+                self._unrecorded.append(result)
         if not self._unrecorded:
             return
         batch, again = self._unrecorded, self._may_be_written

@@ -1,6 +1,5 @@
 """One leased subscription. With a single owner, its cap, rate and order are local facts."""
 
-import random
 from collections import deque
 from time import monotonic
 
@@ -12,8 +11,6 @@ from django_webhooks.models.queue import Due, Standing
 SLOW_AFTER = 1.0
 RATE_WINDOW = 1.0
 HOLD_AFTER_FAULT = 2.0
-STAGGER_PER_REQUEST = 0.02
-LONGEST_STAGGER = 2.0
 
 
 class Lane:
@@ -27,7 +24,6 @@ class Lane:
         self.held_until = 0.0
         self._capacity = capacity
         self._share = 0
-        self._staggered_until = 0.0
         self._finished_at: deque[float] = deque()
 
     @property
@@ -44,7 +40,8 @@ class Lane:
         if self.standing and last_ms and last_ms > SLOW_AFTER * 1000:
             return Pace.STALLED if self.standing.failure_count else Pace.SLOW
         if self.in_flight and monotonic() - next(iter(self.in_flight.values())) > SLOW_AFTER:
-            return Pace.SLOW
+            is_answering = monotonic() - self.used_at < SLOW_AFTER
+            return Pace.SLOW if is_answering else Pace.STALLED
         return Pace.UNTRIED if last_ms is None else Pace.QUICK
 
     @property
@@ -56,9 +53,7 @@ class Lane:
 
     def room(self, unknown: int) -> int:
         """How many more requests may start now: `unknown`, until the settings have been read."""
-        if monotonic() < max(self.held_until, self._staggered_until):
-            return 0
-        if not self._capacity.admits(self.pace, self._share):
+        if self.is_held or not self._capacity.admits(self.pace, self._share):
             return 0
         if self.plan is None or self.standing is None:
             return unknown
@@ -94,8 +89,3 @@ class Lane:
     def hold(self) -> None:
         """After a fault of ours, which trying again at once would only repeat."""
         self.held_until = monotonic() + HOLD_AFTER_FAULT
-
-    def stagger(self) -> None:
-        """After a timeout. Endpoints that time out together would all shake hands together."""
-        spread = min(self._capacity.slow_requests * STAGGER_PER_REQUEST, LONGEST_STAGGER)
-        self._staggered_until = monotonic() + random.uniform(0, spread)
