@@ -17,7 +17,7 @@ WITH dice AS MATERIALIZED (
         WHEN s.mode = 'POLLING' THEN 'polling'
         WHEN luck < 0.04 THEN 'failed'
         WHEN luck < 0.05 THEN 'cleared'
-        WHEN luck < 0.30 AND n > 0.98 * %(count)s THEN 'pending'
+        WHEN luck < 0.30 AND n > LEAST(0.98 * %(count)s, %(count)s - 1000) THEN 'pending'
         ELSE 'delivered'
     END AS status
     FROM chosen c JOIN django_webhooks_subscription s ON s.id = c.subscription_id

@@ -6,8 +6,8 @@ from benchmarks.harness.results import Target
 from benchmarks.peers import bare_transport, celery_webhook, task_per_delivery
 
 ENDPOINTS = 50
-BACKLOG = 30_000
-TASKS = 3000
+BACKLOG = 60_000
+TASKS = 6000
 CELERY_TASKS = 1000
 
 OURS = "Drain: django-webhooks"
