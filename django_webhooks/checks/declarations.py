@@ -18,10 +18,11 @@ def check_event_types(**kwargs: Any) -> list[checks.CheckMessage]:
     for type_ in registry.declarations.values():
         if unknown := [name for name in type_.profiles or () if name not in conf.profiles]:
             found.append(
-                checks.Error(
+                # Not an error, which would stop the cluster and so the other profiles too.
+                checks.Warning(
                     f"Event type {type_.name!r} names the unknown profile {unknown[0]!r}.",
                     f"Add it to WEBHOOKS['PROFILES'], or use one of: {', '.join(conf.profiles)}.",
-                    id="django_webhooks.E030",
+                    id="django_webhooks.W030",
                 )
             )
         elif not any(map(type_.is_carried_by, conf.profiles)):

@@ -39,7 +39,7 @@ def test_sync_mode_is_a_problem_only_in_production(found, settings):
 
 def test_an_event_type_must_name_known_profiles(found, declare):
     declare("test.typo", profiles=["standard", "standrad"])
-    assert found() == ["E030"]
+    assert found() == ["W030"]
 
 
 def test_an_event_type_that_no_profile_carries_is_pointed_out(found, ping, configure):
