@@ -86,8 +86,9 @@ class Dispatcher:
         turns = self.lanes.claim(self._next_in_line(budget))
         share = -(-budget // max(len(turns), 1))
         limits = {id_: min(self.lanes[id_].room(unknown=share), share) for id_ in turns}
-        started = self._start(limits) if limits else []
-        self._submit(started)
+        # Taken before the lease is checked, so that a freeze at any later point is noticed.
+        read_at = monotonic()
+        self._submit(self._start(limits) if limits else [], read_at)
 
     def rest(self, longest: float) -> None:
         """Returns when another turn is worth its cost."""
@@ -133,8 +134,7 @@ class Dispatcher:
                 self.line[id_] = None
         return started
 
-    def _submit(self, started: list[tuple[Plan, Due]]) -> None:
-        read_at = monotonic()
+    def _submit(self, started: list[tuple[Plan, Due]], read_at: float) -> None:
         try:
             events = queue.payloads({delivery.event_id for _, delivery in started})
         except Exception:

@@ -1,6 +1,7 @@
 """What is recorded of an attempt, and what follows it under each contract."""
 
 import socket
+import time
 from datetime import timedelta
 from uuid import uuid4
 
@@ -8,7 +9,7 @@ import pytest
 from django.db import OperationalError
 
 from django_webhooks import registry, signals, subscriptions
-from django_webhooks.dispatch import deliver_due, recording
+from django_webhooks.dispatch import deliver_due, job, recording
 from django_webhooks.dispatch.announcing import announce
 from django_webhooks.dispatch.dispatcher import Dispatcher
 from django_webhooks.dispatch.job import new_client
@@ -21,6 +22,7 @@ from django_webhooks.models import (
     State,
     Status,
     clock,
+    queue,
 )
 from django_webhooks.profiles import MeuPedido, Standard
 from django_webhooks.transport import Outcome, Reason
@@ -285,3 +287,17 @@ def test_after_losing_the_lease_only_a_success_is_recorded(answered, receiver, s
     dispatcher.record()
     assert Attempt.objects.count() == recorded
     assert Endpoint.objects.get().failure_count == 0
+
+
+def test_a_worker_that_froze_after_checking_its_lease_sends_nothing(
+    answered, receiver, monkeypatch
+):
+    def check_then_freeze(*args, check=queue.standings):
+        standings = check(*args)
+        time.sleep(0.3)
+        return standings
+
+    monkeypatch.setattr(job, "STALE_AFTER", 0.25)
+    monkeypatch.setattr(queue, "standings", check_then_freeze)
+    answered()
+    assert not receiver.requests
