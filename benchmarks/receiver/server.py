@@ -81,6 +81,9 @@ class Server:
         """Each host's port. Each has a certificate of its own."""
         for host in set(hosts) - self._listeners.keys():
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            # OpenSSL's own first choice. A system that prefers P-384 makes a handshake cost this
+            # process five times as much, and the receiver would be what is measured.
+            context.set_ecdh_curve("X25519")
             self._authority.issue_cert(host).configure_cert(context)
             self._listeners[host] = await asyncio.get_running_loop().create_server(
                 lambda: Connection(self), host, 0, ssl=context, backlog=4096
