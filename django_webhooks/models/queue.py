@@ -155,17 +155,17 @@ def standings(subscription_ids: Collection[int], worker: str) -> dict[int, Stand
     """Leaves out the subscriptions that were deleted, or whose lease this worker has lost."""
     db = database.connection()
     now = clock.now_sql(db.vendor)
+    # As a filter, the lease makes PostgreSQL expect one row, and scan a table for each that comes.
     found = rows.select(
         db,
-        f"""SELECT s.id, p.revision, {_IS_OPEN.format(now=now)}, p.failure_count, p.last_duration_ms
+        f"""SELECT s.id, p.worker = %s AND p.leased_until > {now} AND s.deleted_at IS NULL,
+            p.revision, {_IS_OPEN.format(now=now)}, p.failure_count, p.last_duration_ms
         FROM django_webhooks_endpoint p
         JOIN django_webhooks_subscription s ON s.id = p.subscription_id
-        WHERE p.subscription_id IN ({rows.id_list(subscription_ids)})
-            AND s.id IN ({rows.id_list(subscription_ids)})
-            AND p.worker = %s AND p.leased_until > {now} AND s.deleted_at IS NULL""",
+        WHERE p.subscription_id IN ({rows.id_list(subscription_ids)})""",
         [worker],
     )
-    return {id_: Standing(*rest) for id_, *rest in found}
+    return {id_: Standing(*rest) for id_, is_held, *rest in found if is_held}
 
 
 def settings(subscription_ids: Collection[int]) -> list[tuple[Settings, list[StoredSecret]]]:
