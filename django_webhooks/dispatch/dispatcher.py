@@ -22,11 +22,12 @@ from django_webhooks.transport import Outcome, Reason
 logger = logging.getLogger("django_webhooks")
 
 # Jobs that may wait for a sender: enough to batch well, and too few to delay anyone by much.
-BATCH = 320
+BATCH = 480
 # In seconds.
 RECHECK = 0.05
-GATHER_PER_REQUEST = 0.00006
-LONGEST_GATHER = 0.02
+GATHER_PER_REQUEST = 0.00002
+GATHER_PER_WAITING_JOB = 0.00012
+LONGEST_GATHER = 0.05
 UNBUILDABLE = Outcome(Reason.OUR_FAULT, detail="A request could not be built: see the log.")
 
 
@@ -98,9 +99,10 @@ class Dispatcher:
             least = 0
             self.stirred.wait(min(longest, RECHECK) if self.line else longest)
         # A turn costs much the same for one result as for hundreds, so let more come in.
-        gather = min(self.lanes.capacity.quick_requests * GATHER_PER_REQUEST, LONGEST_GATHER)
+        gather = self.lanes.capacity.quick_requests * GATHER_PER_REQUEST
+        gather += self.senders.waiting * GATHER_PER_WAITING_JOB
         if gather or least:
-            sleep(max(gather, least))
+            sleep(min(max(gather, least), LONGEST_GATHER))
 
     def _has_room(self, subscription_id: int) -> bool:
         lane = self.lanes.get(subscription_id)

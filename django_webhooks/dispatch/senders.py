@@ -3,7 +3,8 @@
 import logging
 from collections import deque
 from collections.abc import Callable, Iterable
-from threading import Lock, Thread
+from threading import Condition, Lock, Thread
+from time import monotonic
 from typing import Generic, TypeVar
 
 logger = logging.getLogger("django_webhooks")
@@ -11,6 +12,12 @@ logger = logging.getLogger("django_webhooks")
 T = TypeVar("T")
 
 IDLE_SECONDS = 30
+# In seconds. A brief job hardly waited for the network, so more threads would not have helped it.
+BRIEF = 0.002
+RESPITE_PER_BRIEF_JOB = 0.0004
+LONGEST_RESPITE = 0.01
+# So many may always work: one has the interpreter while the other is in the kernel.
+FEW = 2
 
 
 class Senders(Generic[T]):
@@ -18,7 +25,8 @@ class Senders(Generic[T]):
 
     Only one thread is summoned at a time, and it summons the next once it runs. An ordinary pool
     wakes a thread per job, and hundreds of threads queueing for the interpreter lock spend the
-    processor on that, and starve the thread that talks to the database.
+    processor on that, and starve the thread that talks to the database. While brief jobs end
+    thick and fast, the threads that have them go on, and the one summoned only stands by.
     """
 
     def __init__(self, work: Callable[[T], None]) -> None:
@@ -27,6 +35,9 @@ class Senders(Generic[T]):
         self._jobs: deque[T] = deque()
         self._sleepers: list[Lock] = []
         self._summoned = False
+        self._working = 0
+        self._vacancy = Condition(self._lock)
+        self._respite_until = 0.0
         self._closed = False
 
     @property
@@ -63,8 +74,11 @@ class Senders(Generic[T]):
         bell = Lock()
         bell.acquire()
         while True:
-            self._work_once()
+            self._stand_by()
+            self._work_while_brief()
             with self._lock:
+                self._working -= 1
+                self._vacancy.notify()
                 if self._closed:
                     return
                 self._sleepers.append(bell)
@@ -75,11 +89,25 @@ class Senders(Generic[T]):
                         self._sleepers.remove(bell)
                         return
 
-    def _work_once(self) -> None:
+    def _stand_by(self) -> None:
         with self._lock:
+            while self._working >= FEW and (left := self._respite_until - monotonic()) > 0:
+                self._vacancy.wait(left)
+            self._working += 1
             self._summoned = False
-            if not self._jobs:
+
+    def _work_while_brief(self) -> None:
+        now = monotonic()
+        while (job := self._take()) is not None:
+            self._work(job)
+            started, now = now, monotonic()
+            if now - started > BRIEF:
                 return
-            job = self._jobs.popleft()
+            earned = max(self._respite_until, now) + RESPITE_PER_BRIEF_JOB
+            self._respite_until = min(earned, now + LONGEST_RESPITE)
+
+    def _take(self) -> T | None:
+        with self._lock:
+            job = self._jobs.popleft() if self._jobs else None
             self._summon()
-        self._work(job)
+            return job
