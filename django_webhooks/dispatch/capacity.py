@@ -3,7 +3,7 @@
 from enum import IntEnum, auto
 from time import monotonic
 
-MAX_REQUESTS = 768
+MAX_REQUESTS = 1024
 MAX_BYTES = 24 * 1024 * 1024
 # A quick endpoint may hang at any moment, with all that it holds.
 SHARE_OF_FREE = 1 / 8
