@@ -17,7 +17,7 @@ from benchmarks.harness.workload import Subscriber
 ENVIRONMENT = processes.ROOT / "build" / "bench-peer"
 PYTHON = ENVIRONMENT / "bin" / "python"
 SITE = "benchmarks.peers.celery_site"
-CONCURRENCY = 8
+CONCURRENCY = 4
 CANDIDATES = (2, 3, 4, 8)
 
 
