@@ -8,6 +8,8 @@ from django.utils.crypto import salted_hmac
 
 from django_webhooks.conf import conf
 
+# Part of the storage format: with another salt, no stored value would open.
+SALT = "django_webhooks.encryption"
 MISSING_KEY = (
     "A stored secret was encrypted with a key that is no longer configured. Put the old key back "
     "in SECRET_KEY_FALLBACKS or WEBHOOKS['ENCRYPTION_KEYS']."
@@ -20,14 +22,14 @@ class MissingKey(Exception):
 
 @lru_cache(maxsize=4)
 def _cipher(*keys: str | bytes) -> MultiFernet:
-    derived = (salted_hmac(__name__, "", key, algorithm="sha256").digest() for key in keys)
+    derived = (salted_hmac(SALT, "", key, algorithm="sha256").digest() for key in keys)
     return MultiFernet([Fernet(urlsafe_b64encode(key)) for key in derived])
 
 
 def key_ids() -> list[str]:
     """Newest first. A stored value starts with its key's id, so SQL can find the outdated ones."""
     return [
-        salted_hmac(__name__, "id", key, algorithm="sha256").hexdigest()[:8]
+        salted_hmac(SALT, "id", key, algorithm="sha256").hexdigest()[:8]
         for key in conf.encryption_keys
     ]
 

@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 from django_webhooks import subscriptions
 from django_webhooks.models import BulkResend, Delivery, Subscription
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("django_webhooks.history")
 
 MAX_IDS_NAMED = 10
 # The admin's action flags. Its models cannot be imported unless it is installed.

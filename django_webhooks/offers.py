@@ -20,7 +20,7 @@ PAGE_EVENTS = 100
 PAGE_BYTES = 4 * 1024 * 1024
 MAX_SCAN = 1000
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("django_webhooks")
 
 
 class Offered(NamedTuple):

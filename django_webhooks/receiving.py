@@ -16,7 +16,7 @@ from django.views.decorators.debug import sensitive_variables
 from django_webhooks.profiles import InvalidSignature, Profile
 from django_webhooks.profiles.signing import TOLERANCE
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("django_webhooks.receiving")
 
 Secrets = str | Sequence[str] | None
 View = TypeVar("View", bound=Callable[..., Any])

@@ -11,6 +11,8 @@ LIFETIME = timedelta(hours=1)
 # Tells them from the host's other bearer tokens.
 PREFIX = "whpoll_"
 SEPARATOR = "."
+# With another salt, every token that clients hold would be refused.
+SALT = "django_webhooks.polling"
 
 
 def issue(subscription: Subscription) -> str:
@@ -30,5 +32,5 @@ def owner_of(token: str) -> Subscription | None:
 
 
 def _signer(subscription: Subscription) -> TimestampSigner:
-    salt = f"django_webhooks.polling:{subscription.client_secret_hash}"
+    salt = f"{SALT}:{subscription.client_secret_hash}"
     return TimestampSigner(salt=salt, sep=SEPARATOR)

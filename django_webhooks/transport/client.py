@@ -14,7 +14,7 @@ from django_webhooks.transport.idle import IdleConnections, Peer
 from django_webhooks.transport.outcome import MAX_DETAIL_BYTES, Failure, Outcome, Reason, storable
 from django_webhooks.transport.target import Target
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("django_webhooks")
 
 # This machine has no file descriptor, port or memory to spare.
 _EXHAUSTED = {
