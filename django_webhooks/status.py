@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 from django_webhooks import rekeying
 from django_webhooks.conf import conf
 from django_webhooks.encryption import MISSING_KEY
-from django_webhooks.models import Endpoint, Mode, State, Subscription, Worker, backlog, clock
+from django_webhooks.models import Endpoint, Mode, State, Subscription, Worker, clock
+from django_webhooks.models.sql import backlog
 
 COUNT_LIMIT = 100_000
 MAX_LISTED = 20

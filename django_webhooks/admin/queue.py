@@ -10,7 +10,8 @@ from django.utils.translation import ngettext
 
 from django_webhooks import subscriptions
 from django_webhooks.admin.pages import SubscriptionPage
-from django_webhooks.models import Subscription, backlog
+from django_webhooks.models import Subscription
+from django_webhooks.models.sql import backlog
 from django_webhooks.templatetags.webhooks_panel import polls
 
 MAX_SELECTION = 100

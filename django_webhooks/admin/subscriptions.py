@@ -18,7 +18,7 @@ from django_webhooks.admin.pages import SubscriptionPage
 from django_webhooks.admin.rows import is_draining, load_rows
 from django_webhooks.conf import conf
 from django_webhooks.models import Subscription
-from django_webhooks.models.backlog import count_each
+from django_webhooks.models.sql.backlog import count_each
 from django_webhooks.templatetags import webhooks_panel as show
 
 BACKLOG_CAP = 1000

@@ -13,7 +13,8 @@ from django.db import DatabaseError, router, transaction
 from django_webhooks import rekeying, status
 from django_webhooks.checks.setting import is_valid
 from django_webhooks.events import saves
-from django_webhooks.models import charset, database
+from django_webhooks.models import database
+from django_webhooks.models.sql import charset
 
 
 def check_routing(**kwargs: Any) -> list[checks.CheckMessage]:

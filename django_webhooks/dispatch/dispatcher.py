@@ -15,8 +15,8 @@ from django_webhooks.dispatch.job import Job, Plan, Poster, Result
 from django_webhooks.dispatch.lanes import Lanes
 from django_webhooks.dispatch.roster import Roster
 from django_webhooks.dispatch.senders import Senders
-from django_webhooks.models import queue
-from django_webhooks.models.queue import Due
+from django_webhooks.models.sql import queue
+from django_webhooks.models.sql.queue import Due
 from django_webhooks.transport import Outcome, Reason
 
 logger = logging.getLogger("django_webhooks")

@@ -8,7 +8,8 @@ from time import monotonic
 from django_webhooks.dispatch.announcing import announce
 from django_webhooks.dispatch.dispatcher import RECHECK, Dispatcher
 from django_webhooks.dispatch.job import Poster, new_client
-from django_webhooks.models import Subscription, queue
+from django_webhooks.models import Subscription
+from django_webhooks.models.sql import queue
 
 
 def deliver_due(*, seconds: float = inf, client: Poster | None = None) -> int:

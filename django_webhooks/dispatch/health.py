@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from django_webhooks.dispatch.job import Result
 from django_webhooks.models import DisabledReason, NoticeKind, Offer, Status
-from django_webhooks.models.results import Health, Progress
+from django_webhooks.models.sql.results import Health, Progress
 from django_webhooks.profiles import Profile, Verdict
 from django_webhooks.transport import Reason
 

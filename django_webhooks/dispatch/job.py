@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol, Self
 from django_webhooks.conf import conf
 from django_webhooks.encryption import MissingKey, decrypt
 from django_webhooks.models.delivery import message_of
-from django_webhooks.models.queue import Due, Settings, StoredSecret
+from django_webhooks.models.sql.queue import Due, Settings, StoredSecret
 from django_webhooks.models.subscription import open_headers
 from django_webhooks.profiles import Profile
 from django_webhooks.transport import Client, Outcome, Reason, Target

@@ -5,7 +5,7 @@ from time import monotonic
 
 from django_webhooks.dispatch.capacity import Capacity, Pace
 from django_webhooks.dispatch.job import Plan
-from django_webhooks.models.queue import Due, Standing
+from django_webhooks.models.sql.queue import Due, Standing
 
 # In seconds.
 SLOW_AFTER = 1.0

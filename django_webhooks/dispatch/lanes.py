@@ -11,7 +11,8 @@ from django_webhooks.dispatch.job import Plan
 from django_webhooks.dispatch.lane import RATE_WINDOW, Lane
 from django_webhooks.dispatch.roster import Roster
 from django_webhooks.encryption import MissingKey
-from django_webhooks.models import AT_ONCE, leases, queue
+from django_webhooks.models import AT_ONCE
+from django_webhooks.models.sql import leases, queue
 
 # In seconds. An idle lane is kept for a while, so that a steady trickle needs no new leases.
 RENEW_AFTER = 3.0

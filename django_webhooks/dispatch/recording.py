@@ -19,13 +19,11 @@ from django_webhooks.models import (
     Status,
     Subscription,
     clock,
-    leases,
-    results,
-    rows,
 )
 from django_webhooks.models.endpoint import add_to_tally
-from django_webhooks.models.queue import Due
-from django_webhooks.models.results import Health, Progress
+from django_webhooks.models.sql import leases, results, rows
+from django_webhooks.models.sql.queue import Due
+from django_webhooks.models.sql.results import Health, Progress
 
 PUT_OFF = timedelta(minutes=1)
 

@@ -9,7 +9,8 @@ from uuid import uuid4
 
 from django_webhooks.dispatch.clock import SharedClock
 from django_webhooks.encryption import key_ids
-from django_webhooks.models import Worker, leases
+from django_webhooks.models import Worker
+from django_webhooks.models.sql import leases
 from django_webhooks.models.worker import HEARTBEAT
 
 logger = logging.getLogger("django_webhooks")

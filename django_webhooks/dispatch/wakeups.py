@@ -6,7 +6,8 @@ from select import select
 from threading import Event, Thread
 from typing import Any
 
-from django_webhooks.models import database, doorbell
+from django_webhooks.models import database
+from django_webhooks.models.sql import notify
 
 logger = logging.getLogger("django_webhooks")
 
@@ -30,7 +31,7 @@ class Wakeups:
         db: Any = database.connection()
         while not self._closed.is_set():
             try:
-                if not doorbell.listen(db):
+                if not notify.listen(db):
                     return
                 self.is_listening = True
                 for payload in self._payloads(db.connection):

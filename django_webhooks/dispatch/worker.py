@@ -19,7 +19,7 @@ from django_webhooks.conf import conf
 from django_webhooks.dispatch.announcing import Announcer
 from django_webhooks.dispatch.job import new_client
 from django_webhooks.dispatch.loop import GRACE, Loop
-from django_webhooks.models.leases import LEASE
+from django_webhooks.models.sql.leases import LEASE
 
 logger = logging.getLogger("django_webhooks")
 

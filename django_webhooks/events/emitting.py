@@ -9,8 +9,9 @@ from django.db import IntegrityError
 
 from django_webhooks.conf import conf
 from django_webhooks.encoding import InvalidEventData, encode
-from django_webhooks.models import Event, Status, clock, database, doorbell, outbox
+from django_webhooks.models import Event, Status, clock, database
 from django_webhooks.models.event import MAX_REFERENCE_LENGTH
+from django_webhooks.models.sql import notify, outbox
 from django_webhooks.models.tenant import digest
 from django_webhooks.registry import Declaration
 
@@ -83,7 +84,7 @@ def store(
         with database.atomic(savepoint=idempotency_digest is not None):
             for batch in _batches(wanted):
                 outbox.store(batch, audience.now)
-            doorbell.ring(
+            notify.deliveries_queued(
                 subscriber.id
                 for subscribers in audience.by_tenant_key.values()
                 for subscriber in subscribers

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from django_webhooks.models import Endpoint, Subscription, database, doorbell
+from django_webhooks.models import Endpoint, Subscription, database
+from django_webhooks.models.sql import notify
 
 
 @contextmanager
@@ -20,7 +21,7 @@ def locked(subscription: Subscription) -> Iterator[Endpoint]:
             raise ValidationError(_("This subscription has been deleted."), code="deleted")
         subscription.endpoint = endpoints[0]
         yield subscription.endpoint
-        doorbell.ring([subscription.pk])
+        notify.deliveries_queued([subscription.pk])
 
 
 @contextmanager

@@ -22,8 +22,8 @@ from django_webhooks.models import (
     State,
     Status,
     clock,
-    queue,
 )
+from django_webhooks.models.sql import queue
 from django_webhooks.profiles import MeuPedido, Standard
 from django_webhooks.transport import Outcome, Reason
 from tests.support import receiver as answers

@@ -6,7 +6,8 @@ from datetime import datetime, timedelta
 
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from django_webhooks.models import clock, database, rows
+from django_webhooks.models import clock, database
+from django_webhooks.models.sql import rows
 
 LEASE = timedelta(seconds=15)
 

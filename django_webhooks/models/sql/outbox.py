@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from django_webhooks import registry
 from django_webhooks.conf import conf
-from django_webhooks.models import clock, database, rows
+from django_webhooks.models import clock, database
 from django_webhooks.models.delivery import Delivery, Offer, Status
 from django_webhooks.models.event import Event
+from django_webhooks.models.sql import rows
 from django_webhooks.models.subscription import Mode
 from django_webhooks.models.tenant import digest
 

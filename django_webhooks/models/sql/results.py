@@ -7,9 +7,10 @@ from typing import Any
 
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from django_webhooks.models import clock, leases, rows
+from django_webhooks.models import clock
 from django_webhooks.models.delivery import Delivery, Status
 from django_webhooks.models.endpoint import Endpoint
+from django_webhooks.models.sql import leases, rows
 
 
 @dataclass(slots=True)

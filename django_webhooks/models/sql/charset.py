@@ -1,6 +1,7 @@
 """What text MySQL can store in the tables."""
 
-from django_webhooks.models import database, rows
+from django_webhooks.models import database
+from django_webhooks.models.sql import rows
 
 
 def holds_any_text() -> bool:

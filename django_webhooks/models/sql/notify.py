@@ -6,36 +6,37 @@ from typing import Any
 from django_q.conf import Conf as QConf
 
 from django_webhooks import background
-from django_webhooks.models import database, rows
+from django_webhooks.models import database
+from django_webhooks.models.sql import rows
 
 CHANNEL = "django_webhooks"
 # PostgreSQL refuses a payload of 8000 bytes. An empty one means "look for yourself".
 MAX_PAYLOAD = 7900
 
 
-def ring(subscription_ids: Iterable[int]) -> None:
-    """Rings once per transaction, after it: a NOTIFY inside would serialise the host's commits."""
+def deliveries_queued(subscription_ids: Iterable[int]) -> None:
+    """Notifies once, after the commit: a NOTIFY before it would serialise the host's commits."""
     db = database.connection()
     if db.vendor != "postgresql" and not QConf.SYNC:
         return
     pending = set(subscription_ids)
     if not pending:
         return
-    callbacks, earlier = vars(db).get("webhooks_ring", (None, None))
+    callbacks, earlier = vars(db).get("webhooks_notify", (None, None))
     # Django starts a new list of callbacks at every commit and rollback.
     if callbacks is db.run_on_commit:
         earlier.update(pending)
         return
 
     def wake_workers() -> None:
-        vars(db).pop("webhooks_ring", None)
+        vars(db).pop("webhooks_notify", None)
         if QConf.SYNC:
             background.enqueue("deliver_due")
             return
         payload = rows.id_list(pending)
         rows.execute(db, f"NOTIFY {CHANNEL}, '{payload if len(payload) < MAX_PAYLOAD else ''}'")
 
-    vars(db)["webhooks_ring"] = db.run_on_commit, pending
+    vars(db)["webhooks_notify"] = db.run_on_commit, pending
     database.on_commit(wake_workers)
 
 

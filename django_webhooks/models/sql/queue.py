@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from django_webhooks.models import clock, database, rows
+from django_webhooks.models import clock, database
 from django_webhooks.models.delivery import AT_ONCE
+from django_webhooks.models.sql import rows
 
 # SQLite allows 500 terms in a compound SELECT.
 UNION_TERMS = 200

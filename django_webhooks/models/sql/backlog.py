@@ -3,8 +3,9 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from django_webhooks.models import clock, database, queue, rows
+from django_webhooks.models import clock, database
 from django_webhooks.models.delivery import AT_ONCE, Delivery
+from django_webhooks.models.sql import queue, rows
 
 
 def earliest_due() -> dict[int, datetime | None]:
