@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from django_webhooks import background
+from django_webhooks.cluster import broker
 from django_webhooks.encoding import encode
 from django_webhooks.models import (
     AT_ONCE,
@@ -60,7 +60,7 @@ def resend_failed(
     job.save()
 
     def start() -> None:
-        background.enqueue("continue_resend", job.pk)
+        broker.enqueue("continue_resend", job.pk)
 
     if job.total:
         database.on_commit(start)

@@ -6,27 +6,29 @@ to a new task: one that timed out would take its worker down, with the requests 
 
 from time import monotonic
 
-from django_webhooks import background, dispatch, maintenance, notices, schedule
+from django_webhooks import dispatch
+from django_webhooks.cluster import broker, schedule
+from django_webhooks.maintenance import emails, steps
 from django_webhooks.models import BulkResend
 
 
 def deliver_due() -> int:
-    seconds, started = background.slice_seconds(), monotonic()
+    seconds, started = broker.slice_seconds(), monotonic()
     attempts = dispatch.deliver_due(seconds=seconds)
     if attempts and monotonic() - started >= seconds:
-        background.enqueue("deliver_due")
+        broker.enqueue("deliver_due")
     return attempts
 
 
 def continue_resend(job_id: int) -> None:
     job = BulkResend.objects.filter(pk=job_id).first()
-    if job and maintenance.resend(job, background.slice_seconds()):
-        background.enqueue("continue_resend", job_id)
+    if job and steps.resend(job, broker.slice_seconds()):
+        broker.enqueue("continue_resend", job_id)
 
 
 def send_notices() -> None:
-    if notices.send_due(background.slice_seconds()):
-        background.enqueue("send_notices")
+    if emails.send_due(broker.slice_seconds()):
+        broker.enqueue("send_notices")
 
 
 def maintain(turn: int | None = None) -> None:
@@ -34,9 +36,9 @@ def maintain(turn: int | None = None) -> None:
     chore = schedule.take_turn(turn)
     if chore is None:
         return
-    if notices.due().exists():
-        background.enqueue("send_notices")
-    if maintenance.run(background.slice_seconds()):
-        background.enqueue("maintain", chore.turn)
+    if emails.due().exists():
+        broker.enqueue("send_notices")
+    if steps.run(broker.slice_seconds()):
+        broker.enqueue("maintain", chore.turn)
     else:
         chore.release()

@@ -21,10 +21,11 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from django_webhooks import deliveries, offers, retention, subscribe, subscriptions
+from django_webhooks import deliveries, retention, subscribe, subscriptions
 from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Delivery, Subscription, clock
 from django_webhooks.profiles import Standard
+from django_webhooks.subscriptions import offers
 from django_webhooks.transport import Outcome, Reason
 from tests.support.clockwork import skip_waits
 

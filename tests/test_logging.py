@@ -1,6 +1,7 @@
 import logging
 
-from django_webhooks import notices, retention
+from django_webhooks import retention
+from django_webhooks.maintenance import emails
 from django_webhooks.models import Delivery, Status
 from tests.support.clockwork import deliver_all
 from tests.support.receiver import Response, garbage, reset
@@ -22,7 +23,7 @@ def test_the_log_has_ids_but_no_secret_credential_or_payload(subscribe, ping, re
         Status.FAILED,
         Status.DELIVERED,
     }
-    notices.send_due(30)
+    emails.send_due(30)
     retention.erase_tenant(None)
 
     logged = caplog.text + repr([vars(record) for record in caplog.records])

@@ -4,7 +4,9 @@ import pytest
 from django_q.conf import Conf as QConf
 from django_q.models import OrmQ
 
-from django_webhooks import background, deliveries, rekeying, subscriptions, tasks
+from django_webhooks import deliveries, subscriptions, tasks
+from django_webhooks.cluster import broker
+from django_webhooks.maintenance import rekeying
 from django_webhooks.models import BulkResend, Chore, Delivery, Event, Notice, Status, clock
 from django_webhooks.retention import batches
 from tests.support.receiver import Response
@@ -23,7 +25,7 @@ def work_off():
 
 @pytest.fixture
 def no_time(monkeypatch):
-    monkeypatch.setattr(background, "LONGEST_SLICE", 0)
+    monkeypatch.setattr(broker, "LONGEST_SLICE", 0)
     monkeypatch.setattr(batches, "BATCH", 2)
     monkeypatch.setattr(deliveries, "RESEND_SLICE", 2)
 
@@ -40,7 +42,7 @@ def job(subscribe, ping):
 @pytest.mark.parametrize(("timeout", "seconds"), [(None, 10), (600, 10), (8, 2)])
 def test_a_slice_is_well_inside_the_clusters_timeout(monkeypatch, timeout, seconds):
     monkeypatch.setattr(QConf, "TIMEOUT", timeout)
-    assert background.slice_seconds() == seconds
+    assert broker.slice_seconds() == seconds
 
 
 def test_a_bulk_resend_goes_on_in_new_tasks(no_time, job):
@@ -51,7 +53,7 @@ def test_a_bulk_resend_goes_on_in_new_tasks(no_time, job):
 
 
 def test_delivering_goes_on_in_a_new_task(subscribe, ping, receiver, monkeypatch):
-    monkeypatch.setattr(background, "LONGEST_SLICE", 1)
+    monkeypatch.setattr(broker, "LONGEST_SLICE", 1)
     receiver.respond = lambda request: Response(delay=1.1)
     subscribe()
     ping.emit({})
@@ -96,8 +98,8 @@ def test_a_broker_that_is_down_only_makes_work_late(monkeypatch, caplog):
     def refuse(*arguments, **options):
         raise ConnectionRefusedError
 
-    monkeypatch.setattr(background, "async_task", refuse)
+    monkeypatch.setattr(broker, "async_task", refuse)
 
-    background.enqueue("send_notices")
+    broker.enqueue("send_notices")
 
     assert "Could not hand the task send_notices" in caplog.text

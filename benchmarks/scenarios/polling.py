@@ -11,9 +11,10 @@ from benchmarks.harness.bench import Bench
 from benchmarks.harness.checks import require
 from benchmarks.harness.visiting import Site, Visit
 from benchmarks.harness.workload import Subscriber
-from django_webhooks import offers, subscriptions
+from django_webhooks import subscriptions
 from django_webhooks.models import Delivery, Offer, Subscription, clock
 from django_webhooks.polling import tokens
+from django_webhooks.subscriptions import offers
 
 
 def polling(bench: Bench) -> None:

@@ -14,10 +14,10 @@ from django.utils.translation import gettext as _
 from django.views import View
 from django.views.decorators.debug import sensitive_post_parameters, sensitive_variables
 
+from django_webhooks.access.history import History
 from django_webhooks.admin.base import PanelAdmin, scope_of
 from django_webhooks.conf import conf
 from django_webhooks.encryption import MissingKey
-from django_webhooks.history import History
 from django_webhooks.models import SpentTicket, Subscription, clock
 from django_webhooks.models.ticket import is_current
 

@@ -11,7 +11,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from django_webhooks.admin import editing, queue, resending, secrets
+from django_webhooks.admin import editing, queue_actions, resending, secrets
 from django_webhooks.admin.base import PanelAdmin, scope_of
 from django_webhooks.admin.filters import HealthFilter
 from django_webhooks.admin.pages import SubscriptionPage
@@ -74,10 +74,10 @@ class SubscriptionAdmin(PanelAdmin):
             "rotate_secret": secrets.RotateSecretPage,
             "reveal_secret": secrets.RevealSecretPage,
             "rotate_credentials": secrets.RotateCredentialsPage,
-            "clear_queue": queue.ClearQueuePage,
-            "reactivate": queue.ReactivatePage,
-            "pause": queue.PausePage,
-            "resume": queue.ResumePage,
+            "clear_queue": queue_actions.ClearQueuePage,
+            "reactivate": queue_actions.ReactivatePage,
+            "pause": queue_actions.PausePage,
+            "resume": queue_actions.ResumePage,
             "test": resending.TestEventPage,
         }
         wrap, prefix = self.admin_site.admin_view, "django_webhooks_subscription"
@@ -98,7 +98,7 @@ class SubscriptionAdmin(PanelAdmin):
 
     @admin.action(description=_("Clear queue"), permissions=["change"])
     def clear_queue(self, request: HttpRequest, queryset: QuerySet[Subscription]) -> Any:
-        return queue.ClearQueuesAction.as_view(model_admin=self)(request, queryset=queryset)
+        return queue_actions.ClearQueuesAction.as_view(model_admin=self)(request, queryset=queryset)
 
     @admin.display(description=_("subscription"))
     def name(self, subscription: Subscription) -> str:

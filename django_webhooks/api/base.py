@@ -17,13 +17,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.viewsets import GenericViewSet
 
+from django_webhooks.access.history import History
 from django_webhooks.api import errors, wire
 from django_webhooks.api.annotations import Annotations
 from django_webhooks.api.fields import Body
 from django_webhooks.api.filters import Filters, StrictFilters
 from django_webhooks.api.pagination import Pages
 from django_webhooks.api.resources import Resource
-from django_webhooks.history import History
 from django_webhooks.tenants import Scope
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])

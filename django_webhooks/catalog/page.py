@@ -10,7 +10,7 @@ from django.urls import NoReverseMatch, reverse
 from django.utils import translation
 from django.utils.translation import gettext as _
 
-from django_webhooks import offers, registry
+from django_webhooks import registry
 from django_webhooks.catalog import schemas
 from django_webhooks.catalog.fields import fields_of
 from django_webhooks.catalog.highlighting import highlight
@@ -19,6 +19,7 @@ from django_webhooks.catalog.signature import Scheme, example_secret, find_schem
 from django_webhooks.conf import conf
 from django_webhooks.profiles import Message, Profile
 from django_webhooks.profiles.signing import TOLERANCE
+from django_webhooks.subscriptions import offers
 from django_webhooks.transport.target import USER_AGENT
 
 TEMPLATES = "django_webhooks/catalog"

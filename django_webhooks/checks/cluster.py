@@ -6,8 +6,8 @@ from typing import Any
 from django.apps import apps
 from django.core import checks
 
-from django_webhooks import cluster
 from django_webhooks.checks.setting import is_valid
+from django_webhooks.cluster import config
 from django_webhooks.conf import conf
 
 
@@ -24,7 +24,7 @@ def _cluster_problems() -> Iterator[checks.CheckMessage]:
         )
     if not is_valid("CLUSTER"):
         return
-    options = cluster.options()
+    options = config.options()
     if options is None:
         yield checks.Error(
             f"WEBHOOKS['CLUSTER'] is {conf.cluster!r}, but Q_CLUSTER has no cluster of that name, "
@@ -43,7 +43,7 @@ def _cluster_problems() -> Iterator[checks.CheckMessage]:
 
 
 def check_production(**kwargs: Any) -> list[checks.CheckMessage]:
-    options = cluster.options() if is_valid("CLUSTER") else None
+    options = config.options() if is_valid("CLUSTER") else None
     if not options or not options.get("sync"):
         return []
     return [

@@ -10,9 +10,9 @@ from django.apps import apps
 from django.core import checks
 from django.db import DatabaseError, router, transaction
 
-from django_webhooks import rekeying, status
 from django_webhooks.checks.setting import is_valid
 from django_webhooks.events import saves
+from django_webhooks.maintenance import rekeying, status
 from django_webhooks.models import database
 from django_webhooks.models.sql import charset
 

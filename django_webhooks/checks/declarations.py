@@ -6,9 +6,10 @@ from django.core import checks
 from django.template import TemplateDoesNotExist
 from django.template.loader import get_template
 
-from django_webhooks import notices, registry
+from django_webhooks import registry
 from django_webhooks.checks.setting import is_valid
 from django_webhooks.conf import conf
+from django_webhooks.maintenance import emails
 
 
 def check_event_types(**kwargs: Any) -> list[checks.CheckMessage]:
@@ -38,7 +39,7 @@ def check_event_types(**kwargs: Any) -> list[checks.CheckMessage]:
 
 def check_templates(**kwargs: Any) -> list[checks.CheckMessage]:
     try:
-        get_template(f"{notices.TEMPLATES}/failing.txt")
+        get_template(f"{emails.TEMPLATES}/failing.txt")
     except TemplateDoesNotExist:
         return [
             checks.Warning(

@@ -6,7 +6,8 @@ from threading import Thread
 
 from django.db import connections, reset_queries
 
-from django_webhooks import background, signals
+from django_webhooks import signals
+from django_webhooks.cluster import broker
 from django_webhooks.dispatch.recording import Recorded
 from django_webhooks.models import Attempt, Delivery, NoticeKind, Subscription
 from django_webhooks.transport import Reason
@@ -40,7 +41,7 @@ def announce(recorded: Recorded) -> None:
         if id_ in subscriptions:  # Unless its tenant was erased meanwhile.
             _SIGNALS[kind].send_robust(Subscription, subscription=subscriptions[id_])
     if recorded.notices:
-        background.enqueue("send_notices")
+        broker.enqueue("send_notices")
 
 
 def log_failures(recorded: Recorded) -> None:

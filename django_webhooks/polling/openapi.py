@@ -8,9 +8,9 @@ from typing import Any
 from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema
 
-from django_webhooks.offers import PAGE_EVENTS
 from django_webhooks.polling.problems import MEDIA_TYPE
 from django_webhooks.polling.reading import MAX_IDS
+from django_webhooks.subscriptions.offers import PAGE_EVENTS
 
 Schema = dict[str, Any]
 

@@ -9,14 +9,13 @@ from rest_framework.request import Request
 from rest_framework.throttling import SimpleRateThrottle
 from rest_framework.views import APIView
 
-from django_webhooks import offers
 from django_webhooks.conf import conf
 from django_webhooks.models import Subscription
 from django_webhooks.polling import openapi, reading, tokens
 from django_webhooks.polling.authentication import PollingAuthentication
 from django_webhooks.polling.base import ContractView
 from django_webhooks.polling.problems import TokenRefused, TokenThrottled, Unavailable
-from django_webhooks.subscriptions import authenticate_client
+from django_webhooks.subscriptions import authenticate_client, offers
 
 
 class FailureThrottle(SimpleRateThrottle):

@@ -3,19 +3,19 @@
 Bad input raises `ValidationError`, keyed by field, and changes nothing.
 """
 
-from django_webhooks.subscriptions.credentials import (
-    Credentials,
-    authenticate_client,
-    rotate_credentials,
-)
-from django_webhooks.subscriptions.lifecycle import Changed, Subscribed, delete, subscribe, update
-from django_webhooks.subscriptions.queue import (
+from django_webhooks.subscriptions.controls import (
     clear_queue,
     pause,
     reactivate,
     reactivate_and_resend,
     resume,
 )
+from django_webhooks.subscriptions.credentials import (
+    Credentials,
+    authenticate_client,
+    rotate_credentials,
+)
+from django_webhooks.subscriptions.lifecycle import Changed, Subscribed, delete, subscribe, update
 from django_webhooks.subscriptions.secrets import reveal_secret, rotate_secret, sharing_secret
 from django_webhooks.subscriptions.validation import MASK
 

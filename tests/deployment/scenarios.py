@@ -12,7 +12,9 @@ from django.db import transaction
 from django.test import Client
 from django.test.utils import setup_test_environment
 
-from django_webhooks import EventType, deliveries, retention, schedule, status, subscribe, tasks
+from django_webhooks import EventType, deliveries, retention, subscribe, tasks
+from django_webhooks.cluster import schedule
+from django_webhooks.maintenance import status
 from django_webhooks.models import Attempt, Delivery, Event, Notice, Tenant, database
 
 ping = EventType("test.ping")

@@ -6,7 +6,9 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandParser
 
-from django_webhooks import background, dispatch, maintenance, notices, rekeying
+from django_webhooks import dispatch
+from django_webhooks.cluster import broker
+from django_webhooks.maintenance import emails, rekeying, steps
 from django_webhooks.management.progress import printer
 
 # A round ends by waiting for its slowest request, so rounds must not be too short.
@@ -22,11 +24,11 @@ def add_arguments(parser: CommandParser) -> None:
 def run(command: BaseCommand, *, seconds: float, verbosity: int, **options: Any) -> None:
     show = printer(command, verbosity, "Attempts so far: {:,}")
     deadline, total = monotonic() + seconds, 0
-    maintenance.resend_all(seconds)
+    steps.resend_all(seconds)
     while attempts := dispatch.deliver_due(seconds=min(ROUND, deadline - monotonic())):
         total += attempts
         show(total)
-    notices.send_due(background.LONGEST_SLICE)
-    rekeying.rekey_when_safe(background.LONGEST_SLICE)
+    emails.send_due(broker.LONGEST_SLICE)
+    rekeying.rekey_when_safe(broker.LONGEST_SLICE)
     if verbosity:
         command.stdout.write(f"Attempts made: {total:,}.")

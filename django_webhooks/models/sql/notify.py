@@ -5,7 +5,7 @@ from typing import Any
 
 from django_q.conf import Conf as QConf
 
-from django_webhooks import background
+from django_webhooks.cluster import broker
 from django_webhooks.models import database
 from django_webhooks.models.sql import rows
 
@@ -31,7 +31,7 @@ def deliveries_queued(subscription_ids: Iterable[int]) -> None:
     def wake_workers() -> None:
         vars(db).pop("webhooks_notify", None)
         if QConf.SYNC:
-            background.enqueue("deliver_due")
+            broker.enqueue("deliver_due")
             return
         payload = rows.id_list(pending)
         rows.execute(db, f"NOTIFY {CHANNEL}, '{payload if len(payload) < MAX_PAYLOAD else ''}'")

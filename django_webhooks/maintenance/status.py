@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django_webhooks import rekeying
 from django_webhooks.conf import conf
 from django_webhooks.encryption import MISSING_KEY
+from django_webhooks.maintenance import rekeying
 from django_webhooks.models import Endpoint, Mode, State, Subscription, Worker, clock
 from django_webhooks.models.sql import backlog
 

@@ -5,7 +5,7 @@ import logging
 from django_q.conf import Conf as QConf
 from django_q.tasks import async_task
 
-from django_webhooks import cluster
+from django_webhooks.cluster import config
 
 logger = logging.getLogger("django_webhooks")
 
@@ -27,7 +27,7 @@ def enqueue(task: str, *ids: int) -> None:
         async_task(
             f"django_webhooks.tasks.{task}",
             *ids,
-            q_options={"save": False, "ack_failure": True, "cluster": cluster.name()},
+            q_options={"save": False, "ack_failure": True, "cluster": config.name()},
         )
     except Exception:
         logger.exception("Could not hand the task %s to django-q.", task)

@@ -1,8 +1,9 @@
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
-from django_webhooks import encryption, rekeying, subscriptions
+from django_webhooks import encryption, subscriptions
 from django_webhooks.dispatch import deliver_due
+from django_webhooks.maintenance import rekeying
 from django_webhooks.models import Attempt, Secret, Subscription, Worker, clock
 from tests.support.waiting import eventually
 

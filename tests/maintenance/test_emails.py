@@ -2,7 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from django_webhooks import notices, subscriptions
+from django_webhooks import subscriptions
+from django_webhooks.maintenance import emails
 from django_webhooks.models import AT_ONCE, Delivery, Notice, Status
 from django_webhooks.profiles import Standard
 from tests.support.clockwork import deliver_all
@@ -44,7 +45,7 @@ def test_an_incident_earns_one_email_at_each_turn(owe, ping, receiver, mailoutbo
         receiver.respond = lambda request, status=status: Response(status)
         ping.emit_many([{}] * 5)
         deliver_all()
-        notices.send_due(30)
+        emails.send_due(30)
 
     failing, disabled, recovered = mailoutbox
     assert failing.subject == "Webhooks to 127.0.0.1 are failing"
@@ -62,7 +63,7 @@ def test_an_incident_earns_one_email_at_each_turn(owe, ping, receiver, mailoutbo
 def test_it_promises_only_what_the_profile_does(owe, mailoutbox):
     owe("failing", "disabled", profile="typedit")
 
-    notices.send_due(30)
+    emails.send_due(30)
 
     assert "will be disabled" not in mailoutbox[0].body
     assert "polling" not in mailoutbox[1].body
@@ -71,7 +72,7 @@ def test_it_promises_only_what_the_profile_does(owe, mailoutbox):
 def test_it_is_written_in_the_subscriptions_language(owe, smtp):
     owe("failing", language="pt-br", description="Pão de queijo")
 
-    notices.send_due(30)
+    emails.send_due(30)
 
     [message] = smtp.messages
     assert message["Subject"] == "Os webhooks para 127.0.0.1 estão falhando"
@@ -82,7 +83,7 @@ def test_no_part_of_a_url_but_its_host_is_mailed(owe, receiver, mailoutbox):
     url = receiver.url("/in-path?token=in-query").replace("//", "//in-user:in-password@")
     owe("failing", "disabled", "recovered", url=url, headers={"X-Key": "in-header"})
 
-    notices.send_due(30)
+    emails.send_due(30)
 
     assert len(mailoutbox) == 3
     assert not any("in-" in message.subject + message.body for message in mailoutbox)
@@ -93,7 +94,7 @@ def test_a_description_cannot_add_a_header(owe, smtp):
     subscription.description = "x\r\nBcc: other@example.com"
     subscription.save()
 
-    notices.send_due(30)
+    emails.send_due(30)
 
     assert "other@example.com" not in str(smtp.messages[0].items())
 
@@ -103,13 +104,13 @@ def test_a_deferred_email_keeps_its_place_and_holds_up_nobody_else(owe, smtp):
     owe("failing", to="fine@example.com")
     smtp.answers["full@example.com"] = "452 mailbox full"
 
-    notices.send_due(30)
+    emails.send_due(30)
     smtp.answers.clear()
-    notices.send_due(30)
+    emails.send_due(30)
     assert [message["To"] for message in smtp.messages] == ["fine@example.com"]
 
     Notice.objects.update(due_at=AT_ONCE)
-    notices.send_due(30)
+    emails.send_due(30)
     assert [message["Subject"].split()[-1] for message in smtp.messages[1:]] == ["failing", "again"]
 
 
@@ -117,7 +118,7 @@ def test_a_refused_address_is_dropped_and_stays_out_of_the_log(owe, smtp, caplog
     owe("failing", to="gone@example.com")
     smtp.answers["gone@example.com"] = "550 gone@example.com is unknown"
 
-    notices.send_due(30)
+    emails.send_due(30)
 
     assert not Notice.objects.exists()
     assert "Giving up" in caplog.text
@@ -128,11 +129,11 @@ def test_an_email_is_not_tried_for_ever(owe, smtp):
     owe("failing", to="full@example.com")
     smtp.answers["full@example.com"] = "452 mailbox full"
 
-    for _ in range(notices.MAX_TRIES + 1):
+    for _ in range(emails.MAX_TRIES + 1):
         Notice.objects.update(due_at=AT_ONCE)
-        notices.send_due(30)
+        emails.send_due(30)
 
-    assert smtp.connections == notices.MAX_TRIES
+    assert smtp.connections == emails.MAX_TRIES
     assert not Notice.objects.exists()
 
 
@@ -141,7 +142,7 @@ def test_a_mail_server_that_never_finishes_is_left_for_later(owe, smtp):
     owe("failing")
     smtp.drips = True
 
-    assert notices.send_due(0.3) is False
+    assert emails.send_due(0.3) is False
 
     assert sorted(Notice.objects.values_list("tries", flat=True)) == [0, 1]
 
@@ -150,7 +151,7 @@ def test_nobody_is_told_of_a_deleted_subscription_or_after_opting_out(owe, mailo
     subscriptions.delete(owe("failing"))
     subscriptions.update(owe("failing"), contact_email="")
 
-    notices.send_due(30)
+    emails.send_due(30)
 
     assert not mailoutbox
     assert not Notice.objects.exists()
@@ -161,7 +162,7 @@ def test_two_workers_send_each_email_once_and_in_order(transactional_db, owe, ma
     for address in addresses:
         owe("failing", "disabled", "recovered", to=address)
 
-    together(lambda: notices.send_due(60), lambda: notices.send_due(60))
+    together(lambda: emails.send_due(60), lambda: emails.send_due(60))
 
     for address in addresses:
         words = [mail.subject.split()[-1] for mail in mailoutbox if mail.to == [address]]
@@ -189,7 +190,7 @@ def test_an_email_that_goes_through_late_is_not_sent_again(transactional_db, owe
     settings.EMAIL_TIMEOUT = 60
     owe("failing")
     smtp.drips = True
-    notices.send_due(0.5)
+    emails.send_due(0.5)
 
     smtp.drips = False
 

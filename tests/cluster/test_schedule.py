@@ -7,7 +7,8 @@ from django_q.models import OrmQ, Schedule, Task
 from django_q.scheduler import scheduler
 from django_q.signals import post_spawn
 
-from django_webhooks import schedule, subscriptions, tasks
+from django_webhooks import subscriptions, tasks
+from django_webhooks.cluster import schedule
 from django_webhooks.models import AT_ONCE, Chore, Event
 from tests.support.threads import together
 from tests.support.waiting import eventually

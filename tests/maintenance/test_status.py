@@ -2,9 +2,10 @@ from datetime import timedelta
 
 import pytest
 
-from django_webhooks import deliveries, status, subscriptions
+from django_webhooks import deliveries, subscriptions
 from django_webhooks.dispatch import deliver_due
 from django_webhooks.encryption import MISSING_KEY
+from django_webhooks.maintenance import status
 from django_webhooks.models import Delivery, Endpoint, Subscription, Worker, clock
 from django_webhooks.profiles import Typedit
 from tests.support.receiver import Response

@@ -1,6 +1,6 @@
 import pytest
 
-from django_webhooks.admin import queue
+from django_webhooks.admin import queue_actions
 from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Delivery, Endpoint, State, Status
 from tests.admin.support import fields_of, history_of, submit, url
@@ -54,7 +54,7 @@ def test_the_list_action_does_the_same(owner, disabled):
 
 
 def test_select_all_has_a_limit(owner, disabled, subscribe, monkeypatch):
-    monkeypatch.setattr(queue, "MAX_SELECTION", 1)
+    monkeypatch.setattr(queue_actions, "MAX_SELECTION", 1)
     subscribe(tenant="store")
     data = {"action": "clear_queue", "_selected_action": disabled.pk, "select_across": 1, "post": 1}
     assert "at most 1" in owner.post(url("subscription_changelist"), data, follow=True).text
@@ -62,7 +62,7 @@ def test_select_all_has_a_limit(owner, disabled, subscribe, monkeypatch):
 
 
 def test_a_long_queue_is_counted_only_so_far(owner, disabled, monkeypatch):
-    monkeypatch.setattr(queue, "COUNT_CAP", 1)
+    monkeypatch.setattr(queue_actions, "COUNT_CAP", 1)
     page = owner.get(url("subscription_clear_queue", disabled.pk))
     assert page.context["total"] == 2
     assert "1+ events will leave" in page.text

@@ -12,7 +12,8 @@ from django.utils import timezone
 from django_q.models import Schedule
 from django_q.signals import post_spawn
 
-from django_webhooks import cluster, rekeying
+from django_webhooks.cluster import config
+from django_webhooks.maintenance import rekeying
 from django_webhooks.models import Chore, database
 
 logger = logging.getLogger("django_webhooks")
@@ -36,9 +37,9 @@ def install() -> None:
                 kwargs=repr({"q_options": {"save": False, "ack_failure": True}}),
                 schedule_type=Schedule.MINUTES,
                 minutes=MINUTES,
-                cluster=cluster.name(),
+                cluster=config.name(),
             )
-    _schedules().exclude(cluster=cluster.name()).update(cluster=cluster.name())
+    _schedules().exclude(cluster=config.name()).update(cluster=config.name())
 
 
 def take_turn(turn: int | None) -> Chore | None:
@@ -57,7 +58,7 @@ def _schedules() -> Any:
 @receiver(post_spawn)
 def on_worker_start(**kwargs: Any) -> None:
     # On a thread, since an error here would crash the worker, and a wait would stall its tasks.
-    if cluster.is_delivering_worker():
+    if config.is_delivering_worker():
         Thread(target=_settle_in, name="webhooks-setup", daemon=True).start()
 
 

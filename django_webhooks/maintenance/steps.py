@@ -3,7 +3,8 @@
 import logging
 from time import monotonic
 
-from django_webhooks import deliveries, rekeying, retention
+from django_webhooks import deliveries, retention
+from django_webhooks.maintenance import rekeying
 from django_webhooks.models import BulkResend
 
 logger = logging.getLogger("django_webhooks")

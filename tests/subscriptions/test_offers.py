@@ -8,10 +8,11 @@ from django.core.exceptions import ValidationError
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
-from django_webhooks import deliveries, offers, registry, subscriptions
+from django_webhooks import deliveries, registry, subscriptions
 from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Delivery, Event, Mode, Status, Subscription
 from django_webhooks.profiles import MeuPedido
+from django_webhooks.subscriptions import offers
 from tests.support.clockwork import deliver_all
 from tests.support.orders import STORE, emit_order, order_data
 from tests.support.receiver import Response

@@ -14,7 +14,7 @@ from django.dispatch import receiver
 from django_q.conf import Conf as QConf
 from django_q.signals import post_execute_in_worker, post_spawn, pre_execute
 
-from django_webhooks import cluster
+from django_webhooks.cluster import config
 from django_webhooks.conf import conf
 from django_webhooks.dispatch.announcing import Announcer
 from django_webhooks.dispatch.job import new_client
@@ -33,7 +33,7 @@ SWITCH_DURING_TASKS = 0.000005
 @receiver(post_spawn)
 def start(**kwargs: Any) -> None:
     process = current_process()
-    if cluster.is_delivering_worker() and "webhooks" not in vars(process):
+    if config.is_delivering_worker() and "webhooks" not in vars(process):
         vars(process)["webhooks"] = Supervisor()
 
 
@@ -105,7 +105,7 @@ class Supervisor:
         mean that a slow endpoint never gets to answer. A dedicated cluster runs only our own few
         tasks, so it is not recycled at all.
         """
-        if self._tasks_done == QConf.RECYCLE and (cluster.is_dedicated() or self._is_needed()):
+        if self._tasks_done == QConf.RECYCLE and (config.is_dedicated() or self._is_needed()):
             QConf.RECYCLE += 1
 
     def _is_needed(self) -> bool:
@@ -121,7 +121,7 @@ class Supervisor:
             return
         loop, thread = self._running
         grace = GRACE
-        if cluster.is_dedicated():
+        if config.is_dedicated():
             grace += max(profile.timeout.total_seconds() for profile in conf.profiles.values())
         loop.stop(grace)
         thread.join(grace + LAST_WORDS)

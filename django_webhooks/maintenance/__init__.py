@@ -1,0 +1,1 @@
+"""Work that nobody waits for: emails, re-encryption and the status report."""
