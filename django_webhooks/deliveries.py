@@ -96,7 +96,7 @@ def send_test(subscription: Subscription) -> Delivery:
         if recent.filter(is_test=True).count() >= TEST_EVENTS_PER_MINUTE:
             message = _("The limit is %d test events a minute. Wait a moment.")
             raise ValidationError(message % TEST_EVENTS_PER_MINUTE, code="throttled")
-        type_, data = subscription.contract.test_event()
+        type_, data = subscription.get_profile().test_event()
         payload = encode(data)
         event = Event.objects.create(
             tenant_id=subscription.tenant_id,

@@ -33,12 +33,12 @@ def send_notices() -> None:
 
 def maintain(turn: int | None = None) -> None:
     """The scheduled task. It also picks up the work of any task that the broker lost."""
-    chore = schedule.take_turn(turn)
-    if chore is None:
+    job = schedule.take_turn(turn)
+    if job is None:
         return
     if emails.due().exists():
         broker.enqueue("send_notices")
     if steps.run(broker.slice_seconds()):
-        broker.enqueue("maintain", chore.turn)
+        broker.enqueue("maintain", job.turn)
     else:
-        chore.release()
+        job.release()

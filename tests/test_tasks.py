@@ -7,7 +7,7 @@ from django_q.models import OrmQ
 from django_webhooks import deliveries, subscriptions, tasks
 from django_webhooks.cluster import broker
 from django_webhooks.maintenance import rekeying
-from django_webhooks.models import BulkResend, Chore, Delivery, Event, Notice, Status, clock
+from django_webhooks.models import BulkResend, Delivery, Event, Notice, PeriodicJob, Status, clock
 from django_webhooks.retention import batches
 from tests.support.receiver import Response
 
@@ -81,7 +81,7 @@ def test_maintenance_goes_on_until_it_is_done(no_time, job):
 
     assert work_off() == ["maintain"] * 3
     assert not Event.objects.exists()
-    assert Chore.objects.get(pk="maintain").is_due
+    assert PeriodicJob.objects.get(pk="maintain").is_due
 
 
 def test_one_failing_step_does_not_stop_the_others(job, monkeypatch, caplog):

@@ -47,7 +47,7 @@ class History:
         said = []
         if names := ", ".join(fields):
             said.append(_("Changed: %s.") % names)
-        if outcome.secret and subscription.contract.rotates_with_url:
+        if outcome.secret and subscription.get_profile().rotates_with_url:
             said.append(_("Saved the URL, which rotated the secret."))
         if said:
             self.record(subscription, " ".join(said))

@@ -119,7 +119,7 @@ class URLPage(EditPage):
 
     def load(self, **kwargs: Any) -> None:
         super().load(**kwargs)
-        if not self.subscription.contract.rotates_with_url:
+        if not self.subscription.get_profile().rotates_with_url:
             raise ValidationError(_("Edit the subscription to change its URL."))
 
     def form(self, data: Any) -> URLForm:

@@ -74,7 +74,7 @@ class HealthFilter(Filter):
 
 
 class StatusFilter(Filter):
-    """Also takes a contract's own name for `failed`, such as `indelivered`."""
+    """Also takes a profile's own name for `failed`, such as `indelivered`."""
 
     title = _("status")
     parameter_name = "status"

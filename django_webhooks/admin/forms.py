@@ -131,7 +131,7 @@ class SubscriptionForm(forms.Form):
         fields["language"].choices = _language_choices(subscription.language)
         if not polls(subscription):
             del fields["mode"]
-        if subscription.pk and subscription.contract.rotates_with_url:
+        if subscription.pk and subscription.get_profile().rotates_with_url:
             del fields["url"]
 
     @property

@@ -22,15 +22,15 @@ def request_of(delivery: Delivery, attempt: Attempt) -> Request | None:
     subscription = delivery.subscription
     if subscription.profile not in conf.profiles:
         return None
-    contract, message = subscription.contract, delivery.message
+    profile, message = subscription.get_profile(), delivery.message
     timestamp = int(attempt.started_at.timestamp())
     try:
-        body = contract.body(message, timestamp)
+        body = profile.body(message, timestamp)
     except Exception:
-        return None  # Stored under another contract. The attempt's answer is still worth showing.
+        return None  # Stored under another profile. The attempt's answer is still worth showing.
     # The signature is masked, so no real secret needs to be read.
-    headers = contract.headers(message, body, [contract.new_secret()], timestamp)
-    headers |= dict.fromkeys([contract.signature_header, *subscription.header_names], MASK)
+    headers = profile.headers(message, body, [profile.new_secret()], timestamp)
+    headers |= dict.fromkeys([profile.signature_header, *subscription.header_names], MASK)
     lines = [f"POST {attempt.masked_url}", *(f"{name}: {text}" for name, text in headers.items())]
     text = body.decode()
     shown = "\n".join([*lines, "", text[:MAX_BODY_CHARACTERS]])

@@ -13,7 +13,7 @@ class RotateSecretPage(SubscriptionPage):
     template = "confirm_rotate"
 
     def get(self, request: HttpRequest) -> HttpResponse:
-        overlap = self.subscription.contract.secret_overlap
+        overlap = self.subscription.get_profile().secret_overlap
         return self.render(
             _("Rotate the secret?"),
             ticket=self.issue_ticket(),

@@ -40,7 +40,7 @@ class OverviewPage(SubscriptionPage):
         return self.render(
             str(subscription),
             endpoint=subscription.endpoint,
-            contract=show.contract(subscription),
+            profile=show.profile_of(subscription),
             can=can,
             backlog=count_each([subscription.pk], BACKLOG_CAP + 1)[subscription.pk],
             cap=BACKLOG_CAP,

@@ -41,7 +41,7 @@ class Word(serializers.CharField):
 
 
 def delivery_statuses() -> dict[str, str]:
-    """The stored status for each name that a contract may give it."""
+    """The stored status for each name that a profile may give it."""
     configured = [profile.exhausted_state for profile in conf.profiles.values()]
     exhausted = [Typedit.exhausted_state, MeuPedido.exhausted_state, *configured]
     return {**dict.fromkeys(exhausted, Status.FAILED), **{name: name for name in Status.values}}

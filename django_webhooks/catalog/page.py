@@ -112,7 +112,7 @@ def _pretty_body(profile: Profile, message: Message) -> str:
     body = profile.body(message, schemas.SENT_AT)
     try:
         return _pretty(json.loads(body))
-    except ValueError:  # a contract whose body is not JSON
+    except ValueError:  # a profile whose body is not JSON
         return body.decode(errors="replace")
 
 

@@ -53,7 +53,7 @@ def envelope_schema(profile: Profile, type_: Declaration) -> Schema:
     data = example_of(_only(fixed)) if fixed else {**example_data(type_), "": EVENT_ID}
     try:
         envelope = json.loads(profile.body(example_message(type_.name, data), SENT_AT))
-    except ValueError:  # a contract whose body is not JSON
+    except ValueError:  # a profile whose body is not JSON
         return {"type": "string"}
     return _describe(envelope, type_.name, data, fixed or data_schema(type_))
 
@@ -92,7 +92,7 @@ def _describe(value: Any, name: str, data: dict[str, Any], schema: Schema) -> Sc
 
 
 def _fitted(example: dict[str, Any], profile: Profile, name: str) -> Any:
-    """A contract that restricts the data has the last word over the serializer."""
+    """A profile that restricts the data has the last word over the serializer."""
     if fixed := profile.data_schema(name):
         return example_of(_only(fixed, *example))
     try:

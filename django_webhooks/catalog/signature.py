@@ -1,6 +1,6 @@
 """How a profile signs, worked out from a request that it really signed.
 
-So a contract describes nothing twice, and a verifier is printed only if it reproduces a signature.
+So a profile describes nothing twice, and a verifier is printed only if it reproduces a signature.
 """
 
 import hmac
@@ -51,7 +51,7 @@ def example_secret(profile: Profile) -> str:
 
 
 def find_scheme(profile: Profile) -> Scheme | None:
-    """None for a contract that signs in a way that the printed verifiers cannot follow."""
+    """None for a profile that signs in a way that the printed verifiers cannot follow."""
     message = example_message(*profile.test_event())
     secrets = [profile.new_secret() for _ in range(1 + profile.sends_many_signatures)]
     body = profile.body(message, SENT_AT)

@@ -14,7 +14,7 @@ from django_q.signals import post_spawn
 
 from django_webhooks.cluster import config
 from django_webhooks.maintenance import rekeying
-from django_webhooks.models import Chore, database
+from django_webhooks.models import PeriodicJob, database
 
 logger = logging.getLogger("django_webhooks")
 
@@ -26,10 +26,10 @@ RETRY_SECONDS = 10
 
 def install() -> None:
     """Keeps the interval of a schedule that is already there."""
-    Chore.objects.named("maintain")
+    PeriodicJob.objects.named("maintain")
     with database.atomic():
         # django-q's table has no unique column, so workers that start together queue up here.
-        Chore.objects.select_for_update().get(pk="maintain")
+        PeriodicJob.objects.select_for_update().get(pk="maintain")
         if not _schedules().exists():
             _schedules().create(
                 name="django-webhooks",
@@ -42,13 +42,13 @@ def install() -> None:
     _schedules().exclude(cluster=config.name()).update(cluster=config.name())
 
 
-def take_turn(turn: int | None) -> Chore | None:
+def take_turn(turn: int | None) -> PeriodicJob | None:
     """Lets one chain of tasks run at a time. `turn` is that of the task that asked for this one."""
     now = timezone.now()
     # After downtime django-q would replay every run that it missed.
     _schedules().filter(next_run__lt=now).update(next_run=now + timedelta(minutes=MINUTES))
-    chore = Chore.objects.named("maintain")
-    return chore if (chore.turn == turn or chore.is_due) and chore.claim(LEASE) else None
+    job = PeriodicJob.objects.named("maintain")
+    return job if (job.turn == turn or job.is_due) and job.claim(LEASE) else None
 
 
 def _schedules() -> Any:

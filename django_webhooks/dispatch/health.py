@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from django_webhooks.dispatch.job import Result
 from django_webhooks.models import DisabledReason, NoticeKind, Offer, Status
-from django_webhooks.models.sql.results import Health, Progress
+from django_webhooks.models.sql.results import DeliveryColumns, EndpointColumns
 from django_webhooks.profiles import Profile, Verdict
 from django_webhooks.transport import Reason
 
@@ -12,7 +12,7 @@ from django_webhooks.transport import Reason
 WARN_AFTER_FAILURES = 3
 
 
-def after_success(health: Health, result: Result) -> list[NoticeKind]:
+def after_success(health: EndpointColumns, result: Result) -> list[NoticeKind]:
     health.failure_count, health.failing_since = 0, None
     health.last_success_at = result.started_at
     if result.plan.settings.ordered and not result.delivery.at_once:
@@ -24,7 +24,7 @@ def after_success(health: Health, result: Result) -> list[NoticeKind]:
 
 
 def after_failure(
-    health: Health, result: Result, verdict: Verdict, now: datetime
+    health: EndpointColumns, result: Result, verdict: Verdict, now: datetime
 ) -> list[NoticeKind]:
     outcome = result.outcome
     health.last_failure_at = result.started_at
@@ -49,7 +49,11 @@ def after_failure(
 
 
 def reschedule(
-    progress: Progress, health: Health, result: Result, verdict: Verdict, now: datetime
+    progress: DeliveryColumns,
+    health: EndpointColumns,
+    result: Result,
+    verdict: Verdict,
+    now: datetime,
 ) -> None:
     """Sets the retry, or gives up."""
     progress.failures += 1
@@ -75,10 +79,10 @@ def _reason_to_disable(
     return None
 
 
-def _enter(health: Health, incident: NoticeKind) -> list[NoticeKind]:
+def _enter(health: EndpointColumns, incident: NoticeKind) -> list[NoticeKind]:
     told, health.incident = health.incident, incident.value
     return [] if told == incident else [incident]
 
 
-def _wait_until(health: Health, moment: datetime) -> None:
+def _wait_until(health: EndpointColumns, moment: datetime) -> None:
     health.resume_at = max(moment, health.resume_at or moment)

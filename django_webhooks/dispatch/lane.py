@@ -5,7 +5,7 @@ from time import monotonic
 
 from django_webhooks.dispatch.capacity import Capacity, Pace
 from django_webhooks.dispatch.job import Plan
-from django_webhooks.models.sql.queue import Due, Standing
+from django_webhooks.models.sql.queue import Due, LeaseCheck
 
 # In seconds.
 SLOW_AFTER = 1.0
@@ -16,7 +16,7 @@ HOLD_AFTER_FAULT = 2.0
 class Lane:
     def __init__(self, capacity: Capacity) -> None:
         self.plan: Plan | None = None
-        self.standing: Standing | None = None
+        self.check: LeaseCheck | None = None
         # When each delivery set out, oldest first. It stays here until its result is recorded.
         self.in_flight: dict[int, float] = {}
         self.used_at = monotonic()
@@ -32,13 +32,13 @@ class Lane:
 
     @property
     def is_open(self) -> bool:
-        return self.standing is not None and self.standing.is_open
+        return self.check is not None and self.check.is_open
 
     @property
     def pace(self) -> Pace:
-        last_ms = self.standing and self.standing.last_duration_ms
-        if self.standing and last_ms and last_ms > SLOW_AFTER * 1000:
-            return Pace.STALLED if self.standing.failure_count else Pace.SLOW
+        last_ms = self.check and self.check.last_duration_ms
+        if self.check and last_ms and last_ms > SLOW_AFTER * 1000:
+            return Pace.STALLED if self.check.failure_count else Pace.SLOW
         if self.in_flight and monotonic() - next(iter(self.in_flight.values())) > SLOW_AFTER:
             is_answering = monotonic() - self.used_at < SLOW_AFTER
             return Pace.SLOW if is_answering else Pace.STALLED
@@ -55,7 +55,7 @@ class Lane:
         """How many more requests may start now: `unknown`, until the settings have been read."""
         if self.is_held or not self._capacity.admits(self.pace, self._share):
             return 0
-        if self.plan is None or self.standing is None:
+        if self.plan is None or self.check is None:
             return unknown
         settings, threshold = self.plan.settings, self.plan.profile.disable_after_failures
         limit = 1 if settings.ordered else settings.max_in_flight
@@ -65,7 +65,7 @@ class Lane:
             limit = min(limit, settings.rate_limit - self.recently_finished)
         if threshold:
             # Exactly that many failures disable it, with none more on their way.
-            limit = min(limit, max(threshold - self.standing.failure_count, 1))
+            limit = min(limit, max(threshold - self.check.failure_count, 1))
         return max(limit - len(self.in_flight), 0)
 
     def start(self, due: list[Due]) -> list[Due]:

@@ -47,24 +47,24 @@ class Lanes(dict[int, Lane]):
 
     def refresh(self, subscription_ids: Collection[int]) -> dict[int, Plan]:
         """Reads what changed. Returns the plans of the subscriptions that may be sent to."""
-        standings = queue.standings(subscription_ids, self._roster.worker)
+        lease_checks = queue.lease_checks(subscription_ids, self._roster.worker)
         plans = {}
-        for id_, standing in standings.items():
+        for id_, check in lease_checks.items():
             lane = self[id_]
-            lane.standing = standing
-            if lane.plan and lane.plan.revision == standing.revision:
+            lane.check = check
+            if lane.plan and lane.plan.revision == check.revision:
                 plans[id_] = lane.plan
-        if outdated := standings.keys() - plans.keys():
+        if outdated := lease_checks.keys() - plans.keys():
             for settings, secrets in queue.settings(outdated):
                 try:
-                    plan = Plan.open(standings[settings.id].revision, settings, secrets)
+                    plan = Plan.open(lease_checks[settings.id].revision, settings, secrets)
                 except (MissingKey, LookupError, ValueError) as error:
                     self._roster.report(str(error))
                 else:
                     plans[settings.id] = self[settings.id].plan = plan
-        for id_ in standings.keys() - plans.keys():
+        for id_ in lease_checks.keys() - plans.keys():
             self[id_].hold()
-        for id_ in set(subscription_ids) - standings.keys():
+        for id_ in set(subscription_ids) - lease_checks.keys():
             self[id_].renew_at = 0
         return plans
 

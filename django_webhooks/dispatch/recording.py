@@ -23,7 +23,7 @@ from django_webhooks.models import (
 from django_webhooks.models.endpoint import add_to_tally
 from django_webhooks.models.sql import leases, results, rows
 from django_webhooks.models.sql.queue import Due
-from django_webhooks.models.sql.results import Health, Progress
+from django_webhooks.models.sql.results import DeliveryColumns, EndpointColumns
 
 PUT_OFF = timedelta(minutes=1)
 
@@ -69,7 +69,7 @@ def put_off(delivery: Due, now: datetime) -> bool:
         return bool(Delivery.objects.filter(pk=delivery.id).queued().update(due_at=now + PUT_OFF))
 
 
-def _stands(result: Result, healths: dict[int, Health], worker: str) -> bool:
+def _stands(result: Result, healths: dict[int, EndpointColumns], worker: str) -> bool:
     """A success is a fact. A failure after the lease was lost says more of us than of them."""
     health = healths.get(result.delivery.subscription_id)
     return health is not None and (health.worker == worker or result.succeeded)
@@ -78,7 +78,7 @@ def _stands(result: Result, healths: dict[int, Health], worker: str) -> bool:
 def _write(
     db: BaseDatabaseWrapper,
     batch: Sequence[Result],
-    healths: dict[int, Health],
+    healths: dict[int, EndpointColumns],
     now: datetime,
     recorded: Recorded,
 ) -> None:
@@ -117,7 +117,11 @@ def _write(
 
 
 def _fail(
-    progress: Progress, health: Health, result: Result, counts: bool, recorded: Recorded
+    progress: DeliveryColumns,
+    health: EndpointColumns,
+    result: Result,
+    counts: bool,
+    recorded: Recorded,
 ) -> list[NoticeKind]:
     delivery, outcome = result.delivery, result.outcome
     ended = result.started_at + timedelta(seconds=result.duration)

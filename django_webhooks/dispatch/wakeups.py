@@ -1,4 +1,4 @@
-"""Hears the doorbell on PostgreSQL. Without it, the dispatcher's poll finds the same work."""
+"""Hears notifications on PostgreSQL. Without it, the dispatcher's poll finds the same work."""
 
 import logging
 from collections.abc import Callable, Iterator

@@ -56,7 +56,7 @@ def _remove(subscription: Subscription) -> None:
     with suppress(ValidationError), database.atomic():
         tenants.lock(subscription.tenant)
         subscriptions.delete(subscription)
-        if subscription.profile in conf.profiles and subscription.contract.secret_per_tenant:
+        if subscription.profile in conf.profiles and subscription.get_profile().secret_per_tenant:
             _forget_unseen_secret(subscription)
 
 

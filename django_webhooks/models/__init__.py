@@ -1,10 +1,10 @@
 from django_webhooks.models.attempt import Attempt
-from django_webhooks.models.chore import Chore
 from django_webhooks.models.delivery import AT_ONCE, Delivery, Offer, Status
 from django_webhooks.models.endpoint import DisabledReason, Endpoint, State
 from django_webhooks.models.erasure import Erasure
 from django_webhooks.models.event import Event
 from django_webhooks.models.notice import Notice, NoticeKind
+from django_webhooks.models.periodic_job import PeriodicJob
 from django_webhooks.models.resend import BulkResend
 from django_webhooks.models.secret import Secret
 from django_webhooks.models.subscription import Mode, Subscription
@@ -16,7 +16,6 @@ __all__ = [
     "AT_ONCE",
     "Attempt",
     "BulkResend",
-    "Chore",
     "Delivery",
     "DisabledReason",
     "Endpoint",
@@ -26,6 +25,7 @@ __all__ = [
     "Notice",
     "NoticeKind",
     "Offer",
+    "PeriodicJob",
     "Secret",
     "SpentTicket",
     "State",

@@ -120,9 +120,9 @@ class Delivery(models.Model):
 
     @property
     def state(self) -> str:
-        """The status as the subscription's contract names it."""
+        """The status as the subscription's profile names it."""
         if self.status == Status.FAILED and self.subscription.profile in conf.profiles:
-            return str(self.subscription.contract.exhausted_state)
+            return str(self.subscription.get_profile().exhausted_state)
         return self.status
 
     @property

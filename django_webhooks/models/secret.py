@@ -51,5 +51,5 @@ def scope_of(subscription: Subscription) -> dict[str, object]:
     return {
         "tenant_id": subscription.tenant_id,
         "profile": subscription.profile,
-        "subscription": None if subscription.contract.secret_per_tenant else subscription,
+        "subscription": None if subscription.get_profile().secret_per_tenant else subscription,
     }

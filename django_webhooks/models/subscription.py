@@ -77,8 +77,7 @@ class Subscription(models.Model):
         # The admin history keeps this for good, and a URL's query often holds a token.
         return self.description or self.masked_url.partition("?")[0] or f"#{self.pk}"
 
-    @property
-    def contract(self) -> Profile:
+    def get_profile(self) -> Profile:
         """The profile that `profile` names."""
         if self.profile not in conf.profiles:
             message = _("The profile %s is no longer on offer. Tell the operator.") % self.profile

@@ -12,11 +12,11 @@ from django_webhooks.models import (
     AT_ONCE,
     Attempt,
     BulkResend,
-    Chore,
     Delivery,
     Endpoint,
     Event,
     Mode,
+    PeriodicJob,
     Subscription,
     clock,
 )
@@ -76,26 +76,26 @@ def expire(purged: Purged, *, resume: bool, when_due: bool) -> Steps:
         ("expire events", Event.objects.all(), clear_events),
         ("expire attempts", Attempt.objects.all(), clear_attempts),
     ):
-        chore = Chore.objects.named(name)
+        job = PeriodicJob.objects.named(name)
         if not resume:
-            chore.cursor = None
-        if chore.cursor or chore.is_due or not when_due:
-            yield from _walk(chore, table.before(now - shortest), clear)
-            chore.cursor, chore.due_at = None, clock.database_now() + pause
-            chore.save()
+            job.cursor = None
+        if job.cursor or job.is_due or not when_due:
+            yield from _walk(job, table.before(now - shortest), clear)
+            job.cursor, job.due_at = None, clock.database_now() + pause
+            job.save()
 
 
 def _walk(
-    chore: Chore, rows: TimelineQuerySet[Any], clear: Callable[[UUID, UUID], UUID | None]
+    job: PeriodicJob, rows: TimelineQuerySet[Any], clear: Callable[[UUID, UUID], UUID | None]
 ) -> Steps:
     """Oldest first. `clear` takes a range of ids, and returns where it stopped if short of it."""
     while True:
-        ahead = rows.filter(pk__gte=chore.cursor or UUID(int=0)).order_by("pk")
+        ahead = rows.filter(pk__gte=job.cursor or UUID(int=0)).order_by("pk")
         ids = list(ahead.values_list("pk", flat=True)[: batches.BATCH + 1])
         window, beyond = ids[: batches.BATCH], ids[batches.BATCH :]
         stopped_at = clear(window[0], window[-1]) if window else None
         if not (stopped_at or beyond):
             return
-        chore.cursor = stopped_at or beyond[0]
-        chore.save()
+        job.cursor = stopped_at or beyond[0]
+        job.save()
         yield

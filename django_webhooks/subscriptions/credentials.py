@@ -21,7 +21,7 @@ class Credentials(NamedTuple):
 @sensitive_variables()
 def rotate_credentials(subscription: Subscription) -> Credentials:
     """A new client secret for the same id. Tokens issued under the old one stop working."""
-    if not subscription.contract.polling:
+    if not subscription.get_profile().polling:
         raise ValidationError(_("This profile has no polling."))
     with changing(subscription):
         return issue(subscription)

@@ -69,10 +69,10 @@ def subscribe(
     subscription = Subscription(
         profile=validation.clean_profile(profile), language=get_language() or ""
     )
-    subscription.accepts_any_data = subscription.contract.accepts_any_data
+    subscription.accepts_any_data = subscription.get_profile().accepts_any_data
     url = validation.vet_url(subscription, url, allowed_networks)
     validation.apply(subscription, {"url": url, "mode": mode, "events": events, **options})
-    issued = credentials.issue(subscription) if subscription.contract.polling else None
+    issued = credentials.issue(subscription) if subscription.get_profile().polling else None
     with database.atomic():
         subscription.tenant = tenants.lock(tenant)
         if self_service:
@@ -102,7 +102,7 @@ def update(subscription: Subscription, **changes: Any) -> Changed:
         if before != (subscription.masked_url, subscription.ordered, subscription.mode):
             endpoint.resume_at = None
             _refit_queue(subscription)
-        if changes.get("url") and subscription.contract.rotates_with_url:
+        if changes.get("url") and subscription.get_profile().rotates_with_url:
             return Changed(secrets.replace(subscription), dropped)
         return Changed(secrets.issue_first(subscription) if "url" in changes else None, dropped)
 

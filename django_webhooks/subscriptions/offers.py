@@ -71,10 +71,10 @@ def _clean_type(subscription: Subscription, text: str) -> str:
     declared = registry.find(name)
     if declared and declared.is_carried_by(subscription.profile):
         return name.lower()
-    # Clients of a contract with a fixed catalogue also ask for types that this host never emits.
-    if not subscription.contract.accepts_any_data:
+    # Clients of a profile with a fixed catalogue also ask for types that this host never emits.
+    if not subscription.get_profile().accepts_any_data:
         with suppress(ValueError):
-            subscription.contract.check_type(name.upper())
+            subscription.get_profile().check_type(name.upper())
             return name.upper().lower()
     message = _("This profile has no event type like %s.") % ascii(name[:100])
     raise ValidationError(message, code="unknown_type")
@@ -116,12 +116,12 @@ def _bodies(subscription: Subscription, page: Sequence[Offered]) -> list[bytes]:
         .only("uuid", "event__type", "event__payload")
         .order_by("pk")
     )
-    contract, now = subscription.contract, int(time.time())
+    profile, now = subscription.get_profile(), int(time.time())
     bodies = []
     for delivery in deliveries:
         try:
-            bodies.append(contract.body(delivery.message, now))
+            bodies.append(profile.body(delivery.message, now))
         except Exception:
-            # Stored under another contract. It stays on offer, and must not block the others.
+            # Stored under another profile. It stays on offer, and must not block the others.
             logger.exception("Delivery %s does not fit profile %r", delivery, subscription.profile)
     return bodies

@@ -22,7 +22,7 @@ def rotate_secret(subscription: Subscription, *, revoke: bool = False) -> str:
     Where the profile has an overlap, the old one signs too for that long, unless `revoke`.
     """
     with database.atomic():
-        if subscription.contract.secret_per_tenant:
+        if subscription.get_profile().secret_per_tenant:
             tenants.lock(subscription.tenant)
         sharing = list(sharing_secret(subscription).values_list("pk", flat=True))
         Endpoint.objects.lock(sharing)
@@ -34,7 +34,7 @@ def rotate_secret(subscription: Subscription, *, revoke: bool = False) -> str:
 @sensitive_variables()
 def reveal_secret(subscription: Subscription) -> str:
     """The caller checks the permission `reveal_secret`, and records who asked."""
-    if not subscription.contract.secret_per_tenant:
+    if not subscription.get_profile().secret_per_tenant:
         raise ValidationError(_("This secret is shown only once. Rotate it to get a new one."))
     return Secret.objects.of(subscription)[0].value
 
@@ -42,7 +42,7 @@ def reveal_secret(subscription: Subscription) -> str:
 def sharing_secret(subscription: Subscription) -> SubscriptionQuerySet:
     """The subscriptions that a rotation affects, this one included."""
     live = Subscription.objects.live()
-    if subscription.contract.secret_per_tenant:
+    if subscription.get_profile().secret_per_tenant:
         return live.filter(tenant=subscription.tenant_id, profile=subscription.profile)
     return live.filter(pk=subscription.pk)
 
@@ -55,7 +55,7 @@ def issue_first(subscription: Subscription) -> str | None:
 
 
 def replace(subscription: Subscription, *, revoke: bool = False) -> str:
-    overlap = subscription.contract.secret_overlap
+    overlap = subscription.get_profile().secret_overlap
     old = Secret.objects.of(subscription)
     if overlap and not revoke:
         # Each keeps its full overlap, but a header of signatures must not grow without end.
@@ -67,6 +67,6 @@ def replace(subscription: Subscription, *, revoke: bool = False) -> str:
 
 
 def _issue(subscription: Subscription) -> str:
-    value = subscription.contract.new_secret()
+    value = subscription.get_profile().new_secret()
     Secret.objects.create(**scope_of(subscription), encrypted_value=encrypt(value))
     return value

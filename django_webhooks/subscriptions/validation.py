@@ -91,7 +91,7 @@ def _apply_address(subscription: Subscription, changes: Mapping[str, Any]) -> li
     needed = "headers" not in changes or MASK in str(changes["headers"])
     kept = subscription.headers if needed and not moved else {}
     dropped = subscription.header_names if moved and "headers" not in changes else []
-    reserved = list(subscription.contract.header_names)
+    reserved = list(subscription.get_profile().header_names)
     if "@" in urlsplit(after).netloc:
         reserved.append("Authorization")
     with blaming("headers"):
@@ -123,7 +123,7 @@ def _clean_plain(subscription: Subscription, name: str, value: Any) -> Any:
 
 
 def _clean_mode(subscription: Subscription, text: str) -> Mode:
-    modes = list(Mode) if subscription.contract.polling else [Mode.WEBHOOK]
+    modes = list(Mode) if subscription.get_profile().polling else [Mode.WEBHOOK]
     mode = str(text).strip().upper()
     if mode not in modes:
         raise ValidationError(_("Choose one of this profile's modes: %s.") % ", ".join(modes))

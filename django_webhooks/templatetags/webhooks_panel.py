@@ -33,7 +33,7 @@ TONES: dict[str, str] = {
 
 
 @register.filter
-def contract(subscription: Subscription) -> Profile | None:
+def profile_of(subscription: Subscription) -> Profile | None:
     """None for a profile that has gone from the settings."""
     return conf.profiles.get(subscription.profile)
 
@@ -50,7 +50,7 @@ def token_path() -> str:
 @register.filter
 def polls(subscription: Subscription) -> bool:
     """Whether to speak of polling: the profile has it, and it is served here or already in use."""
-    profile = contract(subscription)
+    profile = profile_of(subscription)
     return bool(profile and profile.polling and (token_path() or subscription.mode != Mode.WEBHOOK))
 
 
@@ -122,7 +122,7 @@ def health_badge(subscription: Subscription) -> str:
 
 @register.filter
 def status_badge(delivery: Delivery) -> str:
-    """With the contract's own name for the state, where it has one."""
+    """With the profile's own name for the state, where it has one."""
     status = Status(delivery.status)
     badge = _badge(status.label, TONES.get(status, ""))
     if delivery.state != status:

@@ -86,7 +86,7 @@ Ctrl-C stops everything.""")
             if url.port == self._listener.port and url.path != "/down":
                 self._listener.expect(
                     url.path,
-                    subscription.contract,
+                    subscription.get_profile(),
                     [secret.value for secret in Secret.objects.of(subscription)],
                     fail_first=1 if url.path == failing else 0,
                 )

@@ -38,8 +38,8 @@ def test_the_request_shown_is_the_one_sent_less_its_secrets(
     with time_machine.travel(clock.now() + timedelta(hours=1)):
         page = unescape(owner.get(url("delivery_change", Delivery.objects.get().uuid)).text)
     assert sent.body.decode() in page
-    for name in [*made.contract.header_names, "X-Key"]:
-        hidden = name in (made.contract.signature_header, "X-Key")
+    for name in [*made.get_profile().header_names, "X-Key"]:
+        hidden = name in (made.get_profile().signature_header, "X-Key")
         assert f"{name}: {subscriptions.MASK if hidden else sent.headers[name]}" in page
 
 

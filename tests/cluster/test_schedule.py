@@ -9,7 +9,7 @@ from django_q.signals import post_spawn
 
 from django_webhooks import subscriptions, tasks
 from django_webhooks.cluster import schedule
-from django_webhooks.models import AT_ONCE, Chore, Event
+from django_webhooks.models import AT_ONCE, Event, PeriodicJob
 from tests.support.threads import together
 from tests.support.waiting import eventually
 
@@ -56,7 +56,7 @@ def test_only_one_chain_of_tasks_goes_on(db):
     second = schedule.take_turn(first.turn)
     assert schedule.take_turn(first.turn) is None
 
-    Chore.objects.update(due_at=AT_ONCE)
+    PeriodicJob.objects.update(due_at=AT_ONCE)
     assert schedule.take_turn(None)
     assert schedule.take_turn(second.turn) is None
 

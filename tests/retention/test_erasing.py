@@ -19,7 +19,7 @@ def everything():
     return {
         model.__name__: set(model.objects.values_list("pk", flat=True))
         for model in [*models, LogEntry]
-        if model.__name__ not in {"Chore", "Erasure", "Worker"}
+        if model.__name__ not in {"PeriodicJob", "Erasure", "Worker"}
     }
 
 

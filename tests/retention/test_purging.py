@@ -55,7 +55,7 @@ def test_an_event_stays_while_one_of_its_deliveries_has_not_arrived(subscribe, p
     purge_after(days=3000)
 
     assert Delivery.objects.get().subscription == broken
-    assert stored() == (1, 1, broken.contract.max_attempts)
+    assert stored() == (1, 1, broken.get_profile().max_attempts)
 
 
 def test_the_operator_can_limit_what_never_arrived(subscribe, ping, configure):

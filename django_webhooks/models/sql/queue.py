@@ -55,7 +55,7 @@ class Due(NamedTuple):
     at_once: bool
 
 
-class Standing(NamedTuple):
+class LeaseCheck(NamedTuple):
     """What may have changed about a leased subscription since its last batch."""
 
     revision: int
@@ -152,7 +152,7 @@ def due_deliveries(
     return due
 
 
-def standings(subscription_ids: Collection[int], worker: str) -> dict[int, Standing]:
+def lease_checks(subscription_ids: Collection[int], worker: str) -> dict[int, LeaseCheck]:
     """Leaves out the subscriptions that were deleted, or whose lease this worker has lost."""
     db = database.connection()
     now = clock.now_sql(db.vendor)
@@ -166,7 +166,7 @@ def standings(subscription_ids: Collection[int], worker: str) -> dict[int, Stand
         WHERE p.subscription_id IN ({rows.id_list(subscription_ids)})""",
         [worker],
     )
-    return {id_: Standing(*rest) for id_, is_held, *rest in found if is_held}
+    return {id_: LeaseCheck(*rest) for id_, is_held, *rest in found if is_held}
 
 
 def settings(subscription_ids: Collection[int]) -> list[tuple[Settings, list[StoredSecret]]]:

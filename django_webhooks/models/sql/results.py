@@ -14,7 +14,7 @@ from django_webhooks.models.sql import leases, rows
 
 
 @dataclass(slots=True)
-class Health:
+class EndpointColumns:
     """The columns of `Endpoint` that attempts depend on or change."""
 
     subscription_id: int
@@ -35,7 +35,7 @@ class Health:
 
 
 @dataclass(slots=True)
-class Progress:
+class DeliveryColumns:
     """The columns of `Delivery` that a failed attempt changes."""
 
     id: int
@@ -47,35 +47,41 @@ class Progress:
     last_attempt_at: datetime | None
 
 
-_COLUMNS = {kind: [field.name for field in fields(kind)] for kind in (Health, Progress)}
+_COLUMNS = {
+    kind: [field.name for field in fields(kind)] for kind in (EndpointColumns, DeliveryColumns)
+}
 
 
-def lock_health(db: BaseDatabaseWrapper, subscription_ids: Collection[int]) -> dict[int, Health]:
+def lock_health(
+    db: BaseDatabaseWrapper, subscription_ids: Collection[int]
+) -> dict[int, EndpointColumns]:
     """Leaves out the endpoints that are gone, or that someone else has locked."""
     found = rows.select(
         db,
-        f"""SELECT {", ".join(_COLUMNS[Health])} FROM django_webhooks_endpoint
+        f"""SELECT {", ".join(_COLUMNS[EndpointColumns])} FROM django_webhooks_endpoint
         WHERE subscription_id IN ({rows.id_list(subscription_ids)}) {leases.skip_locked(db)}""",
     )
-    return {row[0]: Health(*_loaded(db, row)) for row in found}
+    return {row[0]: EndpointColumns(*_loaded(db, row)) for row in found}
 
 
-def save_health(db: BaseDatabaseWrapper, healths: Iterable[Health]) -> None:
+def save_health(db: BaseDatabaseWrapper, healths: Iterable[EndpointColumns]) -> None:
     rows.update(db, Endpoint, [_dumped(db, health) for health in healths])
 
 
-def read_progress(db: BaseDatabaseWrapper, delivery_ids: Collection[int]) -> dict[int, Progress]:
+def read_progress(
+    db: BaseDatabaseWrapper, delivery_ids: Collection[int]
+) -> dict[int, DeliveryColumns]:
     if not delivery_ids:
         return {}
     found = rows.select(
         db,
-        f"""SELECT {", ".join(_COLUMNS[Progress])} FROM django_webhooks_delivery
+        f"""SELECT {", ".join(_COLUMNS[DeliveryColumns])} FROM django_webhooks_delivery
         WHERE id IN ({rows.id_list(delivery_ids)})""",
     )
-    return {row[0]: Progress(*_loaded(db, row)) for row in found}
+    return {row[0]: DeliveryColumns(*_loaded(db, row)) for row in found}
 
 
-def save_progress(db: BaseDatabaseWrapper, progress: Iterable[Progress]) -> None:
+def save_progress(db: BaseDatabaseWrapper, progress: Iterable[DeliveryColumns]) -> None:
     rows.update(db, Delivery, [_dumped(db, item) for item in progress])
 
 
@@ -98,7 +104,7 @@ def _loaded(db: BaseDatabaseWrapper, row: Iterable[Any]) -> list[Any]:
     return [clock.from_column(v, db.vendor) if isinstance(v, datetime) else v for v in row]
 
 
-def _dumped(db: BaseDatabaseWrapper, item: Health | Progress) -> rows.Row:
+def _dumped(db: BaseDatabaseWrapper, item: EndpointColumns | DeliveryColumns) -> rows.Row:
     return {
         name: clock.to_column(v, db.vendor) if isinstance(v := getattr(item, name), datetime) else v
         for name in _COLUMNS[type(item)]

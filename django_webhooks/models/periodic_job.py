@@ -7,12 +7,12 @@ from django_webhooks.models.base import PrimaryQuerySet
 from django_webhooks.models.delivery import AT_ONCE
 
 
-class ChoreQuerySet(PrimaryQuerySet["Chore"]):
-    def named(self, name: str) -> "Chore":
+class PeriodicJobQuerySet(PrimaryQuerySet["PeriodicJob"]):
+    def named(self, name: str) -> "PeriodicJob":
         return self.get_or_create(name=name)[0]
 
 
-class Chore(models.Model):
+class PeriodicJob(models.Model):
     """Background work that comes round again: when it is next due, and how far it has got."""
 
     name = models.CharField(primary_key=True, max_length=20)
@@ -21,7 +21,7 @@ class Chore(models.Model):
     turn = models.PositiveBigIntegerField(default=0)
     cursor = models.UUIDField(null=True, blank=True)
 
-    objects = ChoreQuerySet.as_manager()
+    objects = PeriodicJobQuerySet.as_manager()
 
     class Meta:
         base_manager_name = "objects"
@@ -36,9 +36,9 @@ class Chore(models.Model):
 
     def claim(self, lease: timedelta) -> bool:
         """Takes the next turn, unless someone else has since this row was read."""
-        row = Chore.objects.filter(pk=self.pk, turn=self.turn)
+        row = PeriodicJob.objects.filter(pk=self.pk, turn=self.turn)
         self.turn += 1
         return bool(row.update(turn=self.turn, due_at=clock.database_now() + lease))
 
     def release(self) -> None:
-        Chore.objects.filter(pk=self.pk, turn=self.turn).update(due_at=clock.database_now())
+        PeriodicJob.objects.filter(pk=self.pk, turn=self.turn).update(due_at=clock.database_now())
