@@ -5,7 +5,7 @@ from django.utils.module_loading import autodiscover_modules
 from django.utils.translation import gettext_lazy as _
 
 # Imported for the checks and signal receivers that they register.
-SELF_REGISTERING = ["checks", "cluster.schedule", "cluster.worker"]
+SELF_REGISTERING = ["checks", "cluster.broker", "cluster.schedule", "cluster.worker"]
 
 
 class WebhooksConfig(AppConfig):

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from django_webhooks.cluster import broker
+from django_webhooks import signals
 from django_webhooks.encoding import encode
 from django_webhooks.models import (
     AT_ONCE,
@@ -60,7 +60,7 @@ def resend_failed(
     job.save()
 
     def start() -> None:
-        broker.enqueue("continue_resend", job.pk)
+        signals.task_requested.send(BulkResend, task="continue_resend", ids=[job.pk])
 
     if job.total:
         database.on_commit(start)

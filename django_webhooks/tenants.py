@@ -7,9 +7,8 @@ from django.utils.module_loading import import_string
 
 from django_webhooks.conf import conf
 from django_webhooks.models import Attempt, Delivery, Event, Subscription, Tenant, database
-from django_webhooks.models.attempt import AttemptQuerySet
+from django_webhooks.models.base import TimelineQuerySet
 from django_webhooks.models.delivery import DeliveryQuerySet
-from django_webhooks.models.event import EventQuerySet
 from django_webhooks.models.subscription import SubscriptionQuerySet
 from django_webhooks.models.tenant import DEFAULT_KEY, MAX_KEY_LENGTH, TenantQuerySet, digest
 
@@ -110,11 +109,11 @@ class Scope:
     def subscriptions(self) -> SubscriptionQuerySet:
         return Subscription.objects.live().filter(**self._own)
 
-    def events(self) -> EventQuerySet:
+    def events(self) -> TimelineQuerySet[Event]:
         return Event.objects.filter(**self._own)
 
     def deliveries(self) -> DeliveryQuerySet:
         return Delivery.objects.filter(subscription__deleted_at=None, **self._own)
 
-    def attempts(self) -> AttemptQuerySet:
+    def attempts(self) -> TimelineQuerySet[Attempt]:
         return Attempt.objects.filter(subscription__deleted_at=None, **self._own)

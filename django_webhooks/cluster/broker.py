@@ -1,10 +1,14 @@
 """Hands work to django-q."""
 
 import logging
+from collections.abc import Sequence
+from typing import Any
 
+from django.dispatch import receiver
 from django_q.conf import Conf as QConf
 from django_q.tasks import async_task
 
+from django_webhooks import signals
 from django_webhooks.cluster import config
 
 logger = logging.getLogger("django_webhooks")
@@ -31,3 +35,15 @@ def enqueue(task: str, *ids: int) -> None:
         )
     except Exception:
         logger.exception("Could not hand the task %s to django-q.", task)
+
+
+@receiver(signals.task_requested)
+def _enqueue_requested(task: str, ids: Sequence[int], **kwargs: Any) -> None:
+    enqueue(task, *ids)
+
+
+@receiver(signals.deliveries_queued)
+def _deliver_if_sync(**kwargs: Any) -> None:
+    """In django-q's `sync` mode no worker runs, so the process that emits also delivers."""
+    if QConf.SYNC:
+        enqueue("deliver_due")

@@ -7,9 +7,8 @@ from threading import Thread
 from django.db import connections, reset_queries
 
 from django_webhooks import signals
-from django_webhooks.cluster import broker
 from django_webhooks.dispatch.recording import Recorded
-from django_webhooks.models import Attempt, Delivery, NoticeKind, Subscription
+from django_webhooks.models import Attempt, Delivery, Notice, NoticeKind, Subscription
 from django_webhooks.transport import Reason
 
 logger = logging.getLogger("django_webhooks")
@@ -41,7 +40,7 @@ def announce(recorded: Recorded) -> None:
         if id_ in subscriptions:  # Unless its tenant was erased meanwhile.
             _SIGNALS[kind].send_robust(Subscription, subscription=subscriptions[id_])
     if recorded.notices:
-        broker.enqueue("send_notices")
+        signals.task_requested.send(Notice, task="send_notices", ids=[])
 
 
 def log_failures(recorded: Recorded) -> None:

@@ -9,10 +9,6 @@ from django_webhooks.models.tenant import Tenant
 from django_webhooks.transport import Reason
 
 
-class AttemptQuerySet(TimelineQuerySet["Attempt"]):
-    pass
-
-
 class Attempt(models.Model):
     """One request, and what came of it."""
 
@@ -31,7 +27,7 @@ class Attempt(models.Model):
     detail = models.CharField(_("detail"), max_length=255, blank=True)
     response_excerpt = models.TextField(_("response"), blank=True)
 
-    objects = AttemptQuerySet.as_manager()
+    objects = TimelineQuerySet.as_manager()
 
     class Meta:
         base_manager_name = "objects"

@@ -4,17 +4,13 @@ from django_webhooks.models import clock
 from django_webhooks.models.base import PrimaryQuerySet
 
 
-class ErasureQuerySet(PrimaryQuerySet["Erasure"]):
-    pass
-
-
 class Erasure(models.Model):
     """The number of an erased tenant, kept until no transaction can still commit events for it."""
 
     tenant_id = models.BigIntegerField(primary_key=True)
     created_at = clock.InstantField(default=clock.now)
 
-    objects = ErasureQuerySet.as_manager()
+    objects = PrimaryQuerySet.as_manager()
 
     class Meta:
         base_manager_name = "objects"

@@ -11,10 +11,6 @@ from django_webhooks.models.tenant import Tenant
 MAX_REFERENCE_LENGTH = 100
 
 
-class EventQuerySet(TimelineQuerySet["Event"]):
-    pass
-
-
 class Event(models.Model):
     """Something that happened, encoded once for all its deliveries."""
 
@@ -29,7 +25,7 @@ class Event(models.Model):
     idempotency_digest = models.CharField(max_length=64, null=True, blank=True, unique=True)
     created_at = clock.InstantField(_("created at"), default=clock.now)
 
-    objects = EventQuerySet.as_manager()
+    objects = TimelineQuerySet.as_manager()
 
     class Meta:
         base_manager_name = "objects"

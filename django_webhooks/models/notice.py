@@ -11,10 +11,6 @@ class NoticeKind(models.TextChoices):
     RECOVERED = "recovered"
 
 
-class NoticeQuerySet(PrimaryQuerySet["Notice"]):
-    pass
-
-
 class Notice(models.Model):
     """An email that a subscription's contact is owed, stored with the attempt that caused it."""
 
@@ -24,7 +20,7 @@ class Notice(models.Model):
     due_at = clock.InstantField(default=clock.now)
     tries = models.PositiveSmallIntegerField(default=0)
 
-    objects = NoticeQuerySet.as_manager()
+    objects = PrimaryQuerySet.as_manager()
 
     class Meta:
         base_manager_name = "objects"

@@ -7,10 +7,6 @@ from django_webhooks.models.delivery import Delivery, DeliveryQuerySet, Status
 from django_webhooks.models.subscription import Subscription
 
 
-class BulkResendQuerySet(PrimaryQuerySet["BulkResend"]):
-    pass
-
-
 class BulkResend(models.Model):
     """A request to resend all that failed in a time range, and how far it has got."""
 
@@ -24,7 +20,7 @@ class BulkResend(models.Model):
     created_at = clock.InstantField(_("created at"), default=clock.now)
     finished_at = clock.InstantField(_("finished at"), null=True, blank=True)
 
-    objects = BulkResendQuerySet.as_manager()
+    objects = PrimaryQuerySet.as_manager()
 
     class Meta:
         base_manager_name = "objects"

@@ -11,9 +11,9 @@ from typing import Any
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.db.models.lookups import IsNull
 
-from django_webhooks.models import Attempt, Delivery, database
+from django_webhooks.models import Attempt, Delivery, Event, database
+from django_webhooks.models.base import TimelineQuerySet
 from django_webhooks.models.delivery import DeliveryQuerySet
-from django_webhooks.models.event import EventQuerySet
 
 BATCH = 500
 # Seconds of rest for each second of work.
@@ -75,7 +75,7 @@ def delete_deliveries(deliveries: DeliveryQuerySet, ids: list[int], purged: Purg
         purged.deliveries += _delete(Delivery.objects.filter(pk__in=ids))
 
 
-def delete_bare_events(events: EventQuerySet, purged: Purged) -> None:
+def delete_bare_events(events: TimelineQuerySet[Event], purged: Purged) -> None:
     """Those that have no delivery left."""
     # Unlike NOT EXISTS, this stays one index probe per event whatever the planner estimates.
     any_delivery = Delivery.objects.filter(event=OuterRef("pk")).values("subscription")[:1]

@@ -3,9 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from django_q.conf import Conf as QConf
-
-from django_webhooks.cluster import broker
+from django_webhooks import signals
 from django_webhooks.models import database
 from django_webhooks.models.sql import rows
 
@@ -17,8 +15,6 @@ MAX_PAYLOAD = 7900
 def deliveries_queued(subscription_ids: Iterable[int]) -> None:
     """Notifies once, after the commit: a NOTIFY before it would serialise the host's commits."""
     db = database.connection()
-    if db.vendor != "postgresql" and not QConf.SYNC:
-        return
     pending = set(subscription_ids)
     if not pending:
         return
@@ -30,11 +26,10 @@ def deliveries_queued(subscription_ids: Iterable[int]) -> None:
 
     def wake_workers() -> None:
         vars(db).pop("webhooks_notify", None)
-        if QConf.SYNC:
-            broker.enqueue("deliver_due")
-            return
-        payload = rows.id_list(pending)
-        rows.execute(db, f"NOTIFY {CHANNEL}, '{payload if len(payload) < MAX_PAYLOAD else ''}'")
+        signals.deliveries_queued.send(None)
+        if db.vendor == "postgresql":
+            ids = rows.id_list(pending)
+            rows.execute(db, f"NOTIFY {CHANNEL}, '{ids if len(ids) < MAX_PAYLOAD else ''}'")
 
     vars(db)["webhooks_notify"] = db.run_on_commit, pending
     database.on_commit(wake_workers)
