@@ -5,7 +5,6 @@ from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.options import IncorrectLookupParameters
-from django.db.models import Q
 from django.http import HttpRequest
 from django.utils.text import Truncator
 from django.utils.timezone import make_aware
@@ -14,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from django_webhooks import registry
 from django_webhooks.admin.base import scope_of
 from django_webhooks.conf import conf
-from django_webhooks.models import Mode, State, Status, clock
+from django_webhooks.models import Endpoint, State, Status, clock
 from django_webhooks.models.subscription import SubscriptionQuerySet
 
 MAX_CHOICES = 100
@@ -61,16 +60,9 @@ class HealthFilter(Filter):
         return State.choices
 
     def narrow(self, queryset: Any, value: str) -> Any:
-        running = Q(endpoint__disabled_at=None, endpoint__paused_at=None)
-        conditions: dict[str, Q] = {
-            State.HEALTHY: running & Q(endpoint__failure_count=0),
-            State.FAILING: running & Q(endpoint__failure_count__gt=0),
-            State.PAUSED: Q(endpoint__disabled_at=None, endpoint__paused_at__isnull=False),
-            State.DISABLED: Q(endpoint__disabled_at__isnull=False),
-        }
-        if value not in conditions:
+        if value not in State.values:
             raise IncorrectLookupParameters
-        return queryset.filter(conditions[value]).exclude(mode=Mode.POLLING)
+        return queryset.filter(pk__in=Endpoint.objects.in_state(State(value)).values("pk"))
 
 
 class StatusFilter(Filter):

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from django_webhooks.conf import conf
 from django_webhooks.encryption import MISSING_KEY
 from django_webhooks.maintenance import rekeying
-from django_webhooks.models import Endpoint, Mode, State, Subscription, Worker, clock
+from django_webhooks.models import Endpoint, State, Subscription, Worker, clock
 from django_webhooks.models.sql import backlog
 
 COUNT_LIMIT = 100_000
@@ -110,11 +110,11 @@ def missing_profiles() -> list[str]:
 def _backlog(endpoints: list[Endpoint], now: datetime, max_wait: timedelta) -> Backlog:
     fronts = backlog.earliest_due()
     # An `emit` that overlaps a switch to polling can leave a due time there, which means nothing.
-    polled = set(Subscription.objects.filter(mode=Mode.POLLING).values_list("pk", flat=True))
+    pushing = set(Endpoint.objects.pushing().values_list("pk", flat=True))
     stopped, held, flowing = [], [], []
     oldest, unattended = now, 0
     for endpoint in endpoints:
-        if endpoint.pk not in fronts or endpoint.pk in polled:
+        if endpoint.pk not in fronts or endpoint.pk not in pushing:
             continue
         if endpoint.is_stopped:
             stopped.append(endpoint.pk)

@@ -1,7 +1,7 @@
 import json
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from django.db import models
 from django.utils.translation import gettext_lazy as _
@@ -9,7 +9,7 @@ from django.utils.translation import pgettext_lazy
 
 from django_webhooks.models import clock
 from django_webhooks.models.base import PrimaryQuerySet
-from django_webhooks.models.subscription import Subscription
+from django_webhooks.models.subscription import Mode, Subscription
 
 ACTIVITY_HOURS = 48
 
@@ -19,6 +19,16 @@ class State(models.TextChoices):
     FAILING = "failing", _("Failing")
     PAUSED = "paused", _("Paused")
     DISABLED = "disabled", pgettext_lazy("subscription", "Disabled")
+
+
+# Sending stops while one of these columns is set. The first that is set names the state.
+STOPPED_BY = {State.DISABLED: "disabled_at", State.PAUSED: "paused_at"}
+
+
+def sendable_sql(endpoint: str, subscription: str) -> str:
+    """`EndpointQuerySet.sendable` as a condition for a raw query, given its table aliases."""
+    running = [f"{endpoint}.{column} IS NULL" for column in STOPPED_BY.values()]
+    return " AND ".join([*running, f"{subscription}.mode <> '{Mode.POLLING}'"])
 
 
 class DisabledReason(models.TextChoices):
@@ -34,6 +44,22 @@ class Hour(NamedTuple):
 
 
 class EndpointQuerySet(PrimaryQuerySet["Endpoint"]):
+    def pushing(self) -> Self:
+        return self.exclude(subscription__mode=Mode.POLLING)
+
+    def sendable(self) -> Self:
+        """Those whose queue may be sent: they push, and are neither paused nor disabled."""
+        return self.pushing().filter(**dict.fromkeys(STOPPED_BY.values()))
+
+    def in_state(self, state: State) -> Self:
+        """Those that push and whose `state` is this one."""
+        rest = self.pushing()
+        for stopped, column in STOPPED_BY.items():
+            if state == stopped:
+                return rest.exclude(**{column: None})
+            rest = rest.filter(**{column: None})
+        return (rest.filter if state == State.HEALTHY else rest.exclude)(failure_count=0)
+
     def lock(self, subscription_ids: Iterable[int]) -> list["Endpoint"]:
         """Take this before changing a subscription or its stored deliveries.
 
@@ -82,15 +108,14 @@ class Endpoint(models.Model):
 
     @property
     def state(self) -> State:
-        if self.disabled_at:
-            return State.DISABLED
-        if self.paused_at:
-            return State.PAUSED
+        for stopped, column in STOPPED_BY.items():
+            if getattr(self, column):
+                return stopped
         return State.FAILING if self.failure_count else State.HEALTHY
 
     @property
     def is_stopped(self) -> bool:
-        return bool(self.disabled_at or self.paused_at)
+        return self.state in STOPPED_BY
 
     @property
     def activity(self) -> list[Hour]:

@@ -15,7 +15,6 @@ from django_webhooks.models import (
     Delivery,
     Endpoint,
     Event,
-    Mode,
     PeriodicJob,
     Subscription,
     clock,
@@ -43,9 +42,8 @@ def _idle_since(cutoff: datetime) -> Q:
     idle = Q(uuid__lt=clock.first_id_at(cutoff))
     for field in ("last_attempt_at", "delivered_at", "acknowledged_at"):
         idle &= Q(**{field: None}) | Q(**{f"{field}__lt": cutoff})
-    is_open = Q(paused_at=None, disabled_at=None) & ~Q(subscription__mode=Mode.POLLING)
-    stopped = Endpoint.objects.exclude(is_open).values("pk")
-    stranded = Q(due_at__gt=AT_ONCE, due_at__lt=cutoff, subscription__in=stopped)
+    stopped = ~Q(subscription__in=Endpoint.objects.sendable().values("pk"))
+    stranded = stopped & Q(due_at__gt=AT_ONCE, due_at__lt=cutoff)
     resending = BulkResend.objects.filter(finished_at=None).values("subscription")
     return idle & (Q(due_at=None) | stranded) & ~Q(subscription__in=resending)
 

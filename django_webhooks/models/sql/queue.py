@@ -10,6 +10,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 
 from django_webhooks.models import clock, database
 from django_webhooks.models.delivery import AT_ONCE
+from django_webhooks.models.endpoint import sendable_sql
 from django_webhooks.models.sql import rows
 
 # SQLite allows 500 terms in a compound SELECT.
@@ -37,8 +38,7 @@ _FRONTS_BY_GROUPING = f"""
     FROM django_webhooks_delivery {_QUEUE_INDEX}
     WHERE due_at IS NOT NULL GROUP BY subscription_id"""
 
-_IS_OPEN = """(p.paused_at IS NULL AND p.disabled_at IS NULL AND s.mode <> 'POLLING'
-    AND (p.resume_at IS NULL OR p.resume_at <= {now}))"""
+_IS_OPEN = f"({sendable_sql('p', 's')} AND (p.resume_at IS NULL OR p.resume_at <= {{now}}))"
 
 
 class Due(NamedTuple):

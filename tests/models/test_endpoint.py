@@ -1,0 +1,21 @@
+from itertools import product
+
+from django_webhooks.models import Endpoint, Mode, State, clock
+from django_webhooks.models.sql import queue
+
+
+def test_python_the_orm_and_raw_sql_agree_on_who_may_be_sent_to(subscribe, ping):
+    moments = [None, clock.now()]
+    for mode, paused_at, disabled_at, failure_count in product(Mode, moments, moments, [0, 3]):
+        Endpoint.objects.filter(pk=subscribe(mode=mode).subscription.pk).update(
+            paused_at=paused_at, disabled_at=disabled_at, failure_count=failure_count
+        )
+    ping.emit({})
+    pushing = [endpoint for endpoint in Endpoint.objects.all() if endpoint.subscription.pushes]
+    sendable = {endpoint for endpoint in pushing if not endpoint.is_stopped}
+
+    assert len(sendable) == 4
+    assert set(Endpoint.objects.sendable()) == sendable
+    assert set(queue.due_subscriptions("worker")) == {endpoint.pk for endpoint in sendable}
+    for state in State:
+        assert set(Endpoint.objects.in_state(state)) == {e for e in pushing if e.state == state}
