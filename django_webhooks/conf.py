@@ -23,6 +23,10 @@ DEFAULTS: dict[str, Any] = {
     "RETENTION": timedelta(days=30),
     "UNDELIVERED_RETENTION": None,
     "SUBSCRIPTIONS_PER_TENANT": 100,
+    "PROFILES_FOR_TENANT": None,
+    "BASE_URL": None,
+    "SEND": True,
+    "USER_AGENT": "django-webhooks",
 }
 
 
@@ -84,6 +88,24 @@ class Conf:
     @property
     def subscriptions_per_tenant(self) -> int:
         return cast("int", _read("SUBSCRIPTIONS_PER_TENANT"))
+
+    @property
+    def profiles_for_tenant(self) -> str | None:
+        return cast("str | None", _read("PROFILES_FOR_TENANT"))
+
+    @property
+    def base_url(self) -> str | None:
+        """The site's public origin, with no slash at the end."""
+        return (_read("BASE_URL") or "").strip().rstrip("/") or None
+
+    @property
+    def send(self) -> bool:
+        # Web servers run no system checks, and the text "False" from the environment is truthy.
+        return _read("SEND") is True
+
+    @property
+    def user_agent(self) -> str:
+        return cast("str", _read("USER_AGENT")).strip()
 
 
 conf = Conf()

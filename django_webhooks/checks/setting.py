@@ -6,6 +6,7 @@ from datetime import timedelta
 from difflib import get_close_matches
 from ipaddress import ip_address, ip_network
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.core.checks import CheckMessage, Error
@@ -55,6 +56,16 @@ def _is_retention(value: Any) -> bool:
     return bool(timedelta(0) <= value <= MAX_RETENTION)
 
 
+def _is_function_path(path: Any) -> bool:
+    return path is None or callable(import_string(path))
+
+
+def _is_origin(url: Any) -> bool:
+    parts = urlsplit(url.strip().rstrip("/"))
+    extras = parts.username, parts.path, parts.query, parts.fragment, parts.port == 0
+    return parts.scheme in ("http", "https") and bool(parts.hostname) and not any(extras)
+
+
 def _builds_client(**options: Any) -> bool:
     Client(**options).close()
     return True
@@ -99,7 +110,7 @@ RULES = {
     ),
     "TENANTS_FOR_USER": Rule(
         "E009",
-        lambda path: path is None or callable(import_string(path)),
+        _is_function_path,
         "the dotted path of a function that can be imported",
         'For example "shop.access.stores_of". It takes a user and returns their tenants.',
     ),
@@ -126,6 +137,30 @@ RULES = {
         lambda value: type(value) is int and value >= 0,
         "a whole number, zero or more",
         "It limits what a tenant's users can create through the panel and the API.",
+    ),
+    "PROFILES_FOR_TENANT": Rule(
+        "E014",
+        _is_function_path,
+        "the dotted path of a function that can be imported",
+        "It takes a tenant and returns the names of the profiles on offer to it.",
+    ),
+    "BASE_URL": Rule(
+        "E015",
+        _or_unset(_is_origin),
+        "the site's public origin, with no path",
+        'For example "https://shop.example".',
+    ),
+    "SEND": Rule(
+        "E016",
+        lambda value: isinstance(value, bool),
+        "True or False",
+        "An environment variable is text: convert it first.",
+    ),
+    "USER_AGENT": Rule(
+        "E017",
+        lambda text: text.strip() and text.isascii() and text.isprintable(),
+        "one line of ASCII text",
+        'For example "Acme-Webhooks/1.0".',
     ),
 }
 
