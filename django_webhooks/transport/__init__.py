@@ -2,13 +2,14 @@
 
 from django_webhooks.transport.client import Client
 from django_webhooks.transport.headers import clean_headers
-from django_webhooks.transport.outcome import Outcome, Reason
+from django_webhooks.transport.outcome import Outcome, Phase, Reason
 from django_webhooks.transport.target import Target
 from django_webhooks.transport.urls import clean_url, mask_url, origin
 
 __all__ = [
     "Client",
     "Outcome",
+    "Phase",
     "Reason",
     "Target",
     "clean_headers",

@@ -25,6 +25,8 @@ class Reason(TextChoices):
     RESET = "reset", _("The server hung up without answering")
     CERTIFICATE = "certificate", _("The server's security certificate is not valid")
     TLS = "tls", _("A secure connection could not be made")
+    CLIENT_CERTIFICATE = "client_certificate", _("The server wants a valid client certificate")
+    TOKEN = "token", _("No access token could be obtained")
     BAD_RESPONSE = "bad_response", _("The server's answer could not be understood")
     FORBIDDEN_ADDRESS = "forbidden_address", _("The URL leads to an address that may not be called")
     OUR_FAULT = "our_fault", _("A problem on our side held up the delivery")
@@ -76,10 +78,21 @@ _ADVICE = {
         "Install a current certificate for this name from a public authority, with its full chain."
     ),
     Reason.TLS: _("Check that this port serves HTTPS, with TLS 1.2 or newer."),
+    Reason.CLIENT_CERTIFICATE: _(
+        "Give this subscription a current client certificate that the server trusts."
+    ),
+    Reason.TOKEN: _("Check the token URL, the client ID, the client secret and the scope."),
     Reason.BAD_RESPONSE: _("Check that the URL leads to a web server that answers in valid HTTP."),
     Reason.FORBIDDEN_ADDRESS: _("Use a URL that can be reached from the public internet."),
     Reason.OUR_FAULT: _("There is nothing for you to do. The event will be sent again."),
 }
+
+
+class Phase(TextChoices):
+    DNS = "dns", _("Looking up the name")
+    CONNECTING = "connecting", _("Connecting")
+    TLS = "tls", _("Securing the connection")
+    WAITING = "waiting", _("Waiting for the answer")
 
 
 class Outcome(NamedTuple):
@@ -88,6 +101,7 @@ class Outcome(NamedTuple):
     excerpt: str = ""
     detail: str = ""
     retry_after: str = ""
+    phase: str = ""  # The `Phase` in which a failed request spent most of its time.
 
 
 class Failure(Exception):
