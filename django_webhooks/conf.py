@@ -27,6 +27,7 @@ DEFAULTS: dict[str, Any] = {
     "BASE_URL": None,
     "SEND": True,
     "USER_AGENT": "django-webhooks",
+    "PORTAL": {},
 }
 
 
@@ -106,6 +107,10 @@ class Conf:
     @property
     def user_agent(self) -> str:
         return cast("str", _read("USER_AGENT")).strip()
+
+    @property
+    def portal(self) -> Mapping[str, Any]:
+        return cast("Mapping[str, Any]", _read("PORTAL"))
 
 
 conf = Conf()

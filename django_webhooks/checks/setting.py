@@ -1,6 +1,7 @@
 """Each key of `WEBHOOKS`. No message quotes a value: some are credentials."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from datetime import timedelta
 from difflib import get_close_matches
@@ -10,6 +11,7 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.core.checks import CheckMessage, Error
+from django.utils.functional import Promise
 from django.utils.module_loading import import_string
 
 from django_webhooks.conf import DEFAULTS
@@ -64,6 +66,23 @@ def _is_origin(url: Any) -> bool:
     parts = urlsplit(url.strip().rstrip("/"))
     extras = parts.username, parts.path, parts.query, parts.fragment, parts.port == 0
     return parts.scheme in ("http", "https") and bool(parts.hostname) and not any(extras)
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str | Promise)
+
+
+PORTAL_KEYS: dict[str, Callable[[Any], object]] = {
+    "NAME": _is_text,
+    "LOGO": lambda path: isinstance(path, str) and "//" not in path,
+    "COLOR": re.compile("#([0-9a-f]{3}){1,2}", re.IGNORECASE).fullmatch,
+    "HOME_URL": _is_text,
+    "FRAME_ANCESTORS": _list_of(lambda text: text == "'self'" or _is_origin(text)),
+}
+
+
+def _is_portal(value: Any) -> bool:
+    return all(key in PORTAL_KEYS and PORTAL_KEYS[key](item) for key, item in value.items())
 
 
 def _builds_client(**options: Any) -> bool:
@@ -161,6 +180,13 @@ RULES = {
         lambda text: text.strip() and text.isascii() and text.isprintable(),
         "one line of ASCII text",
         'For example "Acme-Webhooks/1.0".',
+    ),
+    "PORTAL": Rule(
+        "E018",
+        _is_portal,
+        f"a dict with any of {', '.join(PORTAL_KEYS)}",
+        'LOGO is a static file or a path on this site, COLOR is like "#0a66c2", and '
+        "FRAME_ANCESTORS is a list of origins.",
     ),
 }
 
