@@ -118,7 +118,7 @@ def test_a_custom_user_model_works(tmp_path):
             "-c",
             CUSTOM_SCRIPT,
         ],
-        cwd=Path(__file__).parents[1],
+        cwd=Path(__file__).parents[2],
         env={**os.environ, "PYTHONPATH": str(tmp_path)},
         capture_output=True,
         text=True,

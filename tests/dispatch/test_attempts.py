@@ -48,6 +48,7 @@ def emit(ping):
 def heard():
     """The lifecycle signals sent, by name."""
     names = {signal: name for name, signal in vars(signals).items() if hasattr(signal, "receivers")}
+    del names[signals.task_requested], names[signals.deliveries_queued]
     log = []
 
     def listen(signal, **kwargs):
@@ -292,12 +293,12 @@ def test_after_losing_the_lease_only_a_success_is_recorded(answered, receiver, s
 def test_a_worker_that_froze_after_checking_its_lease_sends_nothing(
     answered, receiver, monkeypatch
 ):
-    def check_then_freeze(*args, check=queue.standings):
+    def check_then_freeze(*args, check=queue.lease_checks):
         standings = check(*args)
         time.sleep(0.3)
         return standings
 
     monkeypatch.setattr(job, "STALE_AFTER", 0.25)
-    monkeypatch.setattr(queue, "standings", check_then_freeze)
+    monkeypatch.setattr(queue, "lease_checks", check_then_freeze)
     answered()
     assert not receiver.requests
