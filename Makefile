@@ -10,8 +10,8 @@ help: ## List the targets. ARGS passes options; PYTHON and VENV choose the envir
 demo: $(VENV)/.example-installed ## Run the example project. ARGS=--once exits after the deliveries
 	@exec $(BIN)/python -m example_project.demo $(ARGS)
 
-test: $(VENV)/.test-installed ## Run the tests on SQLite, or on the database in DATABASE_URL
-	$(BIN)/python -m pytest $(ARGS)
+test: $(VENV)/.test-installed ## Run the tests, on all cores, on SQLite or on the database in DATABASE_URL
+	$(BIN)/python -m pytest -n auto $(ARGS)
 
 lint: $(VENV)/.dev-installed ## Check style, types, import layers and migrations
 	$(BIN)/ruff check .
