@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import dj_database_url
+import django
 from django.core.exceptions import ImproperlyConfigured
 
 from django_webhooks.profiles import MeuPedido, Standard, Typedit
@@ -47,7 +48,10 @@ if DEBUG:
     SITE_URL = "http://127.0.0.1:8000"
     ALLOWED_HOSTS = ["localhost", "127.0.0.1"]
     WEBHOOKS["ALLOWED_NETWORKS"] = ["127.0.0.0/8"]
-    EMAIL_BACKEND = "django.core.mail.backends.console.EmailBackend"
+    if django.VERSION >= (6, 1):
+        MAILERS = {"default": {"BACKEND": "django.core.mail.backends.console.EmailBackend"}}
+    else:
+        EMAIL_BACKEND = "django.core.mail.backends.console.EmailBackend"
 else:
     SECRET_KEY = os.environ["DJANGO_SECRET_KEY"]
     SITE_URL = os.environ.get("SITE_URL", "").strip().rstrip("/")
