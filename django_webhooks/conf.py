@@ -20,6 +20,7 @@ DEFAULTS: dict[str, Any] = {
     "ENCRYPTION_KEYS": None,
     "TENANTS_FOR_USER": None,
     "CLUSTER": None,
+    "PROCESSES": None,
     "RETENTION": timedelta(days=30),
     "UNDELIVERED_RETENTION": None,
     "SUBSCRIPTIONS_PER_TENANT": 100,
@@ -77,6 +78,10 @@ class Conf:
     @property
     def cluster(self) -> str | None:
         return _read("CLUSTER") or None
+
+    @property
+    def processes(self) -> int | None:
+        return cast("int | None", _read("PROCESSES"))
 
     @property
     def retention(self) -> timedelta:

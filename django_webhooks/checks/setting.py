@@ -139,6 +139,12 @@ RULES = {
         "the name of a django-q cluster",
         "Leave it out to deliver from every cluster.",
     ),
+    "PROCESSES": Rule(
+        "E019",
+        lambda value: value is None or (type(value) is int and value > 0),
+        "None, or a whole number above zero",
+        "It is the number of delivery processes that one qcluster runs.",
+    ),
     "RETENTION": Rule(
         "E011",
         _is_retention,
