@@ -36,6 +36,10 @@ def test_good_values_are_quiet(found, configure, ca_path):
         RETENTION=timedelta(0),
         UNDELIVERED_RETENTION=timedelta(days=90),
         SUBSCRIPTIONS_PER_TENANT=0,
+        PROCESSES=4,
+        BASE_URL=" https://shop.example:8443/ ",
+        USER_AGENT="Acme-Webhooks/1.0 (+https://shop.example)",
+        PORTAL={"NAME": "Acme", "COLOR": "#0A66C2", "FRAME_ANCESTORS": ["'self'", "https://a.b"]},
     )
     assert found(include_deployment_checks=True) == []
 
@@ -68,6 +72,18 @@ def test_good_values_are_quiet(found, configure, ca_path):
         ("RETENTION", timedelta.max, "E011"),
         ("UNDELIVERED_RETENTION", "90", "E012"),
         ("SUBSCRIPTIONS_PER_TENANT", "10", "E013"),
+        ("PROFILES_FOR_TENANT", "no.such.function", "E014"),
+        ("BASE_URL", "shop.example", "E015"),
+        ("BASE_URL", "https://shop.example/app", "E015"),
+        ("SEND", "False", "E016"),
+        ("USER_AGENT", "Acme\r\nX-Other: 1", "E017"),
+        ("USER_AGENT", " ", "E017"),
+        ("PORTAL", {"COLOUR": "#fff"}, "E018"),
+        ("PORTAL", {"COLOR": "red; background: url(x)"}, "E018"),
+        ("PORTAL", {"LOGO": "https://cdn.example/logo.svg"}, "E018"),
+        ("PORTAL", {"FRAME_ANCESTORS": "https://app.example"}, "E018"),
+        ("PORTAL", {"FRAME_ANCESTORS": ["*"]}, "E018"),
+        ("PROCESSES", 0, "E019"),
     ],
 )
 def test_one_mistake_earns_one_message(db, found, configure, key, value, id_):
@@ -81,7 +97,7 @@ def test_the_setting_must_be_a_dict(found, settings):
 
 
 def test_messages_suggest_a_key_and_quote_no_value(configure):
-    configure(proxy="http://hush", PROXY="https://user:hush@proxy.example", ENCRYPTION_KEYS="hush")
+    configure(proxy="http://hush", PROXY="socks5://user:hush@proxy.example", ENCRYPTION_KEYS="hush")
 
     text = "\n".join(map(str, run_checks(tags=["webhooks"])))
 
