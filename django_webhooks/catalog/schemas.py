@@ -10,7 +10,7 @@ from django_webhooks.catalog.serializers import Schema, schema_of
 from django_webhooks.conf import conf
 from django_webhooks.encoding import InvalidEventData, encode
 from django_webhooks.profiles import Message, Profile
-from django_webhooks.profiles.base import utc_text
+from django_webhooks.profiles.base import utc_text, utc_text_with_milliseconds
 from django_webhooks.registry import Declaration
 
 # Every value differs, so each can be recognised wherever a profile puts it.
@@ -68,6 +68,11 @@ def meanings(name: str) -> dict[str | int, Schema]:
         EVENT_ID: {"type": "string", "format": "uuid", "description": event},
         DELIVERY_ID: {"type": "string", "format": "uuid", "description": delivery},
         utc_text(CREATED_AT): {"type": "string", "format": "date-time", "description": created},
+        utc_text_with_milliseconds(CREATED_AT): {
+            "type": "string",
+            "format": "date-time",
+            "description": created,
+        },
         utc_text(SENT_AT): {"type": "string", "format": "date-time", "description": sent},
         CREATED_AT: {"type": "integer", "format": "unix-time", "description": created},
         SENT_AT: {"type": "integer", "format": "unix-time", "description": sent},

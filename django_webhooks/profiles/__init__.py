@@ -2,8 +2,20 @@
 
 from django_webhooks.profiles.base import Message, Profile, Verdict
 from django_webhooks.profiles.meupedido import MeuPedido
-from django_webhooks.profiles.signing import InvalidSignature
+from django_webhooks.profiles.open_delivery import OpenDelivery
+from django_webhooks.profiles.signing import Claim, InvalidSignature, SignatureScheme
 from django_webhooks.profiles.standard import Standard
 from django_webhooks.profiles.typedit import Typedit
 
-__all__ = ["InvalidSignature", "Message", "MeuPedido", "Profile", "Standard", "Typedit", "Verdict"]
+__all__ = [
+    "Claim",
+    "InvalidSignature",
+    "Message",
+    "MeuPedido",
+    "OpenDelivery",
+    "Profile",
+    "SignatureScheme",
+    "Standard",
+    "Typedit",
+    "Verdict",
+]

@@ -3,23 +3,34 @@
 import re
 import time
 from abc import ABC, abstractmethod
+from base64 import b64encode
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
-from functools import lru_cache
-from secrets import token_hex
-from typing import Any, ClassVar, NamedTuple
+from functools import cached_property, lru_cache
+from secrets import token_bytes, token_hex
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
+from django.utils.translation import gettext as _
+
+from django_webhooks.profiles import ed25519
 from django_webhooks.profiles.signing import (
     TOLERANCE,
+    Claim,
     InvalidSignature,
+    SignatureScheme,
     require_fresh,
     require_match,
 )
 
-ZERO = timedelta(0)
+if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
 
-_BRAND = re.compile(r"[A-Za-z0-9]+(-[A-Za-z0-9]+)*")
+ZERO = timedelta(0)
+MIN_SECRET_LENGTH, MAX_SECRET_LENGTH = 12, 512
+
+_HEADER_PART = re.compile(r"[A-Za-z0-9]+(-[A-Za-z0-9]+)*")
 
 
 class Message(NamedTuple):
@@ -30,6 +41,10 @@ class Message(NamedTuple):
     type: str
     created_at: float  # Unix time
     data: bytes  # a JSON object in UTF-8
+    subscription_id: int | None = None
+    metadata: Mapping[str, Any] = MappingProxyType({})  # the subscription's
+    tenant: str = ""  # its key
+    label: "StrOrPromise" = ""  # the event type's
 
 
 class Verdict(NamedTuple):
@@ -38,14 +53,6 @@ class Verdict(NamedTuple):
     retry_in: timedelta | None  # None when the attempts are exhausted
     pause: timedelta = ZERO  # how long to send nothing at all to the endpoint
     disable: bool = False
-
-
-class Claim(NamedTuple):
-    """What a received request says about itself, beside what its signature should be."""
-
-    timestamp: str
-    signatures: Sequence[str]
-    expected: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +65,8 @@ class Profile(ABC):
     disable_after: timedelta | None = None
     warn_after: timedelta = timedelta(minutes=1)
     secret_overlap: timedelta = ZERO
+    label: "StrOrPromise" = field(default="", compare=False, repr=False)
+    description: "StrOrPromise" = field(default="", compare=False, repr=False)
 
     exhausted_state: ClassVar[str] = "failed"
     polling: ClassVar[bool] = True
@@ -65,8 +74,19 @@ class Profile(ABC):
     rotates_with_url: ClassVar[bool] = False
     accepts_any_data: ClassVar[bool] = True
     sends_many_signatures: ClassVar[bool] = False
+    has_secret: ClassVar[bool] = True
+    signs_with_client_secret: ClassVar[bool] = False
+    rate_limit: ClassVar[int | None] = None  # requests per second that the receiver allows
 
     def __post_init__(self) -> None:
+        for name in ("label", "description"):
+            # Without the keyword, the subclass's attribute applies. A lazy text is not evaluated.
+            if isinstance(text := vars(self).get(name), str) and not text:
+                del vars(self)[name]
+        if self.has_secret and type(self).headers is Profile.headers and not self.signature_scheme:
+            raise TypeError(
+                f"{type(self).__name__} needs a signature_scheme, or its own headers()."
+            )
         if not isinstance(self.retry_delays, Sequence) or isinstance(self.retry_delays, str):
             raise TypeError("retry_delays must be a list or tuple of timedeltas.")
         object.__setattr__(self, "retry_delays", tuple(self.retry_delays))
@@ -91,9 +111,18 @@ class Profile(ABC):
     def max_attempts(self) -> int:
         return len(self.retry_delays) + 1
 
+    @cached_property
+    def signature_scheme(self) -> SignatureScheme | None:
+        """None for a profile that signs in its own `headers` and `claim`, or not at all."""
+        return None
+
     @property
-    @abstractmethod
-    def signature_header(self) -> str: ...
+    def signature_header(self) -> str:
+        return self.signature_scheme.header if self.signature_scheme else ""
+
+    @property
+    def has_public_key(self) -> bool:
+        return self.signature_scheme is not None and self.signature_scheme.algorithm == "ed25519"
 
     @property
     def header_names(self) -> tuple[str, ...]:
@@ -102,7 +131,39 @@ class Profile(ABC):
         return tuple(self.headers(blank, b"", [self.new_secret()], 0))
 
     def new_secret(self) -> str:
-        return token_hex(32)
+        if self.has_public_key:
+            return ed25519.new_private_key()
+        scheme = self.signature_scheme
+        if scheme and scheme.base64_key:
+            return scheme.secret_prefix + b64encode(token_bytes(32)).decode()
+        return (scheme.secret_prefix if scheme else "") + token_hex(32)
+
+    def clean_secret(self, text: str) -> str:
+        """Return an existing secret as it is to be stored, or raise ValueError with the cause."""
+        secret, scheme = text.strip().removeprefix("\ufeff").strip(), self.signature_scheme
+        if not self.has_secret:
+            raise ValueError(_("This profile has no secret."))
+        if not MIN_SECRET_LENGTH <= len(secret) <= MAX_SECRET_LENGTH or not secret.isprintable():
+            message = _("A secret has %(least)d to %(most)d printable characters.")
+            raise ValueError(message % {"least": MIN_SECRET_LENGTH, "most": MAX_SECRET_LENGTH})
+        try:
+            if self.has_public_key:
+                return ed25519.clean_private_key(secret)
+            if scheme:
+                scheme.key(secret)
+        except ValueError:
+            prefix = scheme.secret_prefix if scheme else ""
+            raise ValueError(
+                _("This profile takes a key of the form %s<base64>.") % prefix
+            ) from None
+        return secret
+
+    def public_key(self, secret: str) -> str | None:
+        return ed25519.public_key(secret) if self.has_public_key else None
+
+    def receiver_key(self, secret: str) -> str:
+        """Return what a receiver verifies with. A private key is never handed out."""
+        return self.public_key(secret) or secret
 
     def check_type(self, name: str) -> None:  # noqa: B027
         """Raise ValueError unless the contract can carry a type of this name. Any does here."""
@@ -122,15 +183,20 @@ class Profile(ABC):
     def body(self, message: Message, now: int) -> bytes:
         """Return the request body of an attempt made at `now`."""
 
-    @abstractmethod
     def headers(
         self, message: Message, body: bytes, secrets: Sequence[str], now: int
     ) -> dict[str, str]:
         """Return the signed headers of an attempt. The newest secret comes first."""
+        scheme = self.signature_scheme
+        signing = secrets if self.sends_many_signatures else secrets[:1]
+        signed = scheme.headers(message.event_id, body, signing, now) if scheme else {}
+        return {"Content-Type": "application/json", **signed}
 
-    @abstractmethod
     def claim(self, body: bytes, headers: Mapping[str, str], secret: str) -> Claim:
         """Read a received request's signatures and compute the one it should carry."""
+        if self.signature_scheme is None:
+            raise InvalidSignature(f"{type(self).__name__} has no signature to check.")
+        return self.signature_scheme.claim(body, headers, secret)
 
     def verify(
         self,
@@ -145,7 +211,8 @@ class Profile(ABC):
         if not secret or secret.isspace():
             raise InvalidSignature("There is no secret to verify with.")
         claim = self.claim(body, headers, secret.strip())
-        require_fresh(claim.timestamp, now, tolerance)
+        if claim.timestamp is not None:
+            require_fresh(claim.timestamp, now, tolerance)
         require_match(claim.expected, claim.signatures)
 
     def verify_any(
@@ -172,18 +239,23 @@ class Profile(ABC):
 
 
 def utc_text(unix_time: float) -> str:
-    return _second_as_text(int(unix_time))
+    return _second_as_text(int(unix_time)) + "Z"
+
+
+def utc_text_with_milliseconds(unix_time: float) -> str:
+    second, milliseconds = divmod(round(unix_time * 1000), 1000)
+    return f"{_second_as_text(second)}.{milliseconds:03}Z"
 
 
 @lru_cache(maxsize=256)
 def _second_as_text(second: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))
 
 
-def check_brand(brand: str) -> None:
-    if not isinstance(brand, str) or not _BRAND.fullmatch(brand):
+def check_header_part(name: str, value: str) -> None:
+    if not isinstance(value, str) or not _HEADER_PART.fullmatch(value):
         raise ValueError(
-            f"brand goes into header names: use ASCII letters, digits and '-', not {brand!r}."
+            f"{name} goes into header names: use ASCII letters, digits and '-', not {value!r}."
         )
 
 

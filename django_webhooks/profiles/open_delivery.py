@@ -1,160 +1,51 @@
-"""What an Open Delivery 1.7.0 event may say about an order."""
+"""Open Delivery's own webhook, `/v1/newEvent`."""
 
-import re
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from urllib.parse import quote
+from uuid import UUID, uuid5
 
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy as _
 
-from django_webhooks.encoding import InvalidEventData, member_path
+from django_webhooks.profiles.base import Message
+from django_webhooks.profiles.order_events import CANCELLATION_CODES, OrderEvents
+from django_webhooks.profiles.signing import SignatureScheme
 
-MAX_TEXT_LENGTH = 2048
-
-
-class Member(NamedTuple):
-    """A member of the envelope or of its metadata. Every one is a string."""
-
-    required: bool = False
-    pattern: re.Pattern[str] | None = None
-    description: str = "a string"
-    keywords: Mapping[str, Any] = {}  # the pattern, as JSON Schema says it
+__all__ = ["CANCELLATION_CODES", "OpenDelivery"]
 
 
-CANCELLATION_CODES = (
-    "BLOCKED_CUSTOMER",
-    "CONSUMER_CANCELLATION_REQUESTED",
-    "DELIVERY_PROBLEM",
-    "DUPLICATE_APPLICATION",
-    "INTERNAL_DIFFICULTIES_OF_THE_RESTAURANT",
-    "ORDER_OUTSIDE_THE_DELIVERY_AREA",
-    "OTHER_CANCELLATION_REASON",
-    "OUTDATED_MENU",
-    "OUTSIDE_DELIVERY_HOURS",
-    "RESTAURANT_WITHOUT_DELIVERY_PERSON",
-    "RISK_AREA",
-    "SYSTEMIC_ISSUES",
-    "UNAVAILABLE_ITEM",
-)
+@dataclass(frozen=True, kw_only=True)
+class OpenDelivery(OrderEvents):
+    app_id: str | UUID
+    # The specification leaves the timeout and the retries to the sender.
+    timeout: timedelta = timedelta(seconds=10)
+    retry_delays: Sequence[timedelta] = tuple(
+        timedelta(seconds=seconds) for seconds in (5, 10, 20, 60, 300, 900)
+    )
+    disable_after: timedelta | None = timedelta(days=5)
 
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-_URL = re.compile(r"https?://[^\x00-\x20\x7f/?#:][^\x00-\x20\x7f]*", re.IGNORECASE)
+    label = _("Open Delivery")
+    description = _("Order events for a point of sale that implements /v1/newEvent.")
+    signature_scheme = SignatureScheme(header="X-App-Signature", signs=())
+    signs_with_client_secret = True
 
-_ORDER = {
-    "orderId": Member(True, _UUID, "a UUID with its dashes", {"format": "uuid"}),
-    "orderURL": Member(True, _URL, "an absolute http(s) URL without spaces", {"format": "uri"}),
-    "sourceAppId": Member(False, _UUID, "a UUID with its dashes", {"format": "uuid"}),
-    "virtualBrand": Member(),
-}
-_CANCELLATION = {
-    "reason": Member(True),
-    "code": Member(
-        True,
-        re.compile("|".join(CANCELLATION_CODES)),
-        f"one of {', '.join(CANCELLATION_CODES)}",
-        {"enum": list(CANCELLATION_CODES)},
-    ),
-    "clientId": Member(),
-}
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        try:
+            object.__setattr__(self, "app_id", UUID(str(self.app_id).strip()))
+        except ValueError:
+            raise ValueError(f"app_id must be a UUID, not {self.app_id!r}.") from None
 
-# Each event type, and the members of its metadata.
-EVENT_TYPES: Mapping[str, Mapping[str, Member]] = {
-    "CREATED": {},
-    "CONFIRMED": {"clientId": Member()},
-    "PREPARATION_REQUESTED": {},
-    "PREPARING": {},
-    "READY_FOR_PICKUP": {},
-    "PICKUP_AREA_ASSIGNED": {"pickupArea": Member()},
-    "PICKED_UP": {},
-    "DISPATCHED": {},
-    "DELIVERED": {},
-    "CONCLUDED": {},
-    "ORDER_CANCELLATION_REQUEST": _CANCELLATION,
-    "CANCELLATION_REQUESTED": _CANCELLATION,
-    "CANCELLATION_REQUEST_DENIED": _CANCELLATION,
-    "CANCELLED": _CANCELLATION,
-    "CANCELLED_DENIED": _CANCELLATION,
-}
+    def merchant_id(self, message: Message) -> str:
+        """The id that the receiver gave the merchant, or else a stable one for the tenant."""
+        given = str(message.metadata.get("merchant_id") or "").strip()
+        return quote(given, safe="/:") or str(uuid5(UUID(str(self.app_id)), message.tenant))
 
-
-def check_type(name: str) -> None:
-    if name not in EVENT_TYPES:
-        raise InvalidEventData(
-            f"{name!r} is not an Open Delivery event type; use one of {', '.join(EVENT_TYPES)}."
-        )
-
-
-def check(event_type: str, data: Mapping[str, Any]) -> None:
-    check_type(event_type)
-    order = dict(data)
-    metadata = order.pop("metadata", None)
-    if metadata is not None and not isinstance(metadata, Mapping):
-        raise InvalidEventData("data.metadata must be a mapping.")
-    _check_members(event_type, "data", order, _ORDER)
-    _check_members(event_type, "data.metadata", metadata or {}, EVENT_TYPES[event_type])
-
-
-def schema(event_type: str) -> dict[str, Any]:
-    """Return the JSON Schema of an event's data."""
-    order = _object_schema(_ORDER)
-    if members := EVENT_TYPES[event_type]:
-        order["properties"]["metadata"] = metadata = _object_schema(members)
-        if metadata["required"]:
-            order["required"].append("metadata")
-    return order
-
-
-def _object_schema(members: Mapping[str, Member]) -> dict[str, Any]:
-    meanings = {
-        "orderId": _("The order that the event is about."),
-        "orderURL": _("Where to fetch the order. The event never includes it."),
-        "sourceAppId": _("The application that the order came from."),
-        "virtualBrand": _("The brand that the order was placed with."),
-        "clientId": _("The client that caused the event."),
-        "pickupArea": _("Where the order waits to be collected."),
-        "reason": _("The reason, for people to read."),
-        "code": _("The reason, for programs to read."),
-    }
-    return {
-        "type": "object",
-        "properties": {
-            key: {"type": "string", **member.keywords, "description": meanings[key]}
-            for key, member in members.items()
-        },
-        "required": [key for key, member in members.items() if member.required],
-    }
-
-
-def optional_members(event_type: str, data: Mapping[str, Any]) -> dict[str, Any]:
-    """Return what follows the five fixed members of the envelope, without the nulls."""
-    members = {
-        key: data[key] for key in ("sourceAppId", "virtualBrand") if data.get(key) is not None
-    }
-    metadata = _without_nulls(data.get("metadata") or {})
-    # CONFIRMED must have metadata even when there is nothing to put in it.
-    if metadata or event_type == "CONFIRMED":
-        members["metadata"] = metadata
-    return members
-
-
-def _without_nulls(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value is not None}
-
-
-def _check_members(
-    event_type: str, path: str, values: Mapping[str, Any], members: Mapping[str, Member]
-) -> None:
-    values = _without_nulls(values)
-    for key, value in values.items():
-        member = members.get(key)
-        if member is None:
-            raise InvalidEventData(
-                f"{member_path(path, key)} is not part of a {event_type} event. The envelope "
-                "never carries the order: receivers fetch it from orderURL."
-            )
-        if isinstance(value, str) and len(value) > MAX_TEXT_LENGTH:
-            raise InvalidEventData(f"{path}.{key} is longer than {MAX_TEXT_LENGTH:,} characters.")
-        if not isinstance(value, str) or (member.pattern and not member.pattern.fullmatch(value)):
-            raise InvalidEventData(f"{path}.{key} must be {member.description}.")
-    for key, member in members.items():
-        if member.required and key not in values:
-            raise InvalidEventData(f"{path}.{key} is required in a {event_type} event.")
+    def headers(
+        self, message: Message, body: bytes, secrets: Sequence[str], now: int
+    ) -> dict[str, str]:
+        headers = super().headers(message, body, secrets, now)
+        headers["X-App-Id"] = str(self.app_id)
+        headers["X-App-MerchantId"] = self.merchant_id(message)
+        return headers

@@ -1,21 +1,28 @@
-"""Standard Webhooks 1.0.0, with symmetric signatures."""
+"""Standard Webhooks 1.0.0."""
 
 import random
-from base64 import b64decode, b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from email.utils import mktime_tz, parsedate_tz
-from secrets import token_bytes
+from functools import cached_property
+from typing import Literal
 
-from django_webhooks.profiles.base import ZERO, Claim, Message, Profile, Verdict, utc_text
-from django_webhooks.profiles.signing import InvalidSignature, read_header, sign
+from django.utils.translation import gettext_lazy as _
 
-SECRET_PREFIX = "whsec_"
+from django_webhooks.profiles import ed25519
+from django_webhooks.profiles.base import (
+    ZERO,
+    Message,
+    Profile,
+    Verdict,
+    check_header_part,
+    utc_text_with_milliseconds,
+)
+from django_webhooks.profiles.retry_after import MAX_PAUSE, requested_wait
+from django_webhooks.profiles.signing import SignatureScheme
+
 JITTER = 0.1
-MAX_RETRY_AFTER = timedelta(hours=24)
-MAX_PAUSE = timedelta(hours=1)
-# The statuses that speak for the whole endpoint, and the least it rests after each.
+# The statuses that pause the whole endpoint, and the shortest pause after each.
 MIN_PAUSE = {
     429: timedelta(seconds=1),
     502: timedelta(seconds=1),
@@ -26,6 +33,8 @@ MIN_PAUSE = {
 
 @dataclass(frozen=True, kw_only=True)
 class Standard(Profile):
+    prefix: str = "webhook"
+    signing: Literal["hmac", "ed25519"] = "hmac"
     timeout: timedelta = timedelta(seconds=15)
     retry_delays: Sequence[timedelta] = (
         timedelta(seconds=5),
@@ -41,42 +50,42 @@ class Standard(Profile):
     disable_after: timedelta | None = timedelta(days=5)
     secret_overlap: timedelta = timedelta(hours=24)
 
+    label = _("Standard Webhooks")
+    description = _("For your own code or an automation tool. Libraries verify its signature.")
     sends_many_signatures = True
+
+    def __post_init__(self) -> None:
+        check_header_part("prefix", self.prefix)
+        if self.signing not in ("hmac", "ed25519"):
+            raise ValueError(f"signing must be 'hmac' or 'ed25519', not {self.signing!r}.")
+        super().__post_init__()
 
     @property
     def signature_header(self) -> str:
-        return "webhook-signature"
+        return f"{self.prefix}-signature"
 
-    def new_secret(self) -> str:
-        return SECRET_PREFIX + b64encode(token_bytes(32)).decode()
+    @cached_property
+    def signature_scheme(self) -> SignatureScheme:
+        symmetric = self.signing == "hmac"
+        return SignatureScheme(
+            header=self.signature_header,
+            algorithm="sha256" if symmetric else "ed25519",
+            encoding="base64",
+            signs=("id", "timestamp"),
+            label="v1," if symmetric else "v1a,",
+            id_header=f"{self.prefix}-id",
+            timestamp_header=f"{self.prefix}-timestamp",
+            secret_prefix="whsec_" if symmetric else ed25519.PRIVATE_PREFIX,
+            base64_key=True,
+        )
 
     def body(self, message: Message, now: int) -> bytes:
-        created = utc_text(message.created_at)
+        created = utc_text_with_milliseconds(message.created_at)
         head = f'{{"id":"{message.event_id}","type":"{message.type}","timestamp":"{created}"'
         return b'%s,"data":%s}' % (head.encode(), message.data)
 
-    def headers(
-        self, message: Message, body: bytes, secrets: Sequence[str], now: int
-    ) -> dict[str, str]:
-        signatures = [_signature(secret, message.event_id, str(now), body) for secret in secrets]
-        return {
-            "Content-Type": "application/json",
-            "webhook-id": message.event_id,
-            "webhook-timestamp": str(now),
-            self.signature_header: " ".join(signatures),
-        }
-
-    def claim(self, body: bytes, headers: Mapping[str, str], secret: str) -> Claim:
-        signatures = read_header(headers, self.signature_header).split()
-        event_id = read_header(headers, "webhook-id")
-        timestamp = read_header(headers, "webhook-timestamp")
-        try:
-            return Claim(timestamp, signatures, _signature(secret, event_id, timestamp, body))
-        except ValueError:
-            raise InvalidSignature("The secret is not whsec_ followed by base64.") from None
-
     def judge(self, failures: int, status: int | None, retry_after: str, now: float) -> Verdict:
-        asked = _requested_wait(retry_after, now)
+        asked = requested_wait(retry_after, now)
         wait = super().judge(failures, status, retry_after, now).retry_in
         if wait is not None:
             wait = max(wait * random.uniform(1, 1 + JITTER), asked)
@@ -84,26 +93,3 @@ class Standard(Profile):
         if status is not None and status in MIN_PAUSE:
             pause = min(max(asked, MIN_PAUSE[status]), MAX_PAUSE)
         return Verdict(wait, pause, disable=status == 410)
-
-
-def _signature(secret: str, event_id: str, timestamp: str, body: bytes) -> str:
-    encoded = secret.removeprefix(SECRET_PREFIX)
-    key = b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
-    if not key:
-        raise ValueError("The secret is empty.")
-    return "v1," + b64encode(sign(key, f"{event_id}.{timestamp}", body)).decode()
-
-
-def _requested_wait(retry_after: str, now: float) -> timedelta:
-    """Read Retry-After, in seconds or as an HTTP date. Anything else asks for no wait."""
-    text = retry_after.strip()
-    try:
-        if text.isascii() and text.isdigit():
-            seconds = float(text)
-        elif date := parsedate_tz(text):
-            seconds = mktime_tz(date) - now
-        else:
-            return ZERO
-    except (ValueError, OverflowError):
-        return ZERO
-    return timedelta(seconds=min(max(seconds, 0), MAX_RETRY_AFTER.total_seconds()))

@@ -16,7 +16,7 @@ from django_webhooks.catalog.schemas import (
     example_data,
     example_message,
 )
-from django_webhooks.profiles import MeuPedido, Standard, Typedit, open_delivery
+from django_webhooks.profiles import MeuPedido, Standard, Typedit, order_events
 
 
 class Line(serializers.Serializer):
@@ -115,7 +115,7 @@ def test_the_envelope_nests_the_data_schema(declare, profile, type_member):
     assert not validator(schema).is_valid({**body, type_member: "other"})
 
 
-@pytest.mark.parametrize("name", open_delivery.EVENT_TYPES)
+@pytest.mark.parametrize("name", order_events.EVENT_TYPES)
 def test_every_open_delivery_example_passes_the_check_and_the_envelope(name, declare):
     registry.declarations.clear()
     profile, type_ = MeuPedido(), declare(name, profiles=["meupedido"])

@@ -4,7 +4,7 @@ import pytest
 from django.core.exceptions import ValidationError
 
 from django_webhooks import registry, subscribe
-from django_webhooks.profiles.open_delivery import EVENT_TYPES
+from django_webhooks.profiles.order_events import EVENT_TYPES
 from django_webhooks.testing import Reason
 from example_project.restaurant.models import (
     CancellationCode,

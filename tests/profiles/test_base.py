@@ -5,8 +5,9 @@ import sys
 from datetime import timedelta
 
 import pytest
+from django.utils import translation
 
-from django_webhooks.profiles import MeuPedido, Standard, Typedit, Verdict
+from django_webhooks.profiles import MeuPedido, OpenDelivery, Standard, Typedit, Verdict
 from tests.support.signed import signed
 
 SECOND = timedelta(seconds=1)
@@ -31,6 +32,37 @@ def test_a_profile_is_a_frozen_value():
         profile.timeout = SECOND
 
 
+def test_a_profile_has_a_translated_label_that_a_host_can_replace():
+    with translation.override("pt-br"):
+        assert str(MeuPedido().label) == "Eventos de pedidos"
+        assert "ponto de venda" in str(MeuPedido(label="PDV").description)
+    assert MeuPedido(label="PDV").label == "PDV"
+
+
+@pytest.mark.parametrize("profile", [Standard(), Standard(signing="ed25519"), Typedit()])
+def test_a_pasted_secret_loses_its_blanks_and_byte_order_mark(profile):
+    secret = profile.new_secret()
+    assert profile.clean_secret(f"\ufeff {secret}\r\n") == secret
+
+
+@pytest.mark.parametrize(
+    ("profile", "secret", "complaint"),
+    [
+        (Typedit(), "private", "12 to 512"),
+        (Typedit(), "private" * 100, "12 to 512"),
+        (Typedit(), "private\nprivate", "printable"),
+        (Standard(), "whsec_private!private", "whsec_<base64>"),
+        (Standard(), Standard(signing="ed25519").new_secret(), "whsec_<base64>"),
+        (Standard(signing="ed25519"), Standard().new_secret(), "whsk_<base64>"),
+    ],
+    ids=["short", "long", "two lines", "no base64", "key for hmac", "secret for ed25519"],
+)
+def test_a_secret_of_the_wrong_form_is_refused_without_quoting_it(profile, secret, complaint):
+    with pytest.raises(ValueError, match=complaint) as caught:
+        profile.clean_secret(secret)
+    assert secret not in str(caught.value)
+
+
 def test_no_delays_mean_one_attempt():
     assert Standard(retry_delays=[]).max_attempts == 1
     assert Standard(retry_delays=[]).judge(1, 500, "", 0) == Verdict(None)
@@ -52,6 +84,9 @@ def test_a_delivery_past_a_shortened_schedule_is_exhausted():
         (Standard, {"disable_after_failures": 0}, "at least 1"),
         (Standard, {"disable_after_failures": True}, "an integer or None"),
         (Standard, {"warn_after": None}, "warn_after must be a timedelta"),
+        (Standard, {"prefix": "a b"}, "header names"),
+        (Standard, {"signing": "rsa"}, "'hmac' or 'ed25519'"),
+        (OpenDelivery, {"app_id": "shop"}, "app_id must be a UUID"),
         (Typedit, {"secret_overlap": SECOND}, "read one signature"),
         (MeuPedido, {"secret_overlap": SECOND}, "read one signature"),
         (Typedit, {"brand": "Acme\r\nX"}, "header names"),

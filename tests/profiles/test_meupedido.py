@@ -6,7 +6,7 @@ import pytest
 
 from django_webhooks.encoding import InvalidEventData
 from django_webhooks.profiles import MeuPedido, Verdict
-from django_webhooks.profiles.open_delivery import EVENT_TYPES
+from django_webhooks.profiles.order_events import EVENT_TYPES
 from tests.support.signed import EVENT_ID, message, signed
 from tests.support.verifiers import verify_meupedido
 
@@ -110,6 +110,8 @@ def test_optional_members_are_sent_unless_null():
         ("CREATED", {"orderId": ORDER_ID + "\n"}, "data.orderId must be a UUID"),
         ("CREATED", {"orderURL": "/orders/private"}, "data.orderURL must be an absolute"),
         ("CREATED", {"orderURL": "https:///private"}, "data.orderURL must be an absolute"),
+        ("CREATED", {"orderURL": "https://private:http/"}, "data.orderURL has an invalid host"),
+        ("CREATED", {"orderURL": "https://<private>/"}, "data.orderURL has an invalid host"),
         ("CREATED", {"sourceAppId": "private"}, "data.sourceAppId must be a UUID"),
         ("CREATED", {"items": ["private"]}, "data.items is not part of a CREATED event"),
         ("CREATED", {"eventId": ORDER_ID}, "data.eventId is not part"),
@@ -128,6 +130,23 @@ def test_data_that_does_not_fit_the_envelope_is_refused(event_type, data, compla
         MeuPedido().check(event_type, ORDER | data)
     assert str(caught.value).startswith(complaint)
     assert "private" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("written", "sent"),
+    [
+        ("https://shop.example/pão/{3}|^", "https://shop.example/p%C3%A3o/%7B3%7D%7C%5E"),
+        ("https://são-joão.example:8443/3", "https://xn--so-joo-3tae.example:8443/3"),
+        ("https://a.example/1%?f[id]=<3>#a#b", "https://a.example/1%25?f%5Bid%5D=%3C3%3E#a%23b"),
+        ("https://a@b:p@[2001:db8::1]/@me", "https://a%40b:p@[2001:db8::1]/@me"),
+        ("https://legacy_erp/p%C3%A3o?s=a%2Fb+c", "https://legacy_erp/p%C3%A3o?s=a%2Fb+c"),
+    ],
+)
+def test_the_order_url_is_sent_as_a_valid_uri(written, sent):
+    for url in (written, sent):
+        data = ORDER | {"orderURL": url}
+        MeuPedido().check("CREATED", data)
+        assert json.loads(MeuPedido().body(message("CREATED", data), NOW))["orderURL"] == sent
 
 
 def test_the_test_event_points_at_no_order():

@@ -3,6 +3,7 @@ import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
+import svix.webhooks
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from django_webhooks.profiles import Standard
@@ -30,7 +31,7 @@ def test_the_official_library_verifies_with_either_secret_of_a_rotation():
     expected = {
         "id": EVENT_ID,
         "type": "order.paid",
-        "timestamp": "2027-01-15T08:00:00Z",
+        "timestamp": "2027-01-15T08:00:00.900Z",
         "data": data,
     }
     assert Webhook(new).verify(body, headers) == Webhook(old).verify(body, headers) == expected
@@ -51,6 +52,23 @@ def test_what_the_official_library_signs_verifies(paste):
         "webhook-signature": f"v1a,another-scheme {signature}",
     }
     assert profile.verify(b"{}", headers, paste(secret)) is None
+
+
+def test_the_svix_library_verifies_the_svix_prefix():
+    from_svix = Standard(prefix="svix")
+    secret = from_svix.new_secret()
+    body, headers = signed(from_svix, secret)
+    assert set(headers) == {"Content-Type", "svix-id", "svix-timestamp", "svix-signature"}
+    svix.webhooks.Webhook(secret).verify(body, headers)
+    with pytest.raises(svix.webhooks.WebhookVerificationError):
+        svix.webhooks.Webhook(from_svix.new_secret()).verify(body, headers)
+
+
+def test_the_timestamp_keeps_every_millisecond():
+    for millisecond in range(1000):
+        sent = message("a", {})._replace(created_at=(NOW * 1000 + millisecond) / 1000)
+        timestamp = json.loads(profile.body(sent, NOW))["timestamp"]
+        assert timestamp == f"2027-01-15T08:00:00.{millisecond:03}Z"
 
 
 def test_a_retry_has_the_same_body():
