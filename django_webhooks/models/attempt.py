@@ -6,7 +6,7 @@ from django_webhooks.models.base import UNCHECKED, SparseIndex, TimelineQuerySet
 from django_webhooks.models.delivery import Delivery
 from django_webhooks.models.subscription import Subscription
 from django_webhooks.models.tenant import Tenant
-from django_webhooks.transport import Reason
+from django_webhooks.transport import Phase, Reason
 
 
 class Attempt(models.Model):
@@ -24,6 +24,8 @@ class Attempt(models.Model):
     duration_ms = models.PositiveIntegerField(_("duration"))
     status_code = models.PositiveSmallIntegerField(_("HTTP status"), null=True, blank=True)
     reason = models.CharField(_("reason"), max_length=24, choices=Reason)
+    # Where a failed attempt's time went.
+    phase = models.CharField(_("phase"), max_length=10, choices=Phase, null=True, blank=True)  # noqa: DJ001
     detail = models.CharField(_("detail"), max_length=255, blank=True)
     response_excerpt = models.TextField(_("response"), blank=True)
 

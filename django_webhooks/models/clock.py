@@ -2,7 +2,7 @@
 
 import random
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import UUID
 
@@ -19,10 +19,17 @@ EPOCH_SQL = {
     "sqlite": "NULL",
 }
 _entropy = random.SystemRandom()
+# Added to every reading. Only the test sandbox changes it.
+ahead = timedelta(0)
 
 
 def now() -> datetime:
-    return datetime.now(UTC)
+    return datetime.now(UTC) + ahead
+
+
+def seconds() -> float:
+    """`now` as Unix time."""
+    return time.time() + ahead.total_seconds()
 
 
 def database_now() -> datetime:
@@ -35,8 +42,8 @@ def database_now() -> datetime:
 
 def now_sql(vendor: str) -> str:
     """The same clock, to compare a column with."""
-    if vendor == "sqlite":
-        return literal(now(), vendor)
+    if vendor == "sqlite" or ahead:
+        return literal(database_now() if ahead else now(), vendor)
     return "STATEMENT_TIMESTAMP()" if vendor == "postgresql" else "UTC_TIMESTAMP(6)"
 
 
@@ -46,7 +53,7 @@ def literal(moment: datetime, vendor: str) -> str:
 
 def from_epoch(seconds: float | None) -> datetime:
     """The instant that `EPOCH_SQL` selected."""
-    return datetime.fromtimestamp(seconds or time.time(), UTC)
+    return datetime.fromtimestamp(seconds or time.time(), UTC) + ahead
 
 
 def to_column(moment: datetime, vendor: str) -> str:
@@ -92,7 +99,7 @@ def new_ids(seconds: float, count: int) -> list[str]:
 
 
 def new_id() -> UUID:
-    return UUID(new_ids(time.time(), 1)[0])
+    return UUID(new_ids(seconds(), 1)[0])
 
 
 def id_at(seconds: float, sibling: str) -> str:

@@ -1,4 +1,6 @@
 from datetime import UTC, datetime
+from functools import reduce
+from operator import or_
 from typing import Self
 
 from django.db import models
@@ -74,6 +76,8 @@ class Delivery(models.Model):
     )
     tenant = models.ForeignKey(Tenant, related_name="+", verbose_name=_("tenant"), **UNCHECKED)
     is_test = models.BooleanField(_("test"), default=False)
+    # Which of the event's payloads it carries, if the event has several.
+    version = models.CharField(max_length=40, null=True, blank=True)  # noqa: DJ001
 
     status = models.CharField(_("status"), max_length=9, choices=Status, default=Status.PENDING)
     due_at = clock.InstantField(null=True, blank=True)
@@ -100,6 +104,11 @@ class Delivery(models.Model):
                 only=Q(due_at__isnull=False),
             ),
             SparseIndex(
+                fields=["due_at", "subscription"],
+                name="webhooks_delivery_due",
+                only=Q(due_at__isnull=False),
+            ),
+            SparseIndex(
                 fields=["subscription", "offer", "id"],
                 name="webhooks_delivery_offer",
                 only=Q(offer__isnull=False),
@@ -107,7 +116,12 @@ class Delivery(models.Model):
             models.Index(fields=["event", "subscription"], name="webhooks_delivery_event"),
             models.Index(fields=["subscription", "uuid"], name="webhooks_delivery_subscription"),
             models.Index(fields=["tenant", "uuid"], name="webhooks_delivery_tenant"),
-            models.Index(fields=["status", "tenant", "uuid"], name="webhooks_delivery_status"),
+            # Delivered rows are the majority, and the tenant's index finds them as quickly.
+            SparseIndex(
+                fields=["status", "tenant", "uuid"],
+                name="webhooks_delivery_undelivered",
+                only=reduce(or_, [Q(status=s) for s in Status.values if s != Status.DELIVERED]),
+            ),
             SparseIndex(
                 fields=["status", "uuid"], name="webhooks_delivery_failed", only=Q(status="failed")
             ),

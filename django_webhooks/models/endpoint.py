@@ -87,6 +87,11 @@ class Endpoint(models.Model):
 
     failure_count = models.PositiveIntegerField(default=0)
     failing_since = clock.InstantField(null=True, blank=True)
+    # The part of those failures, and of that time, that does not count towards disabling.
+    excused_failures = models.PositiveIntegerField(default=0, db_default=0)
+    excused_seconds = models.FloatField(default=0, db_default=0)
+    # Something has succeeded since the URL was saved or reactivated.
+    confirmed = models.BooleanField(default=False, db_default=False)
     # What the owner was last told, until a success ends the incident.
     incident = models.CharField(max_length=10, blank=True)
     last_success_at = clock.InstantField(null=True, blank=True)

@@ -1,0 +1,39 @@
+from django.db import migrations, models
+
+from django_webhooks.migrations._indexes import AddIndexOnline, RemoveIndexOnline
+from django_webhooks.models.base import SparseIndex
+
+
+class Migration(migrations.Migration):
+    atomic = False
+
+    dependencies = [("django_webhooks", "0004_delivery_columns")]
+
+    operations = [
+        AddIndexOnline(
+            model_name="delivery",
+            index=SparseIndex(
+                fields=["due_at", "subscription"],
+                name="webhooks_delivery_due",
+                only=models.Q(("due_at__isnull", False)),
+            ),
+        ),
+        AddIndexOnline(
+            model_name="delivery",
+            index=SparseIndex(
+                fields=["status", "tenant", "uuid"],
+                name="webhooks_delivery_undelivered",
+                only=models.Q(
+                    ("status", "pending"),
+                    ("status", "failed"),
+                    ("status", "cleared"),
+                    ("status", "polling"),
+                    _connector="OR",
+                ),
+            ),
+        ),
+        RemoveIndexOnline(
+            model_name="delivery",
+            name="webhooks_delivery_status",
+        ),
+    ]
