@@ -19,7 +19,7 @@ from benchmarks.harness.bench import Bench
 from benchmarks.harness.databases import Databases
 from benchmarks.harness.processes import ROOT
 from benchmarks.receiver import remote
-from benchmarks.scenarios import SCENARIOS, Scenario, backlog
+from benchmarks.scenarios import SCENARIOS, Scenario, drains
 
 
 def main(scratch: Path) -> int:
@@ -31,6 +31,7 @@ def main(scratch: Path) -> int:
         bench = Bench(
             runs=range(options.runs),
             scale=options.scale,
+            peers=options.peers,
             py_spy=options.py_spy,
             output=options.output.resolve(),
             scratch=scratch,
@@ -38,7 +39,7 @@ def main(scratch: Path) -> int:
             databases=Databases(scratch, cleanup, keep=options.keep),
             receiver=cleanup.enter_context(remote.start(os.environ["BENCH_CA"])),
         )
-        failed = _run(bench, {"tune": backlog.tune} if options.tune else chosen)
+        failed = _run(bench, {"tune": drains.tune} if options.tune else chosen)
     reporting.write(bench, failed)
     return 1 if failed else 0
 
@@ -67,7 +68,9 @@ def _parse() -> argparse.Namespace:
     add("--only", nargs="+", choices=SCENARIOS, metavar="NAME", help=", ".join(SCENARIOS))
     add("--runs", type=int, default=3, help="how many to take the median of (default: 3)")
     add("--scale", type=float, default=1.0, help="shrinks the workloads, for a quick try")
-    add("--tune", action="store_true", help="sweeps the settings of the three peers instead")
+    peers = list(drains.PEERS)
+    add("--peers", nargs="*", choices=peers, default=peers, help="default: all")
+    add("--tune", action="store_true", help="sweeps the settings of graphile-worker instead")
     add("--keep", action="store_true", help="keeps the PostgreSQL and MariaDB databases")
     add(
         "--py-spy",

@@ -13,9 +13,9 @@ from django_q.conf import Conf as QConf
 from benchmarks import chart
 from benchmarks.harness import processes
 from benchmarks.harness.bench import Bench
-from benchmarks.scenarios.backlog import BARE, CELERY, OURS, TASK_PER_DELIVERY
+from benchmarks.scenarios.drains import OURS, PEERS
 
-PACKAGES = ["django", "django-q2", "djangorestframework", "psycopg", "pymysql", "urllib3"]
+PACKAGES = ["django", "django-q2", "djangorestframework", "psycopg", "pymysql", "pycurl"]
 
 
 def write(bench: Bench, failed: list[str]) -> None:
@@ -25,7 +25,7 @@ def write(bench: Bench, failed: list[str]) -> None:
         "results.json": json.dumps({**about, "rows": rows}, indent=2, ensure_ascii=False),
         "results.md": _markdown(bench, about),
     }
-    names = [OURS, TASK_PER_DELIVERY, CELERY, BARE]
+    names = [f"Drain: {name}" for name in (OURS, *(name for name, _ in PEERS.values()))]
     if bars := {n.partition(": ")[2]: row.median for n in names if (row := bench.reported(n))}:
         files["drain.svg"] = chart.bars("Deliveries per second: 50 endpoints, 1 KB", bars)
     for name, text in files.items():

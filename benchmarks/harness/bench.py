@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchmarks.harness.databases import Databases
 from benchmarks.harness.results import Row
+from benchmarks.harness.workload import Load
 from benchmarks.receiver.remote import Receiver
 
 
@@ -13,6 +14,7 @@ from benchmarks.receiver.remote import Receiver
 class Bench:
     runs: range
     scale: float
+    peers: list[str]
     py_spy: list[str] | None
     output: Path
     scratch: Path
@@ -25,6 +27,14 @@ class Bench:
 
     def scaled(self, count: int, least: int = 1) -> int:
         return max(round(count * self.scale), least)
+
+    def scaled_load(self, load: Load) -> Load:
+        """Many endpoints shrink with the backlog, so that each keeps its share of it."""
+        if load.endpoints >= 1000:
+            load = load._replace(
+                endpoints=self.scaled(load.endpoints), hosts=self.scaled(load.hosts)
+            )
+        return load._replace(deliveries=self.scaled(load.deliveries))
 
     def report(self, row: Row) -> Row:
         self.rows.append(row)

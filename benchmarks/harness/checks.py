@@ -30,7 +30,7 @@ def wait_for(what: str, count: Callable[[], int], wanted: int, every: float = 0.
         time.sleep(every)
 
 
-def require_delivered(totals: Totals, count: int, retries: int = 0) -> None:
+def require_delivered(totals: Totals, count: int) -> None:
     require(totals.distinct == count, f"{totals.distinct} deliveries arrived, not {count}.")
-    require(totals.repeats == retries, f"{totals.repeats} arrived again, not {retries}.")
+    require(not totals.duplicates, f"{totals.duplicates} deliveries arrived twice.")
     require(not totals.forged, f"{totals.forged} of {totals.checked} signatures were wrong.")

@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
-from django_q.conf import Conf as QConf
-
 from benchmarks.harness import processes
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.checks import wait_for
@@ -41,7 +39,7 @@ def settled(bench: Bench, workers: int | None = None) -> Iterator[int]:
 
 
 def worker_pids(workers: int | None = None) -> list[int]:
-    wait_for("workers", Worker.objects.count, workers or QConf.WORKERS)
+    wait_for("workers", Worker.objects.count, workers or 1)
     return list(Worker.objects.values_list("pid", flat=True))
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import dj_database_url
+import psutil
 from django.contrib.contenttypes.models import ContentType
 from django.core.management import call_command
 from django.db import connection, connections
@@ -49,6 +50,12 @@ class Databases:
             self._empty = self._cleanup.enter_context(self._new(vendor))
             self._migrate()
         with self.copy(self._empty) as name:
+            yield name
+
+    @contextmanager
+    def bare(self) -> Iterator[str]:
+        """On PostgreSQL, with no tables."""
+        with self.copy("template0") as name:
             yield name
 
     @contextmanager
@@ -93,6 +100,16 @@ def scalar(sql: str) -> Any:
     with connection.cursor() as cursor:
         cursor.execute(sql)
         return cursor.fetchone()[0]
+
+
+def server_pids() -> list[int]:
+    """The processes that work for the current database, apart from this connection's."""
+    if connection.vendor != "postgresql":
+        names = ("mariadbd", "mysqld") if connection.vendor == "mysql" else ()
+        return [p.pid for p in psutil.process_iter(["name"]) if p.info["name"] in names]
+    sql = """SELECT array_agg(pid) FROM pg_stat_activity
+        WHERE (datname = current_database() OR datname IS NULL) AND pid <> pg_backend_pid()"""
+    return list(scalar(sql))
 
 
 def execute(sql: str, params: dict[str, Any] | None = None) -> None:

@@ -6,17 +6,17 @@ from datetime import datetime
 from typing import NamedTuple
 
 import psutil
-from django.db import connection
 
 from benchmarks.harness import cluster, databases, processes, workload
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.checks import require, require_delivered, wait_for
 from benchmarks.harness.results import Row, Target, medians
-from benchmarks.harness.workload import KB, Subscriber
-from django_webhooks.models import Attempt, Delivery, Event, Status, clock
+from benchmarks.harness.workload import Load
+from django_webhooks.models import Attempt, Delivery, Status, clock
 from django_webhooks.transport import Reason
 
-PEAK = "worker peak MB"
+PEAK = "peak MB"
+STORED = "bytes stored"
 
 
 class Drain(NamedTuple):
@@ -24,8 +24,8 @@ class Drain(NamedTuple):
     details: dict[str, float]
 
 
-def watch(bench: Bench, sender_pid: int, count: int, recorded: Callable[[], int] | None) -> Drain:
-    """From the first arrival until the last one has arrived and, if the sender records, is stored.
+def watch(bench: Bench, sender_pid: int, count: int, recorded: Callable[[], int]) -> Drain:
+    """From the first arrival until the first attempt of every delivery is recorded.
 
     CPU time is read a moment after the first arrival, and divided by the arrivals since then.
     """
@@ -35,30 +35,24 @@ def watch(bench: Bench, sender_pid: int, count: int, recorded: Callable[[], int]
         require(sender.status() != psutil.STATUS_ZOMBIE, "The sender exited.")
         return receiver.totals().distinct
 
-    def cpu() -> dict[str, float]:
+    def cpu() -> dict[str, dict[int, float]]:
         return {
-            "sender": processes.cpu_seconds(processes.family(sender_pid)),
-            "database": processes.cpu_seconds(processes.database_servers(connection.vendor)),
-            "receiver": processes.cpu_seconds(processes.family(receiver.process.pid)),
+            "sender": processes.cpu_times(processes.family(sender_pid)),
+            "database": processes.cpu_times(databases.server_pids()),
+            "receiver": processes.cpu_times([receiver.process.pid]),
         }
 
     wait_for("arrivals", arrived, 1, every=0.01)
     before, head_start = cpu(), arrived()
-    ended_at = _wait_for_last(arrived, count, recorded)
+    wait_for("arrivals", arrived, count)
+    ended_at = wait_for("attempts", recorded, count, every=0.005)
     after, totals = cpu(), receiver.totals()
     require_delivered(totals, count)
     details = {"deliveries": float(count), "connections": totals.connections}
     for part in before:
-        spent = after[part] - before[part]
-        details[f"{part} CPU µs each"] = spent * 1e6 / max(count - head_start, 1)
-    return Drain(count / ((ended_at or totals.last_at) - totals.first_at), details)
-
-
-def _wait_for_last(
-    arrived: Callable[[], int], count: int, recorded: Callable[[], int] | None
-) -> float | None:
-    wait_for("arrivals", arrived, count, every=0.05)
-    return wait_for("attempts", recorded, count, every=0.005) if recorded else None
+        spent = processes.cpu_spent(before[part], after[part])
+        details[f"{part} µs"] = spent * 1e6 / max(count - head_start, 1)
+    return Drain(count / (ended_at - totals.first_at), details)
 
 
 def successes_since(moment: datetime) -> Callable[[], int]:
@@ -74,45 +68,39 @@ def require_recorded(since: datetime, count: int) -> None:
 
 def drain(
     bench: Bench,
-    subscribers: Sequence[Subscriber],
-    count: int,
-    size: int = KB,
+    load: Load,
     meanwhile: AbstractContextManager[None] | None = None,
 ) -> Drain:
-    """Emits a backlog, then starts a cluster."""
-    since = clock.now()
-    workload.emit_backlog(subscribers, count, size)
+    """Subscribes and emits in the current database, then starts a cluster."""
+    since, count = clock.now(), load.deliveries
+    subscribers = workload.subscribe(
+        bench.receiver, load.endpoints, load.behaviour, hosts=load.hosts
+    )
+    workload.emit_backlog(subscribers, count, load.size)
     bench.receiver.expect(workload.secrets_of(subscribers))
+    first_attempts = Attempt.objects.since(since).filter(number=1)
     with meanwhile or nullcontext(), cluster.started(bench) as pid:
-        result = watch(bench, pid, count, successes_since(since))
+        result = watch(bench, pid, count, first_attempts.count)
         result.details[PEAK] = max(map(processes.peak_megabytes, cluster.worker_pids()))
-    require_recorded(since, count)
+    if load.behaviour != "mixed":
+        require_recorded(since, count)
     return result
 
 
-def drain_empty(
-    bench: Bench,
-    count: int,
-    *,
-    endpoints: int = 50,
-    behaviour: str = "ok",
-    hosts: int = 1,
-    size: int = KB,
-    vendor: str = "postgresql",
-) -> Drain:
+def drain_empty(bench: Bench, load: Load, vendor: str = "postgresql") -> Drain:
     """The same, in a new database."""
     with bench.databases.empty(vendor):
-        subscribers = workload.subscribe(bench.receiver, endpoints, behaviour, hosts=hosts)
-        result = drain(bench, subscribers, count, size)
+        result = drain(bench, load)
         if vendor == "postgresql":
-            result.details["bytes stored each"] = _stored_bytes() / count
+            result.details[STORED] = stored_bytes() / load.deliveries
         return result
 
 
-def _stored_bytes() -> int:
+def stored_bytes() -> int:
     """With indexes, and with the dead rows that no vacuum has freed yet."""
-    tables = [model._meta.db_table for model in (Event, Delivery, Attempt)]
-    return sum(databases.scalar(f"SELECT pg_total_relation_size('{table}')") for table in tables)
+    sql = """SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables
+        WHERE relname ~ '^django_webhooks_(event|delivery|attempt)'"""
+    return int(databases.scalar(sql))
 
 
 def rate_row(name: str, drains: Sequence[Drain], target: Target | None = None) -> Row:

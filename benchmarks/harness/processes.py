@@ -11,20 +11,18 @@ from typing import Any
 import psutil
 
 ROOT = Path(__file__).parents[2]
-DATABASE_SERVERS = {
-    "postgresql": ["postgres"],
-    "mysql": ["mariadbd", "mysqld"],
-    "sqlite": [],
-}
 
 
 @contextmanager
 def running(
-    command: Sequence[str | Path], env: Mapping[str, str] | None = None, **streams: Any
+    command: Sequence[str | Path],
+    env: Mapping[str, str] | None = None,
+    cwd: Path = ROOT,
+    **streams: Any,
 ) -> Iterator["subprocess.Popen[str]"]:
     with subprocess.Popen(
         command,
-        cwd=ROOT,
+        cwd=cwd,
         env={**os.environ, **(env or {})},
         text=True,
         start_new_session=True,
@@ -39,10 +37,13 @@ def running(
 
 @contextmanager
 def logging_to(
-    log: Path, command: Sequence[str | Path], env: Mapping[str, str] | None = None
+    log: Path,
+    command: Sequence[str | Path],
+    env: Mapping[str, str] | None = None,
+    cwd: Path = ROOT,
 ) -> Iterator["subprocess.Popen[str]"]:
     """Like `running`. If the block fails, its error carries the end of the log."""
-    with log.open("w") as file, running(command, env, stdout=file, stderr=file) as process:
+    with log.open("w") as file, running(command, env, cwd, stdout=file, stderr=file) as process:
         try:
             yield process
         except Exception as error:
@@ -50,32 +51,37 @@ def logging_to(
             raise
 
 
-def output_of(command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> str:
-    with running(command, env, stdout=subprocess.PIPE) as process:
+def output_of(
+    command: Sequence[str | Path], env: Mapping[str, str] | None = None, cwd: Path = ROOT
+) -> str:
+    with running(command, env, cwd, stdout=subprocess.PIPE) as process:
         output, _ = process.communicate()
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command, output)
     return output
 
 
-def family(pid: int) -> list[psutil.Process]:
-    parent = psutil.Process(pid)
-    return [parent, *parent.children(recursive=True)]
+def family(pid: int) -> list[int]:
+    """The process group that `running` gave it, which holds its orphans too."""
+    members = []
+    for other in psutil.pids():
+        with suppress(ProcessLookupError):
+            if os.getpgid(other) == pid:
+                members.append(other)
+    return members
 
 
-def database_servers(vendor: str) -> list[psutil.Process]:
-    """All of this machine's, whoever they work for."""
-    return [p for p in psutil.process_iter(["name"]) if p.info["name"] in DATABASE_SERVERS[vendor]]
-
-
-def cpu_seconds(processes: Iterable[psutil.Process]) -> float:
-    """With that of their children that have ended."""
-    total = 0.0
-    for process in processes:
+def cpu_times(pids: Iterable[int]) -> dict[int, float]:
+    """Seconds so far, of those that still run."""
+    times = {}
+    for pid in pids:
         with suppress(psutil.NoSuchProcess):
-            times = process.cpu_times()
-            total += times.user + times.system + times.children_user + times.children_system
-    return total
+            times[pid] = sum(psutil.Process(pid).cpu_times()[:2])
+    return times
+
+
+def cpu_spent(before: Mapping[int, float], after: Mapping[int, float]) -> float:
+    return sum(seconds - before.get(pid, 0) for pid, seconds in after.items())
 
 
 def peak_megabytes(pid: int) -> float:

@@ -18,6 +18,19 @@ from django_webhooks.transport import mask_url
 KB = 1000
 BYTES_PER_EMIT = 5_000_000
 
+# In bytes. Between two bounds, each doubling of the size is as likely as any other.
+Size = int | tuple[int, int]
+
+
+class Load(NamedTuple):
+    """A backlog, as every sender gets it."""
+
+    deliveries: int
+    endpoints: int = 50
+    hosts: int = 1
+    behaviour: str = "ok"
+    size: Size = KB
+
 
 class Subscriber(NamedTuple):
     id: int
@@ -64,17 +77,19 @@ def secrets_of(subscribers: Sequence[Subscriber]) -> dict[str, str]:
 
 
 def orders(
-    subscribers: Sequence[Subscriber], count: int, size: int = KB
+    subscribers: Sequence[Subscriber], count: int, size: Size = KB
 ) -> Iterator[dict[str, Any]]:
     """For each subscriber in turn: `size` bytes of JSON, which the database cannot compress."""
     random = Random(0)
+    least, most = (size, size) if isinstance(size, int) else size
     for number, subscriber in zip(range(count), cycle(subscribers)):
         order = {"id": number, "store": subscriber.store, "notes": ""}
-        room = size - len(encode(order))
+        room = round(least * (most / least) ** random.random()) - len(encode(order))
         yield {**order, "notes": random.randbytes(room // 2 + 1).hex()[:room]}
 
 
-def emit_backlog(subscribers: Sequence[Subscriber], count: int, size: int = KB) -> None:
+def emit_backlog(subscribers: Sequence[Subscriber], count: int, size: Size = KB) -> None:
     remaining = orders(subscribers, count, size)
-    while batch := list(islice(remaining, BYTES_PER_EMIT // size)):
+    largest = size if isinstance(size, int) else size[1]
+    while batch := list(islice(remaining, BYTES_PER_EMIT // largest)):
         order_paid.emit_many(batch)

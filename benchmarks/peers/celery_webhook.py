@@ -1,24 +1,23 @@
-"""Peer (b): django-webhook on Celery and Redis, with an environment and a Redis of its own."""
+"""django-webhook on Celery and Redis, with an environment and a Redis of its own."""
 
 import json
 import socket
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib.metadata import version
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, cast
 
 from benchmarks.harness import databases, draining, processes, workload
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.checks import require, wait_for
-from benchmarks.harness.workload import Subscriber
+from benchmarks.harness.workload import Load, Subscriber
+from benchmarks.peers import environments
 
-ENVIRONMENT = processes.ROOT / "build" / "bench-peer"
-PYTHON = ENVIRONMENT / "bin" / "python"
 SITE = "benchmarks.peers.celery_site"
+# The best of 2, 3, 4 and 8 on two cores.
 CONCURRENCY = 4
-CANDIDATES = (2, 3, 4, 8)
 
 
 class Site(NamedTuple):
@@ -31,13 +30,12 @@ def time_saves(bench: Bench, count: int) -> dict[str, float]:
         return _save(bench, site, workload.subscribe(bench.receiver, 1), count)
 
 
-def drain(
-    bench: Bench, count: int, endpoints: int, concurrency: int = CONCURRENCY
-) -> draining.Drain:
+def drain(bench: Bench, load: Load) -> draining.Drain:
     """It has no tenants, so every save goes to every endpoint."""
-    saves = max(count // endpoints, 2)
-    command: list[str | Path] = [PYTHON, "-m", "celery", f"--app={SITE}.app", "worker"]
-    command += [f"--concurrency={concurrency}", "--loglevel=ERROR"]
+    endpoints, python = load.endpoints, environments.python(install())
+    saves = max(load.deliveries // endpoints, 2)
+    command: list[str | Path] = [python, "-m", "celery", f"--app={SITE}.app", "worker"]
+    command += [f"--concurrency={CONCURRENCY}", "--loglevel=ERROR"]
     command += ["--without-gossip", "--without-mingle", "--without-heartbeat"]
     with _site(bench) as site:
         subscribers = workload.subscribe(bench.receiver, endpoints)
@@ -56,7 +54,8 @@ def _save(
     bench: Bench, site: Site, subscribers: Sequence[Subscriber], count: int
 ) -> dict[str, float]:
     job = {"secrets_by_url": {each.url: each.secret for each in subscribers}, "count": count}
-    output = processes.output_of([PYTHON, "-m", SITE, json.dumps(job)], site.env)
+    python = environments.python(install())
+    output = processes.output_of([python, "-m", SITE, json.dumps(job)], site.env)
     timing, versions = json.loads(output)
     bench.versions.update(versions)
     queued = int(processes.output_of(["redis-cli", "-p", str(site.redis_port), "llen", "celery"]))
@@ -66,7 +65,6 @@ def _save(
 
 @contextmanager
 def _site(bench: Bench) -> Iterator[Site]:
-    _install()
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     # It keeps nothing on disk, which is the peer's fastest setting.
@@ -82,15 +80,8 @@ def _site(bench: Bench) -> Iterator[Site]:
         yield Site(env, port)
 
 
-def _install() -> None:
-    """With our own Django where the peer supports it, so that a save costs both the same."""
-    django = version("django") if version("django").startswith("5.") else "5.2.*"
-    wanted = ["django-webhook==0.0.15", "celery[redis]", "hiredis", f"django=={django}"]
-    wanted.append(f"psycopg[binary]=={version('psycopg')}")
-    receipt = ENVIRONMENT / "installed.json"
-    if receipt.exists() and json.loads(receipt.read_text()) == [sys.version, *wanted]:
-        return
-    print(f"Installing django-webhook in {ENVIRONMENT}.", flush=True)
-    processes.output_of([sys.executable, "-m", "venv", "--clear", ENVIRONMENT])
-    processes.output_of([PYTHON, "-m", "pip", "install", "--quiet", *wanted])
-    receipt.write_text(json.dumps([sys.version, *wanted]))
+def install() -> Path:
+    requirements = ["django-webhook==0.0.15", "celery[redis]", "hiredis"]
+    requirements += environments.shared_requirements()
+    pip_install = partial(environments.pip_install, requirements=requirements)
+    return environments.ensure("celery", [sys.version, *requirements], pip_install)

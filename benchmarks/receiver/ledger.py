@@ -8,10 +8,16 @@ from typing import NamedTuple
 
 CHECK_EVERY = 50
 
+# A path, and the id of an event.
+Key = tuple[bytes, bytes]
+
 
 class Totals(NamedTuple):
     distinct: int
-    repeats: int
+    # Arrived again after a failure.
+    retries: int
+    # Arrived again after a success.
+    duplicates: int
     checked: int
     forged: int
     connections: int
@@ -23,30 +29,35 @@ class Totals(NamedTuple):
 class Ledger:
     def __init__(self, secrets: Mapping[str, str]) -> None:
         self.secrets = secrets
-        # By path and id.
-        self.first_arrivals: dict[tuple[bytes, bytes], float] = {}
-        self.second_arrivals: dict[tuple[bytes, bytes], float] = {}
-        self.repeats = self.checked = self.forged = self.connections = self.hanging = 0
+        self.first_arrivals: dict[Key, float] = {}
+        self.retries: dict[Key, float] = {}
+        self.failed: set[Key] = set()
+        self.duplicates = self.checked = self.forged = self.connections = self.hanging = 0
 
-    def enter(self, path: bytes, headers: Mapping[bytes, bytes], body: bytes) -> bool:
-        """True if this delivery is new."""
-        # django-webhook sends no id, but its bodies differ.
-        key = path, headers.get(b"webhook-id") or b"%d" % hash(body)
+    def enter(self, key: Key, head: bytes, body: bytes, fail_every: int) -> bool:
+        """Counts a request, and says whether it succeeds. Only a first attempt can fail."""
         if key in self.first_arrivals:
-            self.repeats += 1
-            self.second_arrivals.setdefault(key, time.time())
-            return False
-        if len(self.first_arrivals) % CHECK_EVERY == 0:
-            self.checked += 1
-            self.forged += not is_signed(self.secrets[path.decode()], headers, body)
+            if key in self.failed and key not in self.retries:
+                self.retries[key] = time.time()
+            else:
+                self.duplicates += 1
+            return True
+        number = len(self.first_arrivals)
         self.first_arrivals[key] = time.time()
+        if number % CHECK_EVERY == 0:
+            self.checked += 1
+            self.forged += not is_signed(self.secrets[key[0].decode()], head, body)
+        if fail_every and number % fail_every == 0:
+            self.failed.add(key)
+            return False
         return True
 
     def totals(self) -> Totals:
         times = self.first_arrivals.values()
         return Totals(
             len(times),
-            self.repeats,
+            len(self.retries),
+            self.duplicates,
             self.checked,
             self.forged,
             self.connections,
@@ -56,8 +67,10 @@ class Ledger:
         )
 
 
-def is_signed(secret: str, headers: Mapping[bytes, bytes], body: bytes) -> bool:
+def is_signed(secret: str, head: bytes, body: bytes) -> bool:
     """Shares no code with the senders."""
+    fields = (line.partition(b":") for line in head.splitlines()[1:])
+    headers = {name.lower(): value.strip() for name, _, value in fields}
     if signature := headers.get(b"django-webhook-signature-v1"):
         signed = headers[b"django-webhook-request-timestamp"] + b":" + body
         return signature.decode() == hmac.digest(secret.encode(), signed, "sha256").hex()

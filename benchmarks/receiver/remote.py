@@ -25,6 +25,10 @@ class Receiver:
         """Starts counting from zero."""
         self._call("expect", secrets_by_path)
 
+    def stall(self, paths: Sequence[str]) -> None:
+        """These hang from now on, until `expect` is called."""
+        self._call("stall", paths)
+
     def totals(self) -> Totals:
         return Totals(*self._call("totals"))
 

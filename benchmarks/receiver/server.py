@@ -1,119 +1,168 @@
-"""The receiver's process. It takes commands on standard input, and ends when that does.
+"""The receiver's process. It takes commands on standard input, and ends when that does."""
 
-A path starts with what the endpoint does: /ok/, /slow/, /close/, /hang/, or /flaky/, which fails
-each delivery once.
-"""
-
-import asyncio
+import gc
+import heapq
 import json
 import resource
+import select
+import socket
 import ssl
 import sys
-from typing import Any, cast
+import time
+from functools import cache
+from random import Random
+from typing import NamedTuple
 
 import trustme
-import uvloop
-from httptools import HttpRequestParser
 
-from benchmarks.receiver.ledger import Ledger
-
-SLOW_SECONDS = 0.2
-OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
-OK_AND_CLOSE = b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\nok"
-ERROR = b"HTTP/1.1 500 Internal Server Error\r\nContent-Length: 0\r\n\r\n"
+from benchmarks.receiver.connection import Connection, header
+from benchmarks.receiver.ledger import Ledger, Totals
 
 
-class Connection(asyncio.Protocol):
-    def __init__(self, server: "Server") -> None:
-        self._server = server
-        self._parser = HttpRequestParser(self)
+class Behaviour(NamedTuple):
+    # It answers after a time between these two, in seconds.
+    delay: tuple[float, float] | None = None
+    closes: bool = False
+    fail_every: int = 0
+    hangs: bool = False
 
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = cast("asyncio.Transport", transport)
-        self._server.ledger.connections += 1
 
-    def data_received(self, data: bytes) -> None:
-        self._parser.feed_data(data)
+# A path is /behaviour/batch/number.
+BEHAVIOURS = {
+    "ok": Behaviour(),
+    "slow": Behaviour(delay=(0.2, 0.2)),
+    "slower": Behaviour(delay=(1.2, 1.2)),
+    "close": Behaviour(closes=True),
+    "hang": Behaviour(hangs=True),
+    "flaky": Behaviour(fail_every=1),
+    "mixed": Behaviour(delay=(0.05, 0.5), fail_every=50),
+}
+# By whether it succeeds, and whether it closes the connection.
+ANSWERS = {
+    (succeeds, closes): b"HTTP/1.1 %s\r\n%sContent-Length: 2\r\n\r\n{}" % (status, connection)
+    for succeeds, status in [(True, b"200 OK"), (False, b"500 Internal Server Error")]
+    for closes, connection in [(True, b"Connection: close\r\n"), (False, b"")]
+}
 
-    def on_message_begin(self) -> None:
-        self._path = b""
-        self._headers: dict[bytes, bytes] = {}
-        self._chunks: list[bytes] = []
 
-    def on_url(self, url: bytes) -> None:
-        self._path += url
-
-    def on_header(self, name: bytes, value: bytes) -> None:
-        self._headers[name.lower()] = value
-
-    def on_body(self, body: bytes) -> None:
-        self._chunks.append(body)
-
-    def on_message_complete(self) -> None:
-        behaviour, ledger = self._path.split(b"/")[1], self._server.ledger
-        if behaviour == b"hang":
-            ledger.hanging += 1
-            return
-        is_new = ledger.enter(self._path, self._headers, b"".join(self._chunks))
-        if behaviour == b"slow":
-            asyncio.get_running_loop().call_later(SLOW_SECONDS, self._answer_late)
-        elif behaviour == b"close":
-            self._transport.write(OK_AND_CLOSE)
-            self._transport.close()
-        else:
-            self._transport.write(ERROR if behaviour == b"flaky" and is_new else OK)
-
-    def _answer_late(self) -> None:
-        if not self._transport.is_closing():
-            self._transport.write(OK)
+@cache
+def _behaviour(path: bytes) -> Behaviour:
+    _, name, _, number = path.decode().split("/")
+    if name == "mixed" and int(number) % 3 == 0:
+        return BEHAVIOURS[name]._replace(closes=True)
+    return BEHAVIOURS[name]
 
 
 class Server:
-    """Its public methods are the commands."""
+    """Its public methods, apart from `serve`, are the commands."""
 
     def __init__(self, ca_path: str) -> None:
-        self.ledger = Ledger({})
-        self._authority = trustme.CA()
-        self._authority.cert_pem.write_to_path(ca_path)
-        self._listeners: dict[str, asyncio.Server] = {}
+        root = trustme.CA()
+        root.cert_pem.write_to_path(ca_path)
+        self._authority = root.create_child_ca()
+        self._ledger = Ledger({})
+        self._stalled: set[bytes] = set()
+        self._random = Random(0)
+        self._ports: dict[str, int] = {}
+        self._epoll = select.epoll()
+        # By file descriptor.
+        self._listeners: dict[int, tuple[socket.socket, ssl.SSLContext]] = {}
+        self._connections: dict[int, Connection] = {}
+        # A heap, by the time at which each is due. The id settles a tie.
+        self._late_answers: list[tuple[float, int, Connection, bool, bool]] = []
 
-    async def listen(self, hosts: list[str]) -> list[int]:
-        """Each host's port. Each has a certificate of its own."""
-        for host in set(hosts) - self._listeners.keys():
+    def listen(self, hosts: list[str]) -> list[int]:
+        """Each host's port. Each has a certificate of its own, under an intermediate authority."""
+        for host in set(hosts) - self._ports.keys():
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             # OpenSSL's own first choice. A system that prefers P-384 makes a handshake cost this
             # process five times as much, and the receiver would be what is measured.
             context.set_ecdh_curve("X25519")
             self._authority.issue_cert(host).configure_cert(context)
-            self._listeners[host] = await asyncio.get_running_loop().create_server(
-                lambda: Connection(self), host, 0, ssl=context, backlog=4096
-            )
-        return [self._listeners[host].sockets[0].getsockname()[1] for host in hosts]
+            listener = socket.create_server((host, 0), backlog=4096)
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self._listeners[listener.fileno()] = listener, context
+            self._epoll.register(listener, select.EPOLLIN)
+            self._ports[host] = listener.getsockname()[1]
+        return [self._ports[host] for host in hosts]
 
-    async def expect(self, secrets: dict[str, str]) -> None:
-        self.ledger = Ledger(secrets)
+    def expect(self, secrets: dict[str, str]) -> None:
+        self._ledger, self._stalled = Ledger(secrets), set()
 
-    async def totals(self) -> Any:
-        return self.ledger.totals()
+    def stall(self, paths: list[str]) -> None:
+        self._stalled = {path.encode() for path in paths}
 
-    async def arrivals(self) -> dict[str, list[float]]:
-        """When each event first came and, if it did, came again."""
-        times = {id_.decode(): [at] for (_, id_), at in self.ledger.first_arrivals.items()}
-        for (_, id_), at in self.ledger.second_arrivals.items():
+    def totals(self) -> Totals:
+        return self._ledger.totals()
+
+    def arrivals(self) -> dict[str, list[float]]:
+        """When each event first came and, if that failed, when it came again."""
+        times = {id_.decode(): [at] for (_, id_), at in self._ledger.first_arrivals.items()}
+        for (_, id_), at in self._ledger.retries.items():
             times[id_.decode()].append(at)
         return times
 
+    def serve(self) -> None:
+        self._epoll.register(sys.stdin, select.EPOLLIN)
+        late = self._late_answers
+        while True:
+            timeout = max(late[0][0] - time.monotonic(), 0) if late else None
+            for descriptor, _ in self._epoll.poll(timeout):
+                if connection := self._connections.get(descriptor):
+                    self._read(connection)
+                elif descriptor in self._listeners:
+                    self._accept(*self._listeners[descriptor])
+                elif line := sys.stdin.readline():
+                    name, *arguments = json.loads(line)
+                    print(json.dumps(getattr(self, name)(*arguments)), flush=True)
+                else:
+                    return
+            while late and late[0][0] <= time.monotonic():
+                self._answer(*heapq.heappop(late)[2:])
 
-async def serve(ca_path: str) -> None:
-    server, commands = Server(ca_path), asyncio.StreamReader(limit=2**26)
-    protocol = asyncio.StreamReaderProtocol(commands)
-    await asyncio.get_running_loop().connect_read_pipe(lambda: protocol, sys.stdin)
-    async for line in commands:
-        name, *arguments = json.loads(line)
-        print(json.dumps(await getattr(server, name)(*arguments)), flush=True)
+    def _accept(self, listener: socket.socket, context: ssl.SSLContext) -> None:
+        sock, _ = listener.accept()
+        self._connections[sock.fileno()] = Connection(sock, context)
+        self._epoll.register(sock, select.EPOLLIN)
+        self._ledger.connections += 1
+
+    def _read(self, connection: Connection) -> None:
+        try:
+            request = connection.read()
+        except OSError:
+            return self._close(connection)
+        if request is None:
+            return None
+        head, lower, body = request
+        path = head.split(b" ", 2)[1]
+        delay, closes, fail_every, hangs = _behaviour(path)
+        if hangs or path in self._stalled:
+            self._ledger.hanging += 1
+            return None
+        # django-webhook sends no id, but its bodies differ.
+        id_ = header(lower, b"\nwebhook-id:") or b"%d" % hash(body)
+        succeeds = self._ledger.enter((path, id_), head, body, fail_every)
+        if delay is None:
+            return self._answer(connection, succeeds, closes)
+        due = time.monotonic() + self._random.uniform(*delay)
+        heapq.heappush(self._late_answers, (due, id(connection), connection, succeeds, closes))
+        return None
+
+    def _answer(self, connection: Connection, succeeds: bool, closes: bool) -> None:
+        try:
+            connection.write(ANSWERS[succeeds, closes], last=closes)
+        except OSError:
+            closes = True
+        if closes:
+            self._close(connection)
+
+    def _close(self, connection: Connection) -> None:
+        self._connections.pop(connection.sock.fileno(), None)
+        connection.sock.close()
 
 
 if __name__ == "__main__":
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    uvloop.run(serve(sys.argv[1]))
+    gc.disable()  # It makes no cycles, and a collection would walk the whole ledger.
+    Server(sys.argv[1]).serve()

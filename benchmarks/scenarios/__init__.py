@@ -5,8 +5,8 @@ from functools import partial
 
 from benchmarks.harness.bench import Bench
 from benchmarks.scenarios import (
-    backlog,
     commands,
+    drains,
     emitting,
     footprint,
     full_tables,
@@ -20,11 +20,12 @@ from benchmarks.scenarios import (
 Scenario = Callable[[Bench], None]
 
 SCENARIOS: dict[str, Scenario] = {
-    "drain": backlog.drain,
-    "celery": backlog.celery,
-    "slow": shapes.slow_receivers,
+    "drain": drains.drain,
+    "production": drains.production,
+    "one-endpoint": drains.one_endpoint,
+    "closing": drains.closing,
+    "celery": drains.celery,
     "fan-out": shapes.fan_out,
-    "subscriptions": shapes.many_subscriptions,
     "latency": partial(latency.latency, vendor="postgresql"),
     "latency-mariadb": partial(latency.latency, vendor="mysql"),
     "latency-sqlite": partial(latency.latency, vendor="sqlite"),
@@ -33,7 +34,7 @@ SCENARIOS: dict[str, Scenario] = {
     "idle": footprint.idle,
     "memory": footprint.memory,
     "huge-payloads": footprint.huge_payloads,
-    **{name: partial(shapes.untuned, scenario=name) for name in shapes.UNTUNED},
+    **{name: partial(shapes.drain, scenario=name) for name in shapes.SHAPES},
     # Last, since the disk is busy for a while after a million rows are written.
     "million": full_tables.million,
     "purging": full_tables.purging,

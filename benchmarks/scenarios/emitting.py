@@ -55,7 +55,7 @@ def _time_saves(
     job = json.dumps({"count": count, "bound": bound, "fields": fields})
     with bench.databases.empty():
         if subscribed:
-            subscribe(url=f"{bench.receiver.origins(1)[0]}/ok/")
+            subscribe(url=f"{bench.receiver.origins(1)[0]}/ok/save/0")
         output = processes.output_of([sys.executable, "-m", "benchmarks.shop.save", job])
         _require_queued(count if subscribed else 0)
     return cast("dict[str, float]", json.loads(output))

@@ -4,11 +4,12 @@ import time
 
 import psutil
 
-from benchmarks.harness import cluster, draining, processes, workload
+from benchmarks.harness import cluster, draining, workload
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.checks import require, wait_for
 from benchmarks.harness.draining import PEAK, drain_empty
 from benchmarks.harness.results import Row, Target
+from benchmarks.harness.workload import Load
 from django_webhooks.models import clock
 
 BACKLOG = 6000
@@ -23,7 +24,7 @@ IDLE_SECONDS = 4
 def memory(bench: Bench) -> None:
     count, peaks = bench.scaled(BACKLOG), []
     for backlog in (count, 10 * count):
-        samples = [drain_empty(bench, backlog).details[PEAK] for _ in bench.runs]
+        samples = [drain_empty(bench, Load(backlog)).details[PEAK] for _ in bench.runs]
         peaks.append(
             bench.report(Row(f"Worker memory: backlog of {backlog:,}", "MB", samples, LIMIT))
         )
@@ -35,7 +36,7 @@ def memory(bench: Bench) -> None:
 def huge_payloads(bench: Bench) -> None:
     count = bench.scaled(HUGE_PAYLOADS)
     # Slow receivers keep as many in flight as the worker allows.
-    drains = [drain_empty(bench, count, size=MIB, behaviour="slow") for _ in bench.runs]
+    drains = [drain_empty(bench, Load(count, size=MIB, behaviour="slow")) for _ in bench.runs]
     samples = [drain.details[PEAK] for drain in drains]
     details = {"lowest deliveries/s": min(drain.rate for drain in drains)}
     bench.report(Row(f"Worker memory: {count} payloads of 1 MiB", "MB", samples, LIMIT, details))
@@ -60,7 +61,7 @@ def idle(bench: Bench) -> None:
 
 
 def _busiest_percent(workers: list[psutil.Process]) -> float:
-    before = {worker: processes.cpu_seconds([worker]) for worker in workers}
+    before = {worker: sum(worker.cpu_times()[:2]) for worker in workers}
     time.sleep(IDLE_SECONDS)
-    spent = max(processes.cpu_seconds([worker]) - before[worker] for worker in workers)
+    spent = max(sum(worker.cpu_times()[:2]) - before[worker] for worker in workers)
     return spent / IDLE_SECONDS * 100

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from benchmarks.harness import draining, history, processes, workload
+from benchmarks.harness import draining, history, processes
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.checks import require, wait_for
-from benchmarks.scenarios.backlog import BACKLOG, ENDPOINTS, share_of_drain
+from benchmarks.scenarios.drains import DRAIN, share_of_drain
 from django_webhooks.models import Delivery, clock
 
 RETENTION_DAYS = 1
@@ -19,8 +19,7 @@ def million(bench: Bench) -> None:
     target, drains = share_of_drain(bench, 0.8), []
     with history.copy(bench, history.LARGE) as stored:
         for _ in bench.runs:
-            subscribers = workload.subscribe(bench.receiver, ENDPOINTS)
-            drains.append(draining.drain(bench, subscribers, bench.scaled(BACKLOG)))
+            drains.append(draining.drain(bench, bench.scaled_load(DRAIN)))
     bench.report(draining.rate_row(f"Drain at {stored.deliveries:,} stored", drains, target))
 
 
@@ -28,10 +27,9 @@ def purging(bench: Bench) -> None:
     target, drains = share_of_drain(bench, 0.8), []
     for _ in bench.runs:
         with history.copy(bench, history.LARGE) as stored:
-            subscribers = workload.subscribe(bench.receiver, ENDPOINTS)
             purged: dict[str, float] = {}
             meanwhile = _purging(bench, purged)
-            drain = draining.drain(bench, subscribers, bench.scaled(BACKLOG), meanwhile=meanwhile)
+            drain = draining.drain(bench, bench.scaled_load(DRAIN), meanwhile=meanwhile)
             drains.append(drain._replace(details=drain.details | purged))
     name = f"Drain at {stored.deliveries:,} stored, while purging"
     bench.report(draining.rate_row(name, drains, target))

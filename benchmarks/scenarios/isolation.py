@@ -86,7 +86,7 @@ def _measure(
         wait_for("retries scheduled", retries.note_due_times, retries.count)
         wait_for("successes", draining.successes_since(since), count + retries.count, every=0.2)
         totals, arrivals = bench.receiver.totals(), bench.receiver.arrivals()
-    require_delivered(totals, count + retries.count, retries.count)
+    require_delivered(totals, count + retries.count)
     require(totals.hanging >= hanging, f"Only {totals.hanging} requests were left hanging.")
     lateness = [arrivals[id_][1] - due_at for id_, due_at in retries.due_at.items()]
     require(min(lateness) > -0.05, f"A retry came {-min(lateness):.2f} s early.")

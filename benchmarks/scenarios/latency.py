@@ -5,9 +5,9 @@ from benchmarks.harness.bench import Bench
 from benchmarks.harness.checks import require_delivered, wait_for
 from benchmarks.harness.databases import NAMES
 from benchmarks.harness.workload import Subscriber
-from benchmarks.scenarios.backlog import ENDPOINTS
 from django_webhooks.models import clock
 
+ENDPOINTS = 50
 EVENTS = 1000
 LIMITS = {"postgresql": {50: 10, 99: 50}, "mysql": {99: 250}, "sqlite": {99: 250}}
 

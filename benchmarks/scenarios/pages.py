@@ -7,7 +7,6 @@ from benchmarks.harness import history, visiting
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.checks import require
 from benchmarks.harness.visiting import Site, Visit
-from django_webhooks.admin.base import CURSOR
 from django_webhooks.models import Delivery, Status, clock
 
 NOTHING = "no-such-order"
@@ -60,7 +59,7 @@ PAGES = {
         "delivery/?q={reference}",
         "delivery/?q={event}",
         f"delivery/?q={NOTHING}",
-        "delivery/?{cursor}={delivery}",
+        "delivery/?before={delivery}",
         "delivery/{delivery}/change/",
     ],
 }
@@ -93,15 +92,13 @@ def _examples(stored: history.History) -> dict[str, object]:
         "event": delivery.event_id,
         "reference": delivery.event.reference,
         "attempt": delivery.attempts.newest_first()[0].pk,
-        "cursor": CURSOR,
     }
 
 
 def _count_rows(url: str, response: Any) -> int:
     require(response.status_code == 200, f"{url} answered {response.status_code}.")
     if not url.startswith(ROOTS["API"]):
-        changelist = (getattr(response, "context_data", None) or {}).get("cl")
-        rows = len(changelist.result_list) if changelist else 1
+        rows = len((getattr(response, "context_data", None) or {}).get("rows", [response]))
     else:
         rows = len(response.json().get("results", [response]))
     require(bool(rows) != (NOTHING in url), f"{url} listed {rows} rows.")

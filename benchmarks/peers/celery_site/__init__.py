@@ -1,1 +1,1 @@
-"""The host project of peer (b). It runs in the peer's own environment."""
+"""The host project of django-webhook. It runs in the peer's own environment."""
