@@ -5,10 +5,13 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from django_webhooks.models import clock
-from django_webhooks.models.base import UNCHECKED, TimelineQuerySet
+from django_webhooks.models.base import UNCHECKED, PrimaryQuerySet, SparseIndex, TimelineQuerySet
 from django_webhooks.models.tenant import Tenant
 
 MAX_REFERENCE_LENGTH = 100
+
+# Null rather than empty, which keeps a row out of the column's index.
+_OPTIONAL: dict[str, Any] = {"null": True, "blank": True, "editable": False}
 
 
 class Event(models.Model):
@@ -19,9 +22,17 @@ class Event(models.Model):
     type = models.CharField(_("event type"), max_length=100)
     # JSON as text: a JSON column would reorder keys, and PostgreSQL's refuses \u0000.
     payload = models.TextField(_("data"))
+    # When subscribers take different versions: the payloads of the others, by version, as JSON.
+    other_payloads = models.TextField(**_OPTIONAL)
     size = models.PositiveIntegerField()
     # The id of the order or article that it is about, for searching.
     reference = models.CharField(_("reference"), max_length=MAX_REFERENCE_LENGTH, blank=True)
+    # What the host's screens call it, and the same in the form that searches compare.
+    subject = models.CharField(_("subject"), max_length=MAX_REFERENCE_LENGTH, **_OPTIONAL)
+    subject_key = models.CharField(max_length=MAX_REFERENCE_LENGTH, **_OPTIONAL)
+    # The host's row that it is about.
+    object_type = models.CharField(max_length=MAX_REFERENCE_LENGTH, **_OPTIONAL)
+    object_id = models.CharField(max_length=MAX_REFERENCE_LENGTH, **_OPTIONAL)
     idempotency_digest = models.CharField(max_length=64, null=True, blank=True, unique=True)
     created_at = clock.InstantField(_("created at"), default=clock.now)
 
@@ -34,6 +45,16 @@ class Event(models.Model):
             models.Index(fields=["tenant", "id"], name="webhooks_event_tenant"),
             models.Index(fields=["type", "tenant", "id"], name="webhooks_event_type"),
             models.Index(fields=["reference"], name="webhooks_event_reference"),
+            SparseIndex(
+                fields=["subject_key"],
+                name="webhooks_event_subject",
+                only=models.Q(subject_key__isnull=False),
+            ),
+            SparseIndex(
+                fields=["object_id"],
+                name="webhooks_event_object",
+                only=models.Q(object_id__isnull=False),
+            ),
         ]
         verbose_name = _("event")
         verbose_name_plural = _("events")
@@ -44,3 +65,35 @@ class Event(models.Model):
     @property
     def data(self) -> Any:
         return json.loads(self.payload)
+
+    @property
+    def caption(self) -> str:
+        """What a list shows beside the type."""
+        return self.subject or self.reference
+
+    def payload_for(self, version: str | None) -> str:
+        """The data of a delivery that has this `version`."""
+        return payload_for(self.payload, version and self.other_payloads, version)
+
+
+def payload_for(payload: str, other_payloads: str | None, version: str | None) -> str:
+    return str(json.loads(other_payloads)[version]) if version and other_payloads else payload
+
+
+class EmitFailure(models.Model):
+    """The last event of a type that could not be made, after its change was committed."""
+
+    type = models.CharField(primary_key=True, max_length=100)
+    object_key = models.CharField(max_length=255, blank=True)
+    # The exception's class. Its message may quote the data, so that goes only to the log.
+    error = models.CharField(max_length=100)
+    failed_at = clock.InstantField()
+
+    objects = PrimaryQuerySet.as_manager()
+
+    class Meta:
+        base_manager_name = "objects"
+        default_permissions = ()
+
+    def __str__(self) -> str:
+        return self.type
