@@ -3,6 +3,7 @@
 from django_webhooks.transport.client import Client
 from django_webhooks.transport.headers import clean_headers
 from django_webhooks.transport.outcome import Outcome, Phase, Reason
+from django_webhooks.transport.sender import Sender
 from django_webhooks.transport.target import Target
 from django_webhooks.transport.urls import clean_url, mask_url, origin
 
@@ -11,6 +12,7 @@ __all__ = [
     "Outcome",
     "Phase",
     "Reason",
+    "Sender",
     "Target",
     "clean_headers",
     "clean_url",

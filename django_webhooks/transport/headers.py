@@ -74,6 +74,17 @@ def header_lines(headers: Mapping[str, str]) -> str:
     return lines
 
 
+def curl_headers(headers: Mapping[str, str]) -> list[str]:
+    """The headers as libcurl takes them. Refuses any that would break the request."""
+    values = "".join(headers.values())
+    if not (values.isascii() and values.isprintable() and _are_tokens(*headers)):
+        raise ValueError("A header's name is not a token, or its value is not printable ASCII.")
+    # "Name;" sends an empty value, and "Name:" stops libcurl from adding that header itself.
+    lines = [f"{name}: {value}" if value else f"{name};" for name, value in headers.items()]
+    lines += "Content-Type:", "Expect:"
+    return lines
+
+
 @lru_cache(maxsize=256)
 def _are_tokens(*names: str) -> bool:
     return all(map(_NAME.fullmatch, names))

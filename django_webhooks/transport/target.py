@@ -3,12 +3,15 @@
 import re
 from base64 import b64encode
 from collections.abc import Mapping
+from functools import cached_property
 from types import MappingProxyType
-from urllib.parse import unquote_to_bytes
+from urllib.parse import unquote, unquote_to_bytes
 
 from django_webhooks.transport.headers import header_lines
+from django_webhooks.transport.urls import MASK
 
 USER_AGENT = "django-webhooks"
+_ALWAYS_SENT = {"user-agent", "accept", "accept-encoding"}
 
 # The form that `clean_url` returns. Several times cheaper than parsing a URL in general.
 _CLEAN_URL = re.compile(
@@ -16,12 +19,11 @@ _CLEAN_URL = re.compile(
     r"(?P<authority>(?P<host>[a-z0-9._-]+|\[[0-9a-f:]+\])(?::(?P<port>[0-9]+))?)"
     r"(?P<path>/[!-~]*)?"
 )
+_LONG_WORD = re.compile(r"[\w.~%+-]{12,}")
 
 
 class Target:
     """Takes the results of `clean_url` and `clean_headers`."""
-
-    __slots__ = ("_extra_lines", "_start", "host", "port")
 
     def __init__(self, url: str, extra_headers: Mapping[str, str] = MappingProxyType({})) -> None:
         match = _CLEAN_URL.fullmatch(url)
@@ -30,18 +32,44 @@ class Target:
         userinfo, authority, host, port, path = match.groups()
         self.host: str = host.strip("[]")
         self.port = int(port or 443)
+        self.url = f"https://{authority}{path or '/'}"
         self._start = (
             f"POST {path or '/'} HTTP/1.1\r\nHost: {authority}\r\nUser-Agent: {USER_AGENT}\r\n"
         )
         if userinfo:
             extra_headers = {"Authorization": basic_authorization(userinfo), **extra_headers}
         # By lower-case name, so an Authorization header replaces the URL's credentials.
+        self._extra = {name.lower(): (name, value) for name, value in extra_headers.items()}
         self._extra_lines = {
             name.lower(): header_lines({name: value}) for name, value in extra_headers.items()
         }
 
     def __repr__(self) -> str:
         return f"<Target {self.host} port {self.port}>"
+
+    def headers(self, own: Mapping[str, str], user_agent: str) -> dict[str, str]:
+        """All but Host and Content-Length. An extra header never displaces one of `own`."""
+        headers = {"User-Agent": user_agent, "Accept": "*/*", "Accept-Encoding": "identity"}
+        if not self._extra and _ALWAYS_SENT.isdisjoint(map(str.lower, own)):
+            return {**headers, **own}
+        pairs = [*headers.items(), *self._extra.values(), *own.items()]
+        return dict({name.lower(): (name, value) for name, value in pairs}.values())
+
+    def hide(self, text: bytes) -> bytes:
+        """Masks the path, query and header values, which error pages and redirects repeat."""
+        for credential in self._credentials:
+            text = text.replace(credential, MASK.encode())
+        return text
+
+    @cached_property
+    def _credentials(self) -> list[bytes]:
+        path = "/" + self.url.split("/", 3)[3]
+        values = [value for _, value in self._extra.values()]
+        texts = [path, *path.split("?", 1), *values]
+        # Found also where the slashes are escaped, or "Bearer" is left out.
+        words = {word for text in texts for word in _LONG_WORD.findall(text)}
+        found = {form for text in {*texts, *words} for form in (text, unquote(text))}
+        return sorted((text.encode() for text in found if len(text) > 4), key=len, reverse=True)
 
     def head(self, headers: Mapping[str, str], content_length: int) -> bytes:
         """The request up to its body. An extra header never displaces one of `headers`."""

@@ -33,10 +33,11 @@ _NUMBER = re.compile(r"[0-9]+|0x[0-9a-f]*")
 _STRAY_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
 
 
-def clean_url(text: str, allowed_networks: Sequence[Network]) -> str:
+def clean_url(text: str, allowed_networks: Sequence[Network], *, resolve: bool = True) -> str:
     """The normal form of a URL that may be called, or a `ValidationError` with the cause.
 
-    No message quotes the URL, which may hold a password.
+    No message quotes the URL, which may hold a password. Without `resolve`, a name is not looked
+    up until it is called.
     """
     parts = _split(text.strip(BLANKS))
     if parts["userinfo"] == MASK:
@@ -49,7 +50,8 @@ def clean_url(text: str, allowed_networks: Sequence[Network]) -> str:
     path = _quote(parts["path"].removeprefix("/"), safe="/?@[]")
     url = f"https://{credentials}{host}{port}/{path}"
     _check_length(url)
-    _check_addresses(host.strip("[]"), allowed_networks)
+    if resolve or host.startswith("[") or _NUMBER.fullmatch(host.rpartition(".")[2]):
+        _check_addresses(host.strip("[]"), allowed_networks)
     return url
 
 

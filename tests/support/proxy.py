@@ -4,8 +4,9 @@ import base64
 import contextlib
 import http.client
 import ipaddress
+import selectors
 import socket
-import threading
+import ssl
 
 from tests.support.receiver import Server
 
@@ -13,16 +14,25 @@ from tests.support.receiver import Server
 class Proxy(Server):
     """Lists each `host:port` asked for in `tunnels`. A `respond` behaviour replaces them."""
 
-    def __init__(self, credentials=None):
+    def __init__(self, credentials=None, ca=None):
         super().__init__()
+        self._context = ca and ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        if ca:
+            ca.issue_cert("127.0.0.1", "shop.example").configure_cert(self._context)
         self.tunnels = []
         self.respond = None
         self._authorization = (
             credentials and f"Basic {base64.b64encode(credentials.encode()).decode()}"
         )
 
-    def url(self, userinfo=None):
-        return f"http://{userinfo + '@' if userinfo else ''}127.0.0.1:{self.port}"
+    def url(self, userinfo=None, host="127.0.0.1"):
+        scheme = "https" if self._context else "http"
+        return f"{scheme}://{userinfo + '@' if userinfo else ''}{host}:{self.port}"
+
+    def _wrap(self, sock):
+        if not self._context:
+            return sock
+        return self._context.wrap_socket(sock, server_side=True, do_handshake_on_connect=False)
 
     def _serve(self, sock, number):
         with sock.makefile("rb") as stream:
@@ -53,15 +63,16 @@ class Proxy(Server):
             return
         with upstream:
             sock.sendall(b"HTTP/1.1 200 Connected\r\n\r\n")
-            answers = threading.Thread(target=_relay, args=(upstream, sock), daemon=True)
-            answers.start()
-            _relay(sock, upstream)
-            answers.join()
+            _relay({sock: upstream, upstream: sock})
 
 
-def _relay(source, destination):
-    with contextlib.suppress(OSError):
-        while data := source.recv(65536):
-            destination.sendall(data)
-    with contextlib.suppress(OSError):
-        destination.shutdown(socket.SHUT_RDWR)
+def _relay(peers):
+    """On one thread: a TLS socket cannot be read and written from two."""
+    with contextlib.suppress(OSError), selectors.DefaultSelector() as selector:
+        for sock in peers:
+            selector.register(sock, selectors.EVENT_READ)
+        while True:
+            for key, _ in selector.select():
+                if not (data := key.fileobj.recv(65536)):
+                    return
+                peers[key.fileobj].sendall(data)

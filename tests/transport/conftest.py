@@ -4,7 +4,7 @@ from ipaddress import ip_network
 import pytest
 import trustme
 
-from django_webhooks.transport import Client, Target
+from django_webhooks.transport import Sender, Target
 from tests.support.receiver import Receiver
 
 LOOPBACK = [ip_network("127.0.0.0/8")]
@@ -56,7 +56,7 @@ def make_client(ca):
     with ca.cert_pem.tempfile() as path:
 
         def make(**options):
-            clients.append(Client(**{"allowed_networks": LOOPBACK, "ca_bundle": path, **options}))
+            clients.append(Sender(**{"allowed_networks": LOOPBACK, "ca_bundle": path, **options}))
             return clients[-1]
 
         yield make
@@ -78,4 +78,13 @@ def closed_port():
 
 
 def post(client, url, *, headers=None, body=b"{}", timeout=PATIENT, extra=None):
-    return client.post(Target(url, extra or {}), headers or {}, body, timeout)
+    """The outcome, without its phase: that depends on the machine's load unless a step hangs."""
+    return client.post(Target(url, extra or {}), headers or {}, body, timeout)._replace(phase="")
+
+
+def finish(client):
+    """The outcomes of all requests in flight, by tag."""
+    outcomes = {}
+    while len(client):
+        outcomes.update(client.wait(PATIENT))
+    return outcomes

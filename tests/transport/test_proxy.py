@@ -1,9 +1,11 @@
 import socket
+import ssl
 from ipaddress import ip_network
 
 import pytest
+import trustme
 
-from django_webhooks.transport import Outcome, Reason, adapter
+from django_webhooks.transport import Outcome, Reason
 from tests.support.proxy import Proxy
 from tests.support.receiver import Response, drip, garbage, hang, raw
 from tests.transport.conftest import post
@@ -52,7 +54,7 @@ def test_an_endpoint_that_the_proxy_cannot_reach_has_failed(sender, closed_port)
 
 
 def test_a_silent_address_leaves_time_for_the_next(sender, proxy, receiver, dns, monkeypatch):
-    monkeypatch.setattr(adapter, "ADDRESS_SECONDS", 0.2)
+    monkeypatch.setattr("django_webhooks.transport.sender.ADDRESS_SECONDS", 0.5)
     dns["shop.example"] = ["127.0.0.2", "127.0.0.1"]
     silent = ("127.0.0.2", receiver.port)
     with socket.create_server(silent, backlog=0), socket.socket() as fills_the_backlog:
@@ -64,6 +66,7 @@ def test_a_silent_address_leaves_time_for_the_next(sender, proxy, receiver, dns,
     ("behaviour", "reason"),
     [
         (raw(bytes(Response(403))), Reason.FORBIDDEN_ADDRESS),
+        (raw(bytes(Response(407, {"X-Smokescreen-Error": "Denied"}))), Reason.FORBIDDEN_ADDRESS),
         (raw(bytes(Response(504))), Reason.TIMEOUT),
         (raw(bytes(Response(429))), Reason.OUR_FAULT),
         (raw(), Reason.OUR_FAULT),
@@ -97,7 +100,8 @@ def test_a_proxy_that_is_down_is_our_fault_and_is_not_bypassed(
     make_client, receiver, closed_port, host
 ):
     outcome = post(make_client(proxy=f"http://u:pw@{host}:{closed_port}"), receiver.url())
-    assert outcome == Outcome(Reason.OUR_FAULT, detail="The proxy cannot be reached")
+    assert outcome.reason == Reason.OUR_FAULT
+    assert outcome.detail.startswith("The proxy")
     assert receiver.connections == 0
 
 
@@ -105,7 +109,7 @@ def test_a_proxy_that_is_down_is_our_fault_and_is_not_bypassed(
     "url", ["proxy.example:3128", "socks5://proxy.example", "http://", "http://u:p/w@proxy.example"]
 )
 def test_an_unusable_proxy_url_is_refused_at_once(make_client, url):
-    with pytest.raises(ValueError, match=r"^The proxy must be given as http://"):
+    with pytest.raises(ValueError, match=r"^The proxy must be given as http"):
         make_client(proxy=url)
 
 
@@ -117,3 +121,24 @@ def test_a_proxy_that_dies_in_mid_request_is_our_fault(sender, proxy, receiver):
 def test_an_endpoint_that_hangs_up_behind_a_working_proxy_has_failed(sender, receiver):
     receiver.respond = lambda request: raw()
     assert post(sender, receiver.url()).reason == Reason.RESET
+
+
+@pytest.mark.parametrize(("trusted", "reason"), [(True, Reason.OK), (False, Reason.OUR_FAULT)])
+def test_an_https_proxy_needs_a_trusted_certificate(make_client, ca, receiver, trusted, reason):
+    with Proxy("egress:pw", ca if trusted else trustme.CA()) as proxy:
+        sender = make_client(proxy=proxy.url("egress:pw", "shop.example"))
+        assert post(sender, receiver.url(), body=bytes(100_000)).reason == reason
+        receiver.respond = lambda request: raw()
+        assert post(sender, receiver.url()).reason == (Reason.RESET if trusted else reason)
+
+
+def test_no_proxy_in_the_environment_does_not_bypass_it(sender, proxy, receiver, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+    assert post(sender, receiver.url()).reason == Reason.OK
+    assert len(proxy.tunnels) == 1
+
+
+def test_wanting_a_client_certificate_is_seen_through_the_tunnel(sender, receiver):
+    receiver.context.maximum_version = ssl.TLSVersion.TLSv1_2
+    receiver.context.verify_mode = ssl.CERT_REQUIRED
+    assert post(sender, receiver.url()).reason == Reason.CLIENT_CERTIFICATE

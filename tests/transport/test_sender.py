@@ -1,22 +1,24 @@
 import errno
+import logging
 import os
 import resource
 import socket
 import ssl
 import threading
 from base64 import b64decode
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from ipaddress import ip_network
 
 import pytest
+import sentry_sdk
 import trustme
+from sentry_sdk.integrations.logging import LoggingIntegration
 
-from django_webhooks.transport import Outcome, Reason, Target, adapter, clean_url, resolver
+from django_webhooks.transport import Outcome, Phase, Reason, Target, clean_url, resolver
 from tests.support.proxy import Proxy
 from tests.support.receiver import Receiver, Response, Server, drip, hang
-from tests.transport.conftest import LOOPBACK, PATIENT, post
+from tests.transport.conftest import LOOPBACK, PATIENT, finish, post
 
 
 class Plain(Server):
@@ -31,7 +33,7 @@ class Plain(Server):
         self.behaviour(sock, self._stopping)
 
 
-@pytest.mark.parametrize("size", [0, 1, 16383, 16384, 600_000])
+@pytest.mark.parametrize("size", [0, 1, 600_000, 2_000_000])
 def test_the_request_arrives_exactly_as_given(sender, receiver, size):
     body = os.urandom(size)
     url = receiver.url("/a%2Fb/../c?x=1", "shop.example")
@@ -41,6 +43,8 @@ def test_the_request_arrives_exactly_as_given(sender, receiver, size):
     assert (request.method, request.path, request.body) == ("POST", "/a%2Fb/../c?x=1", body)
     assert request.server_name == "shop.example"
     assert sorted(request.headers.items()) == [
+        ("Accept", "*/*"),
+        ("Accept-Encoding", "identity"),
         ("Content-Length", str(size)),
         ("Host", f"shop.example:{receiver.port}"),
         ("User-Agent", "django-webhooks"),
@@ -57,10 +61,46 @@ def test_credentials_in_the_url_become_basic_authentication(sender, receiver):
 
 
 def test_no_header_is_sent_twice(sender, receiver):
-    extra = {"authorization": "Bearer t", "x-signature": "theirs"}
+    extra = {"accept": "text/plain", "authorization": "Bearer t", "x-signature": "theirs"}
     post(sender, receiver.url(host="u:p@127.0.0.1"), headers={"X-Signature": "ours"}, extra=extra)
     assert receiver.requests[0].headers.get_all("Authorization") == ["Bearer t"]
     assert receiver.requests[0].headers.get_all("X-Signature") == ["ours"]
+    assert receiver.requests[0].headers.get_all("Accept") == ["text/plain"]
+
+
+def test_the_user_agent_the_content_type_and_an_empty_value_are_sent(make_client, receiver):
+    headers = {"Content-Type": "application/json", "X-Empty": ""}
+    post(make_client(user_agent="Shop/1"), receiver.url(), headers=headers)
+    assert {**headers, "User-Agent": "Shop/1"}.items() <= set(receiver.requests[0].headers.items())
+
+
+def test_waking_ends_a_wait(sender):
+    threading.Timer(0.05, sender.wake).start()
+    assert sender.wait(24 * 3600) == []
+
+
+def test_sentry_gets_no_secret_or_payload(make_client, receiver, closed_port):
+    reports = []
+    secret, payload = os.urandom(8).hex(), os.urandom(8).hex()
+
+    class Keep(sentry_sdk.Transport):
+        def capture_envelope(self, envelope):
+            reports.append(envelope.serialize())
+
+    logs = LoggingIntegration(event_level=logging.ERROR)  # The default before version 3.
+    client = sentry_sdk.Client(
+        transport=Keep(), integrations=[logs], auto_enabling_integrations=False
+    )
+    with sentry_sdk.new_scope() as scope, closing(client):
+        scope.set_client(client)
+        sender = make_client(proxy=f"http://user:{secret}@127.0.0.1:{closed_port}")
+        for value in (secret, f"{secret}\n"):
+            url, headers = receiver.url(f"/{secret}"), {"X-Signature": value}
+            outcome = post(sender, url, headers=headers, body=payload.encode())
+            assert outcome.reason == Reason.OUR_FAULT
+    assert "ValueError" in str(reports)
+    assert secret not in str(reports)
+    assert payload not in str(reports)
 
 
 def test_a_target_shows_no_secret():
@@ -108,7 +148,7 @@ def test_cookies_netrc_and_proxy_variables_play_no_part(
         post(sender, receiver.url())
         post(sender, receiver.url())
     assert proxy.connections == 0
-    assert set(receiver.requests[1].headers) == {"Host", "User-Agent", "Content-Length"}
+    assert set(receiver.requests[1].headers).isdisjoint({"Cookie", "Authorization"})
 
 
 class TestGuard:
@@ -143,16 +183,14 @@ class TestConnecting:
     def test_a_closed_port_refuses(self, sender, closed_port):
         assert post(sender, f"https://127.0.0.1:{closed_port}/") == Outcome(Reason.REFUSED)
 
-    def test_a_silent_address_leaves_time_for_the_next(self, sender, receiver, dns, monkeypatch):
-        monkeypatch.setattr(adapter, "ADDRESS_SECONDS", 0.1)
+    def test_a_silent_address_leaves_time_for_the_next(self, sender, receiver, dns):
         dns["shop.example"] = ["127.0.0.2", "127.0.0.1"]
         silent = ("127.0.0.2", receiver.port)
         with socket.create_server(silent, backlog=0), socket.socket() as fills_the_backlog:
             fills_the_backlog.connect(silent)
             assert post(sender, receiver.url(host="shop.example")).reason == Reason.OK
-            assert post(sender, receiver.url(host="127.0.0.2"), timeout=0.1) == Outcome(
-                Reason.TIMEOUT
-            )
+            outcome = sender.post(Target(receiver.url(host="127.0.0.2")), {}, b"", 0.3)
+            assert outcome == Outcome(Reason.TIMEOUT, phase=Phase.CONNECTING)
 
     @pytest.mark.parametrize(
         ("host", "number", "reason"),
@@ -163,14 +201,14 @@ class TestConnecting:
         ],
     )
     def test_a_system_error_is_put_on_the_right_side(
-        self, make_client, monkeypatch, host, number, reason
+        self, make_client, monkeypatch, closed_port, host, number, reason
     ):
-        def connect(sock, address):
-            raise OSError(number, f"Cannot reach {address}")
+        def fail(*args):
+            raise OSError(number, f"Cannot reach {host}")
 
         sender = make_client(allowed_networks=[*LOOPBACK, ip_network("::1")])
-        monkeypatch.setattr(socket.socket, "connect", connect)
-        outcome = post(sender, f"https://{host}/")
+        monkeypatch.setattr(socket, "socket", fail)
+        outcome = post(sender, f"https://{host}:{closed_port}/")
         assert outcome.reason == reason
         assert host.strip("[]") not in outcome.detail
 
@@ -182,7 +220,8 @@ class TestConnecting:
             stack.callback(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
             resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
             outcome = post(sender, f"https://{host}:{closed_port}/")
-        assert outcome == Outcome(Reason.OUR_FAULT, detail=os.strerror(errno.EMFILE))
+        assert outcome.reason == Reason.OUR_FAULT
+        assert os.strerror(errno.EMFILE) in outcome.detail
 
     def test_no_free_thread_is_our_fault_and_passes(self, sender, receiver, monkeypatch):
         def start(thread):
@@ -207,22 +246,53 @@ class TestDns:
         dns["shop.example"] = ["127.0.0.1"]
         assert post(sender, receiver.url(host="shop.example")).reason == Reason.OK
 
-    def test_a_hanging_name_takes_one_thread_and_delays_no_other(self, sender, receiver, dns):
+    def test_hanging_names_take_one_thread_each_and_delay_no_other(self, sender, receiver, dns):
         release = threading.Event()
-        dns["stuck.example"] = lambda: release.wait(PATIENT) and ["127.0.0.1"]
-        stuck = receiver.url(host="stuck.example")
-        with ThreadPoolExecutor(20) as threads:
-            outcomes = set(threads.map(lambda _: post(sender, stuck, timeout=0.1), range(20)))
-        assert post(sender, receiver.url(host="shop.example")).reason == Reason.OK
+        names = [f"stuck{number}.shops.example" for number in range(50)]
+        for name in names:
+            dns[name] = lambda: release.wait(PATIENT) and ["127.0.0.1"]
+        for tag, name in enumerate(names * 2):
+            sender.start(Target(receiver.url(host=name)), {}, b"", PATIENT, tag)
+        sender.start(Target(receiver.url(host="shop.example")), {}, b"", PATIENT, "healthy")
+        assert sender.wait(PATIENT) == [("healthy", Outcome(Reason.OK, 200))]
         release.set()
-        assert outcomes == {Outcome(Reason.DNS_TEMPORARY)}
-        assert dns.lookups.count("stuck.example") == 1
+        assert set(finish(sender).values()) == {Outcome(Reason.OK, 200)}
+        assert sorted(dns.lookups) == sorted([*names, "shop.example"])
+
+    @pytest.mark.parametrize("hangs", [False, True], ids=["fails", "hangs"])
+    @pytest.mark.parametrize(
+        ("others", "reason"), [([], Reason.DNS_TEMPORARY), ([resolver.CONTROL_NAME], "our_fault")]
+    )
+    def test_a_resolver_that_answers_for_no_name_is_our_fault(
+        self, sender, receiver, dns, hangs, others, reason
+    ):
+        release = threading.Event()
+        error = socket.gaierror(socket.EAI_AGAIN, "Try again")
+        for name in ["shop.example", *others]:
+            dns[name] = (lambda: release.wait(PATIENT) and error) if hangs else error
+        target = Target(receiver.url(host="shop.example"))
+        outcome = sender.post(target, {}, b"", 1 if hangs else PATIENT)
+        release.set()
+        assert (outcome.reason, outcome.phase) == (reason, Phase.DNS)
+
+    def test_a_resolver_for_inside_names_only_still_answers(self, sender, receiver, dns):
+        dns["down.example"] = dns[resolver.CONTROL_NAME] = socket.gaierror(socket.EAI_AGAIN, "")
+        post(sender, receiver.url(host="shop.example"))
+        assert post(sender, receiver.url(host="down.example")).reason == Reason.DNS_TEMPORARY
+
+    def test_a_server_that_moved_is_found_by_the_next_attempt(self, sender, receiver, dns):
+        dns["shop.example"] = ["127.0.0.2"]
+        with socket.socket() as closed:
+            closed.bind(("127.0.0.2", receiver.port))
+            assert post(sender, receiver.url(host="shop.example")).reason == Reason.REFUSED
+        dns["shop.example"] = ["127.0.0.1"]
+        assert post(sender, receiver.url(host="shop.example")).reason == Reason.OK
 
     @pytest.mark.parametrize(("seconds", "lookups"), [(PATIENT, 1), (0, 3)])
     def test_an_answer_is_reused_until_it_expires(
         self, sender, receiver, dns, monkeypatch, seconds, lookups
     ):
-        monkeypatch.setattr(resolver, "CACHE_SECONDS", seconds)
+        monkeypatch.setattr("django_webhooks.transport.sender.KEEP_SECONDS", seconds)
         receiver.respond = lambda request: Response(headers={"Connection": "close"})
         for _ in range(3):
             assert post(sender, receiver.url(host="shop.example")).reason == Reason.OK
@@ -241,7 +311,7 @@ class TestTls:
     @pytest.mark.parametrize(
         ("certificate", "detail"),
         [
-            ({"names": ["other.example"]}, "mismatch"),
+            ({"names": ["other.example"]}, "no alternative certificate subject name"),
             ({"not_after": datetime(2020, 1, 1, tzinfo=UTC)}, "expired"),
         ],
     )
@@ -251,9 +321,30 @@ class TestTls:
         assert outcome.reason == Reason.CERTIFICATE
         assert detail in outcome.detail
 
-    def test_the_trust_store_is_loaded_once_and_alone(self, sender, receiver):
+    def test_the_trust_store_is_loaded_once(self, make_client, ca, receiver, tmp_path):
+        ca.cert_pem.write_to_path(tmp_path / "ca.pem")
+        sender = make_client(ca_bundle=str(tmp_path / "ca.pem"))
         assert post(sender, receiver.url()).reason == Reason.OK
-        assert len(sender._adapter._context.get_ca_certs()) == 1
+        (tmp_path / "ca.pem").unlink()
+        assert post(sender, receiver.url(host="shop.example")).reason == Reason.OK
+
+    def test_the_environment_adds_no_authority(self, make_client, ca, receiver, monkeypatch):
+        with ca.cert_pem.tempfile() as path:
+            monkeypatch.setenv("SSL_CERT_FILE", path)
+            monkeypatch.setenv("CURL_CA_BUNDLE", path)
+            assert post(make_client(ca_bundle=None), receiver.url()).reason == Reason.CERTIFICATE
+
+    @pytest.mark.parametrize("size", [2, 400_000])
+    @pytest.mark.parametrize("version", ["TLSv1_2", "TLSv1_3"])
+    def test_wanting_a_client_certificate_has_its_own_reason(self, sender, receiver, version, size):
+        receiver.context.maximum_version = ssl.TLSVersion[version]
+        receiver.context.verify_mode = ssl.CERT_REQUIRED
+        assert post(sender, receiver.url(), body=bytes(size)).reason == Reason.CLIENT_CERTIFICATE
+
+    def test_no_common_cipher_is_a_tls_failure(self, sender, receiver):
+        receiver.context.maximum_version = ssl.TLSVersion.TLSv1_2
+        receiver.context.set_ciphers("AES128-SHA")  # Of no use with an elliptic-curve key.
+        assert post(sender, receiver.url()).reason == Reason.TLS
 
     @pytest.mark.filterwarnings("ignore:ssl.TLSVersion:DeprecationWarning")
     @pytest.mark.parametrize(("version", "reason"), [("TLSv1_1", "tls"), ("TLSv1_2", "ok")])
@@ -274,12 +365,14 @@ class TestDeadline:
     @pytest.mark.parametrize("behaviour", [hang(), drip()], ids=["silence", "dripping headers"])
     def test_it_covers_the_response(self, sender, receiver, behaviour):
         receiver.respond = lambda request: behaviour
-        assert post(sender, receiver.url(), timeout=0.3) == Outcome(Reason.TIMEOUT)
+        outcome = sender.post(Target(receiver.url()), {}, b"", 1)
+        assert outcome == Outcome(Reason.TIMEOUT, phase=Phase.WAITING)
         assert receiver.wait_until(lambda: not receiver.open_connections)
 
     def test_it_covers_a_dripping_handshake(self, sender):
         with Plain(drip(b"\x16\x03\x03\x3f\xff")) as server:
-            assert post(sender, server.url, timeout=0.3) == Outcome(Reason.TIMEOUT)
+            outcome = sender.post(Target(server.url), {}, b"", 1)
+        assert outcome == Outcome(Reason.TIMEOUT, phase=Phase.TLS)
 
     def test_it_covers_writing_to_a_server_that_does_not_read(self, sender, receiver):
         def shake_hands_only(sock, stopping):
@@ -296,6 +389,7 @@ def test_an_answer_given_before_the_whole_body_is_read(sender, receiver):
         with receiver.context.wrap_socket(sock, server_side=True) as tls:
             tls.recv(1)
             tls.sendall(bytes(Response(413)))
+            stopping.wait()
 
     with Plain(refuse_early) as server:
         assert post(sender, server.url, body=bytes(32 << 20)) == Outcome(Reason.HTTP_ERROR, 413)

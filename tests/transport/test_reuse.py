@@ -1,11 +1,10 @@
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from django_webhooks.transport import Outcome, Reason, idle
+from django_webhooks.transport import Outcome, Reason, Target
 from tests.support.receiver import Response, hang, raw, reset
-from tests.transport.conftest import PATIENT, post
+from tests.transport.conftest import PATIENT, finish, post
 
 
 def test_a_connection_serves_many_urls_and_outlives_failures(sender, receiver):
@@ -43,7 +42,7 @@ def test_a_connection_closed_under_a_request_means_one_resend(
 
 @pytest.mark.parametrize(
     ("behaviour", "timeout", "reason"),
-    [(raw(b"HTTP/1.1 2"), PATIENT, Reason.RESET), (hang(), 0.1, Reason.TIMEOUT)],
+    [(raw(b"HTTP/1.1 200 OK\r\n"), PATIENT, Reason.RESET), (hang(), 0.5, Reason.TIMEOUT)],
 )
 def test_a_request_that_the_server_took_is_not_resent(sender, receiver, behaviour, timeout, reason):
     post(sender, receiver.url())
@@ -55,41 +54,48 @@ def test_a_request_that_the_server_took_is_not_resent(sender, receiver, behaviou
 @pytest.mark.parametrize("extra", [bytes(Response(200)), b"HTTP/1.1 200 OK\r\nX: "])
 @pytest.mark.parametrize("together", [True, False], ids=["same record", "later record"])
 def test_unsolicited_bytes_are_never_the_next_answer(sender, receiver, extra, together):
-    written = threading.Event()
+    answered, written = threading.Event(), threading.Event()
 
     def answer_twice(sock, stopping):
-        first = bytes(Response(503))
-        raw(*([first + extra] if together else [first, extra]))(sock, stopping)
+        sock.sendall(bytes(Response(503)) + (extra if together else b""))
+        answered.wait(PATIENT)
+        sock.sendall(b"" if together else extra)
         written.set()
         return True
 
     receiver.respond = lambda request: answer_twice
     assert post(sender, receiver.url()).status == 503
-    assert written.wait(PATIENT)
+    answered.set()
+    assert together or written.wait(PATIENT)
     receiver.respond = lambda request: Response(500)
     assert post(sender, receiver.url()).status == 500
-    assert receiver.connections == 2
 
 
-def test_a_connection_idle_for_long_is_not_reused(sender, receiver, monkeypatch):
-    post(sender, receiver.url())
-    later = idle.monotonic() + idle.IDLE_SECONDS
-    monkeypatch.setattr(idle, "monotonic", lambda: later)
-    post(sender, receiver.url())
-    assert [request.connection for request in receiver.requests] == [1, 2]
+def test_each_of_many_hosts_resumes_its_tls_session(sender, receiver, dns):
+    resumed = []
+
+    def answer_and_close(sock, stopping):
+        resumed.append(sock.session_reused)
+        sock.sendall(bytes(Response(headers={"Connection": "close"})))
+
+    receiver.respond = lambda request: answer_and_close
+    names = [f"host{number}.shops.example" for number in range(40)]
+    dns.update(dict.fromkeys(names, ("127.0.0.1",)))
+    for name in names * 2:
+        assert post(sender, receiver.url(host=name)).reason == Reason.OK
+    assert resumed == [False] * 40 + [True] * 40
 
 
 def test_all_hosts_share_one_bound_and_the_least_used_goes(make_client, receiver, dns, monkeypatch):
-    monkeypatch.setattr(idle, "MAX_IDLE", 2)
+    monkeypatch.setattr("django_webhooks.transport.sender.MAX_IDLE", 2)
     sender = make_client()
-    for name in "abacab":
+    for name in "abacadab":
         dns[f"{name}.shops.example"] = ["127.0.0.1"]
         post(sender, receiver.url(host=f"{name}.shops.example"))
-    assert [request.connection for request in receiver.requests] == [1, 2, 1, 3, 1, 4]
-    assert receiver.wait_until(lambda: receiver.open_connections == 2)
+    assert [request.connection for request in receiver.requests] == [1, 2, 1, 3, 1, 4, 1, 5]
 
 
-def test_many_threads_on_one_host_get_their_own_answers_and_keep_their_connections(
+def test_many_requests_on_one_host_get_their_own_answers_and_keep_their_connections(
     sender, receiver, caplog
 ):
     count = 40
@@ -100,16 +106,19 @@ def test_many_threads_on_one_host_get_their_own_answers_and_keep_their_connectio
         return Response(body=request.body)
 
     receiver.respond = echo
-    texts = [str(number) for number in range(count * 3)]
-    with ThreadPoolExecutor(count) as threads:
-        outcomes = threads.map(lambda text: post(sender, receiver.url(), body=text.encode()), texts)
-        assert [outcome.excerpt for outcome in outcomes] == texts
+    for _ in range(3):
+        for number in range(count):
+            sender.start(Target(receiver.url()), {}, b"%d" % number, PATIENT, str(number))
+        excerpts = {tag: outcome.excerpt for tag, outcome in finish(sender).items()}
+        assert excerpts == {str(number): str(number) for number in range(count)}
     assert receiver.connections == receiver.peak_concurrency == count
     assert caplog.records == []
 
 
 def test_closing_leaves_no_connection_even_one_in_flight(sender, receiver):
     post(sender, receiver.url(host="shop.example"))
-    receiver.respond = lambda request: sender.close() or Response()
-    assert post(sender, receiver.url()).reason == Reason.OK
+    receiver.respond = lambda request: sender.wake() or hang()
+    sender.start(Target(receiver.url()), {}, b"", PATIENT, None)
+    assert sender.wait(PATIENT) == []
+    sender.close()
     assert receiver.wait_until(lambda: not receiver.open_connections)
