@@ -1,9 +1,7 @@
 """Many requests at once on one thread, each from its name lookup to its outcome."""
 
-import logging
 import os
 import ssl
-import traceback
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from math import ceil
@@ -16,13 +14,12 @@ from requests.utils import DEFAULT_CA_BUNDLE_PATH
 
 from django_webhooks.transport.addresses import Address, Network, permitted
 from django_webhooks.transport.headers import curl_headers
+from django_webhooks.transport.logs import log_error
 from django_webhooks.transport.loop import Loop, Steps
 from django_webhooks.transport.outcome import Failure, Outcome, Phase, Reason
 from django_webhooks.transport.resolver import KEEP_SECONDS, Lookups
 from django_webhooks.transport.target import Target
 from django_webhooks.transport.transfer import OPTIONS, Transfer
-
-logger = logging.getLogger("django_webhooks")
 
 MAX_IDLE = 2048
 MAX_ORIGINS = 8192
@@ -144,10 +141,8 @@ class Sender(Generic[Tag]):
         except Failure as failure:
             outcome = Outcome(failure.reason, detail=failure.detail, phase=Phase.DNS)
         except Exception as error:
-            # No exc_info: error trackers would send the local variables, secrets among them.
-            name, stack = type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
-            logger.error("Could not send to %r: %s\n%s", target, name, stack)
-            outcome = Outcome(Reason.OUR_FAULT, detail=name)
+            log_error(f"Could not send to {target!r}", error)
+            outcome = Outcome(Reason.OUR_FAULT, detail=type(error).__name__)
         self._finished.append((tag, outcome))
 
     def _send(
