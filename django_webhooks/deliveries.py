@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from django_webhooks import signals
 from django_webhooks.encoding import encode
 from django_webhooks.models import (
     AT_ONCE,
@@ -19,6 +18,14 @@ from django_webhooks.models import (
     database,
 )
 from django_webhooks.subscriptions.locking import locked
+from django_webhooks.subscriptions.recovery import (
+    Missing,
+    missing,
+    missing_deliveries,
+    resend_failed,
+)
+
+__all__ = ["Missing", "missing", "resend", "resend_failed", "resend_slice", "send_test"]
 
 MAX_SELECTION = 1000
 RESEND_SLICE = 2000
@@ -46,29 +53,8 @@ def resend(deliveries: Iterable[Delivery]) -> int:
     return resent
 
 
-def resend_failed(
-    subscription: Subscription, since: datetime, until: datetime | None = None
-) -> BulkResend:
-    """Starts a background task that puts all that failed in the range back on the queue."""
-    subscription.require_push()
-    until = (until or clock.now()).astimezone()
-    if since.astimezone() >= until:
-        raise ValidationError({"since": _("The start must be before the end, and in the past.")})
-    job = BulkResend(subscription=subscription, since=since, until=min(until, clock.now()))
-    job.total = job.remaining().count()
-    job.finished_at = None if job.total else clock.now()
-    job.save()
-
-    def start() -> None:
-        signals.task_requested.send(BulkResend, task="continue_resend", ids=[job.pk])
-
-    if job.total:
-        database.on_commit(start)
-    return job
-
-
 def resend_slice(job: BulkResend) -> bool:
-    """Queues the next part of a bulk resend, and says if more remains. Harmless to repeat."""
+    """Queues the next part of a bulk resend. Returns True if more remains. Harmless to repeat."""
     subscription = job.subscription
     try:
         with locked(subscription):
@@ -76,10 +62,13 @@ def resend_slice(job: BulkResend) -> bool:
             job.refresh_from_db()
             if job.finished_at:
                 return False
-            part = dict(job.remaining().order_by("uuid").values_list("pk", "uuid")[:RESEND_SLICE])
-            due_at = clock.database_now()
-            job.queued += Delivery.objects.filter(pk__in=part).requeue(subscription.mode, due_at)
-            job.cursor = max(part.values(), default=job.cursor)
+            ahead = job.items.filter(delivery__gt=job.position).order_by("delivery_id")
+            part = list(ahead.values_list("delivery", flat=True)[:RESEND_SLICE])
+            # Some may have been polled, or resent by someone else, since the job began.
+            rows = missing_deliveries(subscription).filter(pk__in=part)
+            rows.requeue(subscription.mode, clock.database_now())
+            job.queued += len(part)
+            job.position = max(part, default=job.position)
             job.finished_at = clock.now() if len(part) < RESEND_SLICE else None
             job.save()
     except ValidationError:  # It was deleted, or stopped pushing, meanwhile.

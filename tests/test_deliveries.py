@@ -55,7 +55,8 @@ def test_a_bulk_resend_queues_each_failure_of_the_range_once(
     receiver.respond = lambda _: Response(500)
     too_old, *_ = ping.emit_many([{}] * 6)
     deliver_due()
-    too_old.deliveries.update(last_attempt_at=clock.now() - 2 * HOUR)
+    long_ago = clock.now() - 2 * HOUR
+    too_old.deliveries.update(created_at=long_ago, last_attempt_at=long_ago)
     job = deliveries.resend_failed(subscription, clock.now() - HOUR)
     attempts = 0
     while not job.finished_at:

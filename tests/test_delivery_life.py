@@ -24,6 +24,7 @@ from hypothesis.stateful import (
 from django_webhooks import deliveries, retention, subscribe, subscriptions
 from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Delivery, Subscription, clock
+from django_webhooks.models.resend import Progress
 from django_webhooks.profiles import Standard
 from django_webhooks.subscriptions import offers
 from django_webhooks.transport import Outcome, Reason
@@ -46,6 +47,7 @@ class Life:
     pushed: bool = False
     acknowledged: bool = False
     withdrawn_from_polling: bool = False
+    dismissed: bool = False
 
     @property
     def reached(self):
@@ -79,6 +81,18 @@ class Model:
             if not life.withdrawn_from_polling and (every or life.left_to_polling)
         ]
 
+    def missing(self, dismissed):
+        return [
+            id_
+            for id_, life in self.lives.items()
+            if not life.reached
+            and (dismissed or not life.dismissed)
+            and (
+                life.status in ("failed", "cleared")
+                or (self.stopped and life.due in ("now", "later"))
+            )
+        ]
+
     def emit(self, id_):
         status, due = ("polling", None) if self.mode == "POLLING" else ("pending", "now")
         self.lives[id_] = Life(status, due, left_to_polling=self.mode != "WEBHOOK")
@@ -98,7 +112,7 @@ class Model:
         self.disabled |= self.failures == DISABLE_AFTER
 
     def requeue(self, life, due):
-        life.status, life.due, life.failures = "pending", due, 0
+        life.status, life.due, life.failures, life.dismissed = "pending", due, 0, False
         life.left_to_polling = self.mode != "WEBHOOK"
 
     def reactivate(self):
@@ -166,6 +180,9 @@ class DeliveryLife(RuleBasedStateMachine):
             raise Undo
 
     @rule(answers=st.lists(st.booleans(), min_size=1, max_size=3))
+    def answer(self, answers):
+        self.deliver(answers)
+
     def deliver(self, answers):
         network = Network(answers)
         assert deliver_due(client=network) == len(network.requests)
@@ -173,6 +190,7 @@ class DeliveryLife(RuleBasedStateMachine):
             assert id_ in self.model.sendable()
             self.model.attempt(self.model.lives[id_], succeeded)
         assert self.model.sendable() == []
+        return [id_ for id_, _ in network.requests]
 
     @rule()
     def wait(self):
@@ -204,19 +222,32 @@ class DeliveryLife(RuleBasedStateMachine):
         self.model.reactivate()
         for life in lives:
             life.leave_queue("cleared")
+            life.dismissed = True
 
     @precondition(lambda self: self.model.mode != "POLLING")
-    @rule()
-    def reactivate_and_resend(self):
-        lives = self.model.lives.values()
-        resent = subscriptions.reactivate_and_resend(self.subscription)
-        assert resent == sum(not life.reached for life in lives)
-        self.model.reactivate()
-        for life in lives:
-            if not life.reached:
-                self.model.requeue(life, "now")
-            elif life.due != "by hand":
-                life.leave_queue("cleared")
+    @rule(dismissed=st.booleans(), reactivate=st.booleans(), then_deliver=st.booleans())
+    def recover(self, dismissed, reactivate, then_deliver):
+        model, asked = self.model, {"dismissed": dismissed, "reactivate": reactivate}
+        expected = model.missing(dismissed)
+        on_their_way = set(model.sendable())
+
+        announced = deliveries.missing(self.subscription, **asked)
+        job = deliveries.resend_failed(self.subscription, **asked)
+        while deliveries.resend_slice(job):
+            pass
+
+        assert announced.total == job.total == job.progress().waiting == len(expected)
+        assert announced.dismissed == len(model.missing(True)) - len(expected)
+        if reactivate:
+            for life in model.lives.values():
+                if model.stopped and life.reached and life.due != "by hand":
+                    life.leave_queue("cleared")
+            model.reactivate()
+        for id_ in expected:
+            model.requeue(model.lives[id_], "now")
+        if then_deliver and not model.stopped:
+            assert sorted(set(self.deliver([True])) - on_their_way) == sorted(expected)
+            assert job.progress() == Progress(len(expected), failed=0, waiting=0, stopped=False)
 
     @precondition(lambda self: self.model.lives)
     @rule(index=st.integers(0, 9))
@@ -262,6 +293,10 @@ class DeliveryLife(RuleBasedStateMachine):
         assert set(stored) == {(id_, one.status, one.attempts) for id_, one in model.lives.items()}
         assert bool(endpoint.disabled_at) == model.disabled
         assert endpoint.failure_count == model.failures
+
+    @invariant()
+    def what_is_missing_has_one_definition(self):
+        assert deliveries.missing(self.subscription).total == len(self.model.missing(False))
 
     @invariant()
     def polling_offers_all_that_nothing_else_will_bring(self):

@@ -1,6 +1,6 @@
 """Database set-ups that lose atomicity or text, and stored rows that the settings cannot serve.
 
-What reads the database only warns: an error would stop the `migrate` that may be the cure.
+Checks that read the database only warn: an error would block the `migrate` that may fix it.
 """
 
 from collections.abc import Collection, Iterator
@@ -103,7 +103,18 @@ def check_contents(
         return []
 
 
+def _missorts_uuids(version: tuple[int, ...]) -> bool:
+    return (10, 7) <= version < (10, 10, 6) or (10, 11) <= version < (10, 11, 5)
+
+
 def _content_problems(db: Any) -> Iterator[checks.CheckMessage]:
+    if db.vendor == "mysql" and db.mysql_is_mariadb and _missorts_uuids(db.mysql_version):
+        yield checks.Warning(
+            f"MariaDB {'.'.join(map(str, db.mysql_version))} does not sort UUIDs by time, so "
+            "lists, date ranges and the purge pick the wrong rows.",
+            "Upgrade to MariaDB 10.11.5 or later before the tables are created.",
+            id="django_webhooks.W049",
+        )
     if db.vendor == "mysql" and not charset.holds_any_text():
         yield checks.Warning(
             "The tables' character set is not utf8mb4, so an emoji in an event is an error.",
@@ -117,6 +128,12 @@ def _content_problems(db: Any) -> Iterator[checks.CheckMessage]:
                 "Their deliveries are waiting.",
                 "Put the profile back, or delete those subscriptions.",
                 id="django_webhooks.W047",
+            )
+        for pattern, ids in status.unmatched_events().items():
+            yield checks.Warning(
+                status.describe_unmatched(pattern, ids),
+                "Declare the type again, or change the events of those subscriptions.",
+                id="django_webhooks.W050",
             )
     if is_valid("ENCRYPTION_KEYS") and (count := rekeying.count_unreadable()):
         yield checks.Warning(

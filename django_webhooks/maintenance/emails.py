@@ -1,22 +1,26 @@
 """Emails a subscription's contact when it starts failing, is disabled, and recovers."""
 
 import logging
+import re
 from concurrent.futures import Future
-from datetime import UTC, timedelta
+from contextlib import suppress
+from datetime import timedelta
 from smtplib import SMTPRecipientsRefused
 from threading import Thread
 from time import monotonic
+from typing import Any
 from urllib.parse import urlsplit
 
 from django.conf import settings
-from django.core.mail import EmailMessage, get_connection
+from django.core import mail
 from django.db import connections
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.template.loader import render_to_string
-from django.utils import translation
+from django.urls import NoReverseMatch, reverse
+from django.utils import formats, timezone, translation
 
 from django_webhooks.conf import conf
-from django_webhooks.models import DisabledReason, Notice, clock
+from django_webhooks.models import DisabledReason, Notice, Subscription, clock
 from django_webhooks.transport import Reason
 
 logger = logging.getLogger("django_webhooks")
@@ -26,19 +30,25 @@ TEMPLATES = "django_webhooks/email"
 MAX_TRIES = 20
 FIRST_WAIT = timedelta(minutes=1)
 LONGEST_WAIT = timedelta(hours=6)
+# The portal comes first: it is open to members who are not staff.
+PAGES = ("django_webhooks_portal:subscription_change", "admin:django_webhooks_subscription_change")
+# "Authentication required", and the enhanced codes for security or policy (RFC 3463).
+OUR_FAULT = re.compile(r"530 |\d+ 5\.7\.\d")
 
 
 def due() -> QuerySet[Notice]:
     """Only the oldest of each subscription: "recovered" must not arrive before "failing"."""
+    if not conf.send:
+        return Notice.objects.none()
     earlier = Notice.objects.filter(subscription=OuterRef("subscription"), pk__lt=OuterRef("pk"))
     ready = Q(tries=0) | Q(due_at__lte=clock.database_now())
     return Notice.objects.filter(ready, ~Exists(earlier)).order_by("tries", "pk")
 
 
 def send_due(seconds: float) -> bool:
-    """Says if the time ran out while mail was still going through.
+    """Sends the emails that are due. Returns True if it is worth calling again at once.
 
-    It starts no email after `seconds`, and gives each one as long again.
+    It starts no email after `seconds`, and waits at most `seconds` for each.
     """
     deadline, sent = monotonic() + seconds, False
     while notice := due().select_related("subscription__endpoint", "subscription__tenant").first():
@@ -49,18 +59,19 @@ def send_due(seconds: float) -> bool:
     return False
 
 
-def compose(notice: Notice) -> EmailMessage:
+def compose(notice: Notice) -> mail.EmailMessage:
     subscription = notice.subscription
     endpoint = subscription.endpoint
     failure, disabling = endpoint.last_failure_reason, endpoint.disabled_reason
+    moment = notice.created_at.astimezone(timezone.get_default_timezone())
     with translation.override(subscription.language or settings.LANGUAGE_CODE):
         context = {
             "number": str(subscription.pk),
             "tenant": subscription.tenant.name,
             "description": " ".join(subscription.description.split()),
-            # Only the host: a URL's path or query is often a credential.
             "host": urlsplit(subscription.masked_url).hostname,
-            "time": f"{notice.created_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
+            "time": f"{formats.date_format(moment, 'DATETIME_FORMAT')} ({moment.tzinfo})",
+            "link": _link(subscription),
             "reason": failure and Reason(failure),
             "status": endpoint.last_failure_status,
             "disabled_reason": disabling and DisabledReason(disabling),
@@ -68,7 +79,7 @@ def compose(notice: Notice) -> EmailMessage:
         }
         text = render_to_string(f"{TEMPLATES}/{notice.kind}.txt", context)
     subject, _, body = text.strip().partition("\n")
-    return EmailMessage(
+    return mail.EmailMessage(
         subject.strip(),
         f"{body.strip()}\n",
         to=[subscription.contact_email],
@@ -76,8 +87,15 @@ def compose(notice: Notice) -> EmailMessage:
     )
 
 
+def _link(subscription: Subscription) -> str:
+    for name in PAGES if conf.base_url else ():
+        with suppress(NoReverseMatch):
+            return f"{conf.base_url}{reverse(name, args=[subscription.pk])}"
+    return ""
+
+
 def _claim(notice: Notice) -> bool:
-    """Books the retry before the try, which keeps other workers off it and outlives a crash."""
+    """Schedules the retry before sending, so that no other worker sends it and a crash retries."""
     wait = min(FIRST_WAIT * 2 ** min(notice.tries, MAX_TRIES), LONGEST_WAIT)
     row = Notice.objects.filter(pk=notice.pk, tries=notice.tries)
     notice.tries += 1
@@ -85,19 +103,21 @@ def _claim(notice: Notice) -> bool:
 
 
 def _settle(notice: Notice, seconds: float) -> bool:
-    """Says whether the notice is done with."""
+    """Tries to send the notice. Returns False if it stays for another try."""
     subscription = notice.subscription
     try:
         if subscription.contact_email and subscription.masked_url and not subscription.deleted_at:
             _send(notice, seconds)
     except Exception as error:
-        final = _is_refusal(error) or notice.tries >= MAX_TRIES
-        # Only the type: a mail server's answer quotes the address.
+        answer = _answer(error)
+        ours = bool(OUR_FAULT.match(answer))
+        final = (answer.startswith("5") and not ours) or notice.tries >= MAX_TRIES
+        # Neither the error nor the answer is logged: they quote the address.
         logger.log(
-            logging.ERROR if final else logging.WARNING,
+            logging.ERROR if final or ours else logging.WARNING,
             "Could not email the contact of subscription %s: %s. %s",
             subscription.pk,
-            type(error).__name__,
+            "the mail server rejects our mail settings" if ours else type(error).__name__,
             "Giving up." if final else "Trying again later.",
         )
         if not final:
@@ -106,21 +126,32 @@ def _settle(notice: Notice, seconds: float) -> bool:
     return True
 
 
-def _is_refusal(error: Exception) -> bool:
-    return isinstance(error, SMTPRecipientsRefused) and all(
-        code >= 500 for code, _ in error.recipients.values()
-    )
+def _answer(error: Exception) -> str:
+    """The code and text with which the mail server refused the recipient, if it did."""
+    if not isinstance(error, SMTPRecipientsRefused):
+        return ""
+    [(code, text)] = error.recipients.values()
+    return f"{code} {text.decode(errors='replace')}"
+
+
+def _mailer(seconds: float) -> Any:
+    """The host's default mailer, with a timeout if it has none."""
+    # Django 6.1 adds `mailers` and deprecates `get_connection`.
+    mailers = getattr(mail, "mailers", None)
+    mailer: Any = mailers.default if mailers else mail.get_connection()
+    if getattr(mailer, "timeout", 0) is None:
+        mailer.timeout = seconds
+    return mailer
 
 
 def _send(notice: Notice, seconds: float) -> None:
-    """On a thread: mail has no timeout by default, and a server that drips defeats one."""
+    """Sends from a thread, since a socket timeout does not stop a server that answers slowly."""
     message, row = compose(notice), Notice.objects.filter(pk=notice.pk)
     sent: Future[int] = Future()
 
     def send() -> None:
         try:
-            message.connection = get_connection(timeout=settings.EMAIL_TIMEOUT or seconds)
-            sent.set_result(message.send())
+            sent.set_result(_mailer(seconds).send_messages([message]))
         except Exception as error:
             sent.set_exception(error)
         finally:
@@ -130,6 +161,6 @@ def _send(notice: Notice, seconds: float) -> None:
     try:
         sent.result(seconds)
     except TimeoutError:
-        # It may still go through, and a slow server must not mean one copy for each try.
+        # If it still goes through, drop the notice, or each retry would send another copy.
         sent.add_done_callback(lambda late: late.exception() or row.delete())
         raise

@@ -32,12 +32,12 @@ def count_outdated() -> int:
 
 
 def lagging_workers() -> QuerySet[Worker]:
-    """Those whose newest key is another. They may be unable to read what this process writes."""
+    """Live workers that encrypt with another key, and may not read what this process writes."""
     return Worker.objects.live().exclude(key_id=key_ids()[0])
 
 
 def rekey(*, seconds: float = inf, progress: Callable[[int], object] | None = None) -> bool:
-    """Re-encrypts all that a configured key opens. Says if the time ran out first."""
+    """Re-encrypts all that a configured key opens. Returns True if the time ran out first."""
     deadline, done = monotonic() + seconds, 0
     for changed in _reencrypt():
         done += changed
@@ -78,7 +78,7 @@ def _reencrypt() -> Iterator[bool]:
 
 
 def _swap(row: QuerySet[Any], column: str, stored: str) -> bool:
-    """Writes only over the value that was read: a rotation in between must win."""
+    """Re-encrypts the value unless it has changed since it was read, as by a rotation."""
     try:
         return bool(row.filter(**{column: stored}).update(**{column: encrypt(decrypt(stored))}))
     except MissingKey:  # It names a key that we have, but is damaged.

@@ -1,14 +1,16 @@
 """How delivery is doing, read from the database so that every process sees the same."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cache
 
 from django_webhooks.conf import conf
 from django_webhooks.encryption import MISSING_KEY
 from django_webhooks.maintenance import rekeying
 from django_webhooks.models import Endpoint, State, Subscription, Worker, clock
 from django_webhooks.models.sql import backlog
+from django_webhooks.models.subscription import unmatched_patterns
 
 COUNT_LIMIT = 100_000
 MAX_LISTED = 20
@@ -33,7 +35,7 @@ class Backlog:
     stopped: int
     capped: bool
     oldest_due_seconds: float
-    # Subscriptions whose due deliveries no worker is attending to.
+    # Subscriptions with due deliveries and no recent lease or attempt.
     unattended: int
 
 
@@ -74,11 +76,13 @@ def report(*, min_workers: int = 1, max_wait: timedelta = MAX_WAIT) -> Report:
     outdated = rekeying.count_outdated()
 
     problems = []
-    if len(workers) < min_workers:
+    if not conf.send:
+        problems.append("Nothing is pushed or emailed, because WEBHOOKS['SEND'] is not True.")
+    elif len(workers) < min_workers:
         problems.append(
             f"Workers delivering: {len(workers)} of {min_workers} needed. Start `qcluster`."
         )
-    if queued.unattended:
+    if conf.send and queued.unattended:
         problems.append(
             f"Subscriptions with deliveries that no worker has taken up for over "
             f"{max_wait.total_seconds():.0f} s: {queued.unattended}."
@@ -88,6 +92,7 @@ def report(*, min_workers: int = 1, max_wait: timedelta = MAX_WAIT) -> Report:
     problems += [
         f"The profile {name!r} is not in WEBHOOKS['PROFILES']." for name in missing_profiles()
     ]
+    problems += [describe_unmatched(*item) for item in unmatched_events().items()]
     problems += [trouble for worker in workers for trouble in worker.troubles]
 
     states = Counter(endpoint.state for endpoint in endpoints)
@@ -102,14 +107,31 @@ def report(*, min_workers: int = 1, max_wait: timedelta = MAX_WAIT) -> Report:
 
 
 def missing_profiles() -> list[str]:
-    """Those that subscriptions use and the settings lack."""
+    """The profiles that subscriptions use and the settings lack."""
     used = Subscription.objects.live().values_list("profile", flat=True).distinct()
     return sorted(set(used) - conf.profiles.keys())
 
 
+def unmatched_events() -> dict[str, list[int]]:
+    """The event patterns that match no declared type, each with the subscriptions that name it."""
+    found = defaultdict(list)
+    known = Subscription.objects.live().filter(profile__in=conf.profiles).order_by("pk")
+    unmatched = cache(unmatched_patterns)
+    for pk, profile, patterns in known.values_list("pk", "profile", "events"):
+        for pattern in unmatched(profile, tuple(patterns)):
+            found[pattern].append(pk)
+    return found
+
+
+def describe_unmatched(pattern: str, ids: list[int]) -> str:
+    listed = ", ".join(f"#{pk}" for pk in ids[:MAX_LISTED])
+    more = f" and {len(ids) - MAX_LISTED:,} more" if ids[MAX_LISTED:] else ""
+    return f"{pattern!r} matches no event type, but subscriptions ask for it: {listed}{more}."
+
+
 def _backlog(endpoints: list[Endpoint], now: datetime, max_wait: timedelta) -> Backlog:
     fronts = backlog.earliest_due()
-    # An `emit` that overlaps a switch to polling can leave a due time there, which means nothing.
+    # An `emit` during a switch to polling can queue a delivery that will never be pushed.
     pushing = set(Endpoint.objects.pushing().values_list("pk", flat=True))
     stopped, held, flowing = [], [], []
     oldest, unattended = now, 0

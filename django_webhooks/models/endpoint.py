@@ -8,7 +8,7 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
 from django_webhooks.models import clock
-from django_webhooks.models.base import PrimaryQuerySet
+from django_webhooks.models.base import PrimaryQuerySet, SparseIndex
 from django_webhooks.models.subscription import Mode, Subscription
 
 ACTIVITY_HOURS = 48
@@ -107,6 +107,13 @@ class Endpoint(models.Model):
     class Meta:
         base_manager_name = "objects"
         default_permissions = ()
+        indexes = [
+            SparseIndex(
+                fields=["resume_at"],
+                name="webhooks_endpoint_resume",
+                only=models.Q(resume_at__isnull=False),
+            )
+        ]
 
     def __str__(self) -> str:
         return f"#{self.pk}"

@@ -9,10 +9,11 @@ class NoticeKind(models.TextChoices):
     FAILING = "failing"
     DISABLED = "disabled"
     RECOVERED = "recovered"
+    EXPIRING = "expiring"  # The client certificate is about to expire.
 
 
 class Notice(models.Model):
-    """An email that a subscription's contact is owed, stored with the attempt that caused it."""
+    """An email to send to a subscription's contact, stored with the attempt that caused it."""
 
     subscription = models.ForeignKey(Subscription, models.CASCADE, related_name="+")
     kind = models.CharField(max_length=10, choices=NoticeKind)

@@ -1,23 +1,45 @@
+from dataclasses import dataclass
+
 from django.db import models
+from django.db.models import Count, Q, Value
 from django.utils.translation import gettext_lazy as _
 
-from django_webhooks.models import clock
-from django_webhooks.models.base import PrimaryQuerySet
-from django_webhooks.models.delivery import Delivery, DeliveryQuerySet, Status
+from django_webhooks.models import clock, database
+from django_webhooks.models.base import UNCHECKED, PrimaryQuerySet
+from django_webhooks.models.delivery import Delivery, DeliveryQuerySet
+from django_webhooks.models.endpoint import Endpoint
 from django_webhooks.models.subscription import Subscription
 
 
+@dataclass(frozen=True)
+class Progress:
+    """What has become of a bulk resend's deliveries."""
+
+    # By push or by polling.
+    arrived: int
+    # They used up their attempts again, or were taken off the queue.
+    failed: int
+    waiting: int
+    # What waits is held by a paused or disabled URL.
+    stopped: bool
+
+    @property
+    def done(self) -> bool:
+        return not self.waiting
+
+
 class BulkResend(models.Model):
-    """A request to resend all that failed in a time range, and how far it has got."""
+    """A request to resend what a subscription is missing, and how much of it has been queued."""
 
     subscription = models.ForeignKey(Subscription, models.CASCADE, related_name="bulk_resends")
-    since = clock.InstantField(_("since"))
+    since = clock.InstantField(_("since"), null=True, blank=True)
     until = clock.InstantField(_("until"))
     total = models.PositiveIntegerField(_("total"), default=0)
     queued = models.PositiveIntegerField(_("queued"), default=0)
-    # The last delivery queued: one that fails again meanwhile is not picked up twice.
-    cursor = models.UUIDField(null=True, blank=True)
+    # The id of the last delivery queued.
+    position = models.BigIntegerField(default=0)
     created_at = clock.InstantField(_("created at"), default=clock.now)
+    # When the queueing ended. For the outcome, see `progress`.
     finished_at = clock.InstantField(_("finished at"), null=True, blank=True)
 
     objects = PrimaryQuerySet.as_manager()
@@ -29,13 +51,48 @@ class BulkResend(models.Model):
     def __str__(self) -> str:
         return f"{self.queued}/{self.total}"
 
-    def remaining(self) -> DeliveryQuerySet:
-        """The failed deliveries that were being tried at some point of the range."""
-        failed = Delivery.objects.filter(
-            status=Status.FAILED,
-            tenant=self.subscription.tenant_id,
-            subscription=self.subscription,
-            is_test=False,
-            last_attempt_at__gte=self.since,
-        ).before(self.until)
-        return failed.filter(uuid__gt=self.cursor) if self.cursor else failed
+    def add(self, deliveries: DeliveryQuerySet) -> int:
+        """Makes these the job's deliveries, without loading them. Returns how many."""
+        db = database.connection()
+        select = deliveries.values_list(Value(self.pk), "pk").query.get_compiler(db.alias)
+        sql, params = select.as_sql()
+        with db.cursor() as cursor:
+            cursor.execute(
+                f"INSERT INTO django_webhooks_resenditem (resend_id, delivery_id) {sql}", params
+            )
+            return int(cursor.rowcount)
+
+    def deliveries(self) -> DeliveryQuerySet:
+        return Delivery.objects.filter(pk__in=self.items.values("delivery"))
+
+    def progress(self) -> Progress:
+        coming = Q(due_at__isnull=False)
+        if not self.finished_at:
+            coming |= Q(pk__gt=self.position)
+        unreached = Q(delivered_at=None, acknowledged_at=None)
+        counts = self.deliveries().aggregate(
+            arrived=Count("pk", filter=~unreached),
+            failed=Count("pk", filter=unreached & ~coming),
+            waiting=Count("pk", filter=unreached & coming),
+        )
+        held = counts["waiting"] and Endpoint.objects.get(pk=self.subscription_id).is_stopped
+        return Progress(**counts, stopped=bool(held))
+
+
+class ResendItem(models.Model):
+    """A delivery of a bulk resend. They are fixed at its start, so what was counted is sent."""
+
+    resend = models.ForeignKey(
+        BulkResend, models.CASCADE, related_name="items", db_constraint=False, db_index=False
+    )
+    delivery = models.ForeignKey(Delivery, related_name="+", **UNCHECKED)
+
+    objects = PrimaryQuerySet.as_manager()
+
+    class Meta:
+        base_manager_name = "objects"
+        default_permissions = ()
+        indexes = [models.Index(fields=["resend", "delivery"], name="webhooks_resenditem_resend")]
+
+    def __str__(self) -> str:
+        return f"{self.resend_id}: {self.delivery_id}"

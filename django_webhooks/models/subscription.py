@@ -1,4 +1,5 @@
 import json
+from collections.abc import Iterable
 from typing import Self
 
 from django.core.exceptions import ValidationError
@@ -6,12 +7,14 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from django_webhooks import registry
 from django_webhooks.conf import conf
-from django_webhooks.encryption import decrypt
+from django_webhooks.encryption import MissingKey, decrypt
 from django_webhooks.models import clock
 from django_webhooks.models.base import PrimaryQuerySet
 from django_webhooks.models.tenant import Tenant
 from django_webhooks.profiles import Profile
+from django_webhooks.transport import mask_url
 
 
 class Mode(models.TextChoices):
@@ -33,16 +36,34 @@ class Subscription(models.Model):
         Tenant, models.PROTECT, related_name="subscriptions", verbose_name=_("tenant")
     )
     profile = models.CharField(_("profile"), max_length=50)
-    # As the profile was: should it go missing from the settings, events keep being stored for it.
+    # Copied from the profile, so that events are still stored if it is removed from the settings.
     accepts_any_data = models.BooleanField(default=True, editable=False)
     description = models.CharField(_("description"), max_length=200, blank=True)
     mode = models.CharField(_("mode"), max_length=7, choices=Mode, default=Mode.WEBHOOK)
     events = models.JSONField(_("event types"), default=list)
+    filter = models.JSONField(_("filter"), null=True, blank=True)
+    version = models.CharField(_("payload version"), max_length=40, blank=True)
+    # {type: version}, as they stood when `version` was chosen.
+    pinned_versions = models.JSONField(null=True, blank=True, editable=False)
+
+    # The host's own id for it. The digest, which includes the tenant, keeps it unique.
+    external_id = models.CharField(_("external id"), max_length=255, blank=True)
+    external_digest = models.CharField(
+        max_length=64, null=True, blank=True, unique=True, editable=False
+    )
+    metadata = models.JSONField(_("metadata"), default=dict, blank=True)
 
     masked_url = models.TextField(_("URL"), blank=True, editable=False)
     encrypted_url = models.TextField(blank=True, editable=False)
     header_names = models.JSONField(default=list, blank=True, editable=False)
     encrypted_headers = models.TextField(blank=True, editable=False)
+    # A name from `WEBHOOKS["AUTH"]`.
+    auth = models.CharField(max_length=40, blank=True)
+    encrypted_oauth2 = models.TextField(blank=True, editable=False)
+    encrypted_client_certificate = models.TextField(blank=True, editable=False)
+    certificate_expires_at = clock.InstantField(null=True, blank=True, editable=False)
+    # When to warn of that. Null once the warning is made.
+    certificate_warn_at = clock.InstantField(null=True, blank=True, editable=False)
 
     max_in_flight = models.PositiveSmallIntegerField(
         _("simultaneous requests"),
@@ -64,6 +85,8 @@ class Subscription(models.Model):
     client_secret_hash = models.CharField(max_length=64, blank=True, editable=False)
 
     created_at = clock.InstantField(_("created at"), default=clock.now, editable=False)
+    # The last "Clear the queue", which dismissed all that was missing until then.
+    cleared_at = clock.InstantField(null=True, blank=True, editable=False)
     deleted_at = clock.InstantField(null=True, blank=True, editable=False)
 
     objects = SubscriptionQuerySet.as_manager()
@@ -94,6 +117,18 @@ class Subscription(models.Model):
         return decrypt(self.encrypted_url)
 
     @property
+    def editable_url(self) -> str:
+        """For those who may change it: all but the user and password. Empty if the key is lost."""
+        try:
+            return mask_url(self.url)
+        except MissingKey:
+            return ""
+
+    @property
+    def unmatched_events(self) -> list[str]:
+        return unmatched_patterns(self.profile, self.events)
+
+    @property
     def headers(self) -> dict[str, str]:
         """The extra headers with their values. Show `header_names` instead."""
         return open_headers(self.encrypted_headers)
@@ -102,6 +137,16 @@ class Subscription(models.Model):
         if not self.pushes:
             message = _("This subscription only polls. Change its mode to send webhooks.")
             raise ValidationError(message, code="polling_only")
+
+
+def unmatched_patterns(profile: str, patterns: Iterable[str]) -> list[str]:
+    """The patterns that match no type that the profile carries, as after a type is renamed."""
+    names = [type_.name for type_ in registry.carried_by(profile)]
+    return [
+        pattern
+        for pattern in patterns
+        if pattern != "*" and not any(registry.matches(name, [pattern]) for name in names)
+    ]
 
 
 def open_headers(encrypted: str) -> dict[str, str]:

@@ -7,7 +7,6 @@ from django_webhooks.subscriptions.controls import (
     clear_queue,
     pause,
     reactivate,
-    reactivate_and_resend,
     resume,
 )
 from django_webhooks.subscriptions.credentials import (
@@ -15,7 +14,18 @@ from django_webhooks.subscriptions.credentials import (
     authenticate_client,
     rotate_credentials,
 )
-from django_webhooks.subscriptions.lifecycle import Changed, Subscribed, delete, subscribe, update
+from django_webhooks.subscriptions.lifecycle import (
+    Changed,
+    Subscribed,
+    delete,
+    prepare_subscribe,
+    prepare_update,
+    snapshot,
+    subscribe,
+    update,
+)
+from django_webhooks.subscriptions.profiles import profiles_for
+from django_webhooks.subscriptions.recovery import reactivate_and_resend
 from django_webhooks.subscriptions.secrets import reveal_secret, rotate_secret, sharing_secret
 from django_webhooks.subscriptions.validation import MASK
 
@@ -28,6 +38,9 @@ __all__ = [
     "clear_queue",
     "delete",
     "pause",
+    "prepare_subscribe",
+    "prepare_update",
+    "profiles_for",
     "reactivate",
     "reactivate_and_resend",
     "resume",
@@ -35,6 +48,7 @@ __all__ = [
     "rotate_credentials",
     "rotate_secret",
     "sharing_secret",
+    "snapshot",
     "subscribe",
     "update",
 ]

@@ -1,15 +1,7 @@
 """Stopping and restarting a subscription's push queue. Nothing here deletes an event."""
 
 from django_webhooks import signals
-from django_webhooks.models import (
-    AT_ONCE,
-    Delivery,
-    Endpoint,
-    Status,
-    Subscription,
-    clock,
-    database,
-)
+from django_webhooks.models import Endpoint, Status, Subscription, clock, database
 from django_webhooks.subscriptions.locking import changing
 
 
@@ -21,7 +13,7 @@ def pause(subscription: Subscription) -> None:
 def resume(subscription: Subscription) -> None:
     with changing(subscription) as endpoint:
         if endpoint.paused_at and endpoint.failing_since:
-            # Time spent paused is no part of an outage.
+            # Time spent paused does not count towards disabling.
             endpoint.failing_since += clock.now() - endpoint.paused_at
         endpoint.paused_at = None
 
@@ -29,30 +21,23 @@ def resume(subscription: Subscription) -> None:
 def reactivate(subscription: Subscription) -> None:
     """Lifts a disabling and zeroes the failure count. What is queued goes out."""
     with changing(subscription) as endpoint:
-        _reactivate(subscription, endpoint)
+        lift_disabling(subscription, endpoint)
 
 
 def clear_queue(subscription: Subscription) -> int:
-    """Reactivates, and spares the server the backlog. Returns how many deliveries left the queue.
+    """Reactivates, and takes the backlog off the push queue. Returns how many deliveries left it.
 
-    They can still be polled and resent.
+    All that is missing counts as dismissed from then on, but can still be polled and resent. A
+    request that is already in flight may still arrive.
     """
     with changing(subscription) as endpoint:
-        _reactivate(subscription, endpoint)
+        lift_disabling(subscription, endpoint)
+        subscription.cleared_at = clock.database_now()
+        subscription.bulk_resends.filter(finished_at=None).update(finished_at=clock.now())
         return subscription.deliveries.all().dequeue(Status.CLEARED)
 
 
-def reactivate_and_resend(subscription: Subscription) -> int:
-    """Reactivates, and pushes what has reached the consumer by neither path. Returns how many."""
-    with changing(subscription) as endpoint:
-        subscription.require_push()
-        _reactivate(subscription, endpoint)
-        deliveries = Delivery.objects.filter(subscription=subscription)
-        deliveries.reached().exclude(due_at=AT_ONCE).dequeue(Status.CLEARED)
-        return deliveries.unreached().requeue(subscription.mode, clock.database_now())
-
-
-def _reactivate(subscription: Subscription, endpoint: Endpoint) -> None:
+def lift_disabling(subscription: Subscription, endpoint: Endpoint) -> None:
     def announce() -> None:
         signals.subscription_reactivated.send_robust(Subscription, subscription=subscription)
 

@@ -1,8 +1,9 @@
 """Creating, changing and deleting subscriptions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -24,11 +25,17 @@ from django_webhooks.models import (
     clock,
     database,
 )
+from django_webhooks.models.tenant import digest
 from django_webhooks.subscriptions import credentials, secrets, validation
 from django_webhooks.subscriptions.locking import changing
+from django_webhooks.subscriptions.profiles import clean_profile
 from django_webhooks.transport.addresses import Network
 
 NEVER = datetime(9000, 1, 1, tzinfo=UTC)
+# The fields that say where a request goes and how it is authenticated.
+TARGET = {"url", "headers"}
+# The fields whose valid values depend on the profile.
+BY_PROFILE = {"mode", "events", "headers"}
 
 
 @dataclass(frozen=True)
@@ -43,10 +50,11 @@ class Subscribed:
 
 @dataclass(frozen=True)
 class Changed:
-    """What a change did beyond what was asked, which the user must be told."""
+    """The fields whose value changed, and the side effects that the user must be told of."""
 
     secret: str | None = field(repr=False)
     dropped_headers: Sequence[str]
+    fields: Sequence[str] = ()
 
 
 @sensitive_variables()
@@ -57,30 +65,42 @@ def subscribe(
     profile: str | None = None,
     mode: str = "WEBHOOK",
     events: Sequence[str] = ("*",),
+    **options: Any,
+) -> Subscribed:
+    """Creates a subscription. `options` are those of `update` and `prepare_subscribe`."""
+    return prepare_subscribe(
+        tenant=tenant, url=url, profile=profile, mode=mode, events=events, **options
+    )()
+
+
+@sensitive_variables()
+def prepare_subscribe(
+    *,
+    tenant: tenants.TenantLike | None = None,
+    profile: str | None = None,
     self_service: bool = False,
     allowed_networks: Sequence[Network] = (),
     **options: Any,
-) -> Subscribed:
-    """Creates a subscription. `options` are those of `update`.
+) -> Callable[[], Subscribed]:
+    """Validates, and returns the function that saves, so that no transaction waits for the DNS.
 
-    `self_service` is for requests by a tenant's own users, whom `SUBSCRIPTIONS_PER_TENANT` limits.
-    `allowed_networks` is for a caller that delivers by itself: workers keep to the setting.
+    `self_service` is for requests by a tenant's own users, who are held to `profiles_for` and
+    `SUBSCRIPTIONS_PER_TENANT`. `allowed_networks` is for a caller that delivers by itself.
     """
-    subscription = Subscription(
-        profile=validation.clean_profile(profile), language=get_language() or ""
-    )
+    errors = validation.Errors()
+    offered = list(conf.profiles)
+    # With a bad profile, the other fields are checked against the default one.
+    subscription = Subscription(profile=[*offered, conf.default_profile][0])
+    with errors.of("profile"):
+        subscription.profile = clean_profile(profile, offered)
+    subscription.language = get_language() or ""
     subscription.accepts_any_data = subscription.get_profile().accepts_any_data
-    url = validation.vet_url(subscription, url, allowed_networks)
-    validation.apply(subscription, {"url": url, "mode": mode, "events": events, **options})
-    issued = credentials.issue(subscription) if subscription.get_profile().polling else None
-    with database.atomic():
-        subscription.tenant = tenants.lock(tenant)
-        if self_service:
-            _check_room(subscription.tenant)
-        subscription.save()
-        Endpoint.objects.create(subscription=subscription, leased_until=AT_ONCE)
-        secret = secrets.issue_first(subscription)
-    return Subscribed(subscription, secret, *(issued or (None, None)))
+    options = validation.vet(subscription, {"events": ["*"], **options}, errors, allowed_networks)
+    validation.apply(subscription, options, errors)
+    if "profile" in errors:
+        errors = validation.Errors({k: v for k, v in errors.items() if k not in BY_PROFILE})
+    errors.raise_any()
+    return partial(_create, subscription, tenant, self_service=self_service)
 
 
 @sensitive_variables()
@@ -89,22 +109,25 @@ def update(subscription: Subscription, **changes: Any) -> Changed:
 
     Takes `url`, `mode`, `events`, `description`, `headers`, `max_in_flight`, `rate_limit`,
     `ordered`, `contact_email` and `language`. Where the profile says so, giving `url` rotates the
-    secret even if the URL is the same.
+    secret even if the URL is the same. With `seen`, a `snapshot` from when a form was opened, it
+    refuses to overwrite a field that someone else has changed since.
     """
-    if "url" in changes:
-        changes["url"] = validation.vet_url(subscription, changes["url"])
-    with changing(subscription) as endpoint:
-        before = subscription.masked_url, subscription.ordered, subscription.mode
-        dropped = validation.apply(subscription, changes)
-        if before[0] != subscription.masked_url:
-            # The old URL's failures must not disable the new one.
-            endpoint.failure_count, endpoint.failing_since = 0, None
-        if before != (subscription.masked_url, subscription.ordered, subscription.mode):
-            endpoint.resume_at = None
-            _refit_queue(subscription)
-        if changes.get("url") and subscription.get_profile().rotates_with_url:
-            return Changed(secrets.replace(subscription), dropped)
-        return Changed(secrets.issue_first(subscription) if "url" in changes else None, dropped)
+    return prepare_update(subscription, **changes)()
+
+
+@sensitive_variables()
+def prepare_update(
+    subscription: Subscription, *, seen: str | None = None, **changes: Any
+) -> Callable[[], Changed]:
+    """Asks the DNS, and returns the function that does the rest of `update`."""
+    errors = validation.Errors()
+    changes = validation.vet(subscription, changes, errors)
+    return partial(_change, subscription, changes, errors, seen)
+
+
+def snapshot(subscription: Subscription) -> str:
+    """A digest of each field, for a form to send back as `seen`."""
+    return " ".join(_digests(subscription).values())
 
 
 def delete(subscription: Subscription) -> None:
@@ -117,6 +140,42 @@ def delete(subscription: Subscription) -> None:
         Secret.objects.filter(subscription=subscription).delete()
 
 
+@sensitive_variables()
+def _create(
+    subscription: Subscription, tenant: tenants.TenantLike | None, *, self_service: bool
+) -> Subscribed:
+    issued = credentials.issue(subscription) if subscription.get_profile().polling else None
+    with database.atomic():
+        subscription.tenant = tenants.lock(tenant)
+        if self_service:
+            _check_room(subscription.tenant)
+        subscription.save()
+        Endpoint.objects.create(subscription=subscription, leased_until=AT_ONCE)
+        secret = secrets.issue_first(subscription)
+    return Subscribed(subscription, secret, *(issued or (None, None)))
+
+
+@sensitive_variables()
+def _change(
+    subscription: Subscription, changes: dict[str, Any], errors: validation.Errors, seen: str | None
+) -> Changed:
+    with changing(subscription) as endpoint:
+        before = _digests(subscription)
+        dropped = validation.apply(subscription, changes, errors)
+        changed = [name for name, now in _digests(subscription).items() if now != before[name]]
+        for name in changed:
+            if seen is not None and name in changes and before[name] not in seen.split():
+                message = _("Someone else changed this meanwhile. Save again to replace it.")
+                errors.setdefault(name, ValidationError(message, code="conflict"))
+        errors.raise_any()
+        _refit_queue(subscription, endpoint, set(changed))
+        if changes.get("url") and subscription.get_profile().rotates_with_url:
+            secret: str | None = secrets.replace(subscription)
+        else:
+            secret = secrets.issue_first(subscription) if "url" in changes else None
+        return Changed(secret, dropped, changed)
+
+
 def _check_room(tenant: Tenant) -> None:
     limit = conf.subscriptions_per_tenant
     if Subscription.objects.live().filter(tenant=tenant).count() >= limit:
@@ -124,10 +183,25 @@ def _check_room(tenant: Tenant) -> None:
         raise ValidationError({"tenant": ValidationError(message, code="limit")})
 
 
-def _refit_queue(subscription: Subscription) -> None:
+def _digests(subscription: Subscription) -> dict[str, str]:
+    return {
+        name: digest(name, str(getattr(subscription, column)))[:12]
+        for name, column in validation.COLUMNS.items()
+    }
+
+
+def _refit_queue(subscription: Subscription, endpoint: Endpoint, changed: set[str]) -> None:
+    if "url" in changed:
+        # The old URL's failures must not disable the new one.
+        endpoint.failure_count, endpoint.failing_since = 0, None
+    if not changed & {*TARGET, "ordered", "mode"}:
+        return
+    endpoint.resume_at = None
+    retrying = subscription.deliveries.filter(due_at__gt=AT_ONCE, failures__gt=0)
     if subscription.mode == Mode.POLLING:
         subscription.deliveries.all().dequeue(Status.POLLING)
+    elif changed & TARGET:
+        # The change may be the fix, so what waits for a retry starts afresh, in its first order.
+        retrying.update(due_at=F("created_at"), failures=0)
     elif subscription.ordered:
-        # Those that wait for a retry get their place in line back.
-        retrying = subscription.deliveries.filter(due_at__gt=AT_ONCE, failures__gt=0)
         retrying.update(due_at=F("created_at"))

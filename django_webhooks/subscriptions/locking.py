@@ -1,4 +1,4 @@
-"""The frame round every change to a subscription."""
+"""Locks the endpoint and raises its revision while a subscription changes."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,7 +31,7 @@ def changing(subscription: Subscription) -> Iterator[Endpoint]:
         try:
             yield endpoint
         except ValidationError:
-            subscription.refresh_from_db()  # The caller's object is as unchanged as the row.
+            subscription.refresh_from_db()  # Undo the refused change on the caller's object too.
             raise
         subscription.save()
         endpoint.revision += 1

@@ -48,7 +48,7 @@ def sharing_secret(subscription: Subscription) -> SubscriptionQuerySet:
 
 
 def issue_first(subscription: Subscription) -> str | None:
-    """A secret, if there is a URL to sign for and none to sign with."""
+    """Creates a secret if the subscription has a URL and no secret yet."""
     if subscription.encrypted_url and not Secret.objects.of(subscription).exists():
         return _issue(subscription)
     return None
@@ -58,7 +58,7 @@ def replace(subscription: Subscription, *, revoke: bool = False) -> str:
     overlap = subscription.get_profile().secret_overlap
     old = Secret.objects.of(subscription)
     if overlap and not revoke:
-        # Each keeps its full overlap, but a header of signatures must not grow without end.
+        # Each old secret adds a signature to the header, so only the newest few are kept.
         old.filter(pk__in=list(old.values_list("pk", flat=True)[MAX_OLD_SECRETS:])).delete()
         old.filter(expires_at=None).update(expires_at=clock.now() + overlap)
     else:

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,92 +14,116 @@ from django.utils.translation import gettext as _
 
 from django_webhooks import registry
 from django_webhooks.conf import conf
-from django_webhooks.encryption import encrypt
+from django_webhooks.encryption import MissingKey, decrypt, encrypt
 from django_webhooks.models import Mode, Subscription
+from django_webhooks.models.subscription import unmatched_patterns
 from django_webhooks.transport import clean_headers, clean_url, mask_url, origin
 from django_webhooks.transport.addresses import Network
 
-# Shown in place of a header's value. Sent back as the value, it means "as it is".
+# Shown in place of a header's value. Sent back as the value, it keeps the stored one.
 MASK = "********"
 MAX_PATTERNS = 200
 PLAIN_FIELDS = ("description", "max_in_flight", "rate_limit", "ordered", "contact_email")
+# What `update` takes, and the column that holds each.
+COLUMNS = {
+    **{name: name for name in (*PLAIN_FIELDS, "mode", "events", "language")},
+    "url": "encrypted_url",
+    "headers": "encrypted_headers",
+}
 
 
-@contextmanager
-def blaming(field: str) -> Iterator[None]:
-    try:
-        yield
-    except ValidationError as error:
-        raise ValidationError({field: error}) from None
+class Errors(dict[str, ValidationError]):
+    """Collects the first error of each field, so that all bad fields are reported at once."""
+
+    @contextmanager
+    def of(self, field: str) -> Iterator[None]:
+        try:
+            yield
+        except ValidationError as error:
+            self.setdefault(field, error)
+
+    def raise_any(self) -> None:
+        if self:
+            raise ValidationError(dict(self))
 
 
-def clean_profile(name: str | None) -> str:
-    if name is None:
-        return conf.default_profile
-    for known in conf.profiles:
-        if known.lower() == name.strip().lower():
-            return known
-    message = _("Choose one of these profiles: %s.") % ", ".join(conf.profiles)
-    raise ValidationError({"profile": message})
+def vet(
+    subscription: Subscription,
+    changes: Mapping[str, Any],
+    errors: Errors,
+    also_allowed: Sequence[Network] = (),
+) -> dict[str, Any]:
+    """The changes with their URL cleaned. It asks the DNS, so call it before taking any lock."""
+    if unknown := changes.keys() - COLUMNS.keys():
+        raise TypeError(f"A subscription has no option {', '.join(sorted(unknown))}.")
+    vetted = dict(changes)
+    if "url" in vetted:
+        with errors.of("url"):
+            networks = [*conf.allowed_networks, *also_allowed]
+            vetted["url"] = _clean_url(subscription, vetted.pop("url"), networks)
+    return vetted
 
 
-def vet_url(
-    subscription: Subscription, text: str | None, also_allowed: Sequence[Network] = ()
-) -> str:
-    """The URL to store. It may ask the DNS, so call it before taking any lock."""
+def apply(subscription: Subscription, changes: Mapping[str, Any], errors: Errors) -> list[str]:
+    """Sets the columns from vetted changes. Returns the extra headers that a move dropped."""
+    cleaners = {
+        **{name: partial(_clean_plain, name) for name in PLAIN_FIELDS},
+        "mode": _clean_mode,
+        "events": _clean_events,
+        "language": _clean_language,
+    }
+    for name, clean in cleaners.items():
+        if name in changes:
+            with errors.of(name):
+                setattr(subscription, name, clean(subscription, changes[name]))
+    moved = "url" in changes and _apply_url(subscription, changes["url"])
+    dropped = subscription.header_names if moved and "headers" not in changes else []
+    if changes.keys() & {"url", "headers"}:
+        with errors.of("headers"):
+            _apply_headers(subscription, changes, moved=moved)
+    if subscription.pushes and not subscription.encrypted_url and "mode" not in errors:
+        missing = ValidationError(_("Enter the URL that will receive the webhooks."))
+        errors.setdefault("url", missing)
+    return dropped
+
+
+def _clean_url(subscription: Subscription, text: str | None, networks: Sequence[Network]) -> str:
     if not text or not text.strip():
         return ""
-    # A form sends back the masked URL that it showed. On the same host, the mask is the password.
-    shown = urlsplit(subscription.masked_url).netloc
+    # A form sends back the masked URL that it showed. On the same host, keep the stored password.
+    shown = urlsplit(subscription.editable_url).netloc
     if "@" in shown and text.strip().startswith(f"https://{shown}/"):
         text = text.replace(shown, urlsplit(subscription.url).netloc, 1)
-    with blaming("url"):
-        return clean_url(text, [*conf.allowed_networks, *also_allowed])
+    return clean_url(text, networks)
 
 
-def apply(subscription: Subscription, changes: Mapping[str, Any]) -> list[str]:
-    """Sets the columns, and returns the names of the extra headers that a move dropped."""
-    unknown = changes.keys() - {*PLAIN_FIELDS, "url", "headers", "mode", "events", "language"}
-    if unknown:
-        raise TypeError(f"A subscription has no option {', '.join(sorted(unknown))}.")
-    for name in changes.keys() & PLAIN_FIELDS:
-        with blaming(name):
-            setattr(subscription, name, _clean_plain(subscription, name, changes[name]))
-    if "mode" in changes:
-        with blaming("mode"):
-            subscription.mode = _clean_mode(subscription, changes["mode"])
-    if "events" in changes:
-        with blaming("events"):
-            subscription.events = _clean_events(subscription, changes["events"])
-    if "language" in changes:
-        with blaming("language"):
-            subscription.language = _clean_language(changes["language"])
-    dropped = _apply_address(subscription, changes) if changes.keys() & {"url", "headers"} else []
-    if subscription.pushes and not subscription.encrypted_url:
-        raise ValidationError({"url": _("Enter the URL that will receive the webhooks.")})
-    return dropped
-
-
-def _apply_address(subscription: Subscription, changes: Mapping[str, Any]) -> list[str]:
+def _apply_url(subscription: Subscription, url: str) -> bool:
+    """Returns True if the URL has left its host."""
     before = subscription.masked_url
-    if "url" in changes:
-        subscription.encrypted_url = encrypt(changes["url"])
-        subscription.masked_url = changes["url"] and mask_url(changes["url"])
-    after = subscription.masked_url
-    # An API key meant for one host must not follow the URL to another.
-    moved = bool(before) and (not after or origin(before) != origin(after))
-    # Read only if needed: typing them all again is the way out of a lost encryption key.
+    _store(subscription, "url", url)
+    subscription.masked_url = url and mask_url(url)
+    return bool(before) and (not url or origin(before) != origin(url))
+
+
+def _apply_headers(subscription: Subscription, changes: Mapping[str, Any], *, moved: bool) -> None:
+    # Decrypt only if needed, so that typing them all again works after an encryption key is lost.
     needed = "headers" not in changes or MASK in str(changes["headers"])
+    # An API key meant for one host must not follow the URL to another.
     kept = subscription.headers if needed and not moved else {}
-    dropped = subscription.header_names if moved and "headers" not in changes else []
     reserved = list(subscription.get_profile().header_names)
-    if "@" in urlsplit(after).netloc:
+    if "@" in urlsplit(subscription.editable_url).netloc:
         reserved.append("Authorization")
-    with blaming("headers"):
-        headers = _clean_headers(changes.get("headers", kept) or {}, kept, reserved)
+    headers = _clean_headers(changes.get("headers", kept) or {}, kept, reserved)
     subscription.header_names = list(headers)
-    subscription.encrypted_headers = encrypt(json.dumps(headers)) if headers else ""
-    return dropped
+    _store(subscription, "headers", json.dumps(headers) if headers else "")
+
+
+def _store(subscription: Subscription, name: str, text: str) -> None:
+    """Encrypts a value, unless it is the stored one: a new ciphertext is how a change shows."""
+    with suppress(MissingKey):
+        if decrypt(getattr(subscription, COLUMNS[name])) == text:
+            return
+    setattr(subscription, COLUMNS[name], encrypt(text))
 
 
 def _clean_headers(
@@ -113,7 +138,7 @@ def _clean_headers(
     return clean_headers(headers, reserved)
 
 
-def _clean_plain(subscription: Subscription, name: str, value: Any) -> Any:
+def _clean_plain(name: str, subscription: Subscription, value: Any) -> Any:
     field: Any = subscription._meta.get_field(name)
     if isinstance(value, str):
         value = " ".join(value.split())
@@ -133,13 +158,12 @@ def _clean_mode(subscription: Subscription, text: str) -> Mode:
 def _clean_events(subscription: Subscription, patterns: Sequence[str]) -> list[str]:
     if isinstance(patterns, str) or not 0 < len(patterns) <= MAX_PATTERNS:
         raise ValidationError(_("Give a list of 1 to %d event types or patterns.") % MAX_PATTERNS)
-    on_offer = [type_.name for type_ in registry.carried_by(subscription.profile)]
     cleaned = []
     for pattern in (pattern.strip() for pattern in patterns):
         # A typo would otherwise subscribe to nothing, silently.
-        if pattern not in ("*", *subscription.events) and not (
-            registry.NAME.fullmatch(pattern.replace("*", "_"))
-            and any(registry.matches(name, [pattern]) for name in on_offer)
+        if pattern not in ("*", *subscription.events) and (
+            not registry.NAME.fullmatch(pattern.replace("*", "_"))
+            or unmatched_patterns(subscription.profile, [pattern])
         ):
             raise ValidationError(
                 _("This profile has no event type like %s.") % ascii(pattern[:100])
@@ -149,7 +173,7 @@ def _clean_events(subscription: Subscription, patterns: Sequence[str]) -> list[s
     return list(dict.fromkeys(cleaned))
 
 
-def _clean_language(code: str | None) -> str:
+def _clean_language(subscription: Subscription, code: str | None) -> str:
     if not code or not code.strip():
         return ""
     try:

@@ -143,13 +143,11 @@ def test_pause_resume_and_reactivate_show_in_the_state(api):
     assert api.post(f"{path}reactivate/").json()["state"] == "healthy"
 
 
-def test_a_cleared_queue_can_be_resent(api, ping):
+def test_clearing_the_queue_says_how_many_left_it(api, ping):
     _, path = create(api)
     ping.emit_many([{}, {}], tenant="bakery")
     assert api.post(f"{path}clear-queue/").json() == {"count": 2}
     assert len(api.ids("deliveries/", status="cleared")) == 2
-    assert api.post(f"{path}reactivate-and-resend/").json() == {"count": 2}
-    assert len(api.ids("deliveries/", status="pending")) == 2
 
 
 def test_one_delivery_is_resent_under_its_id(api, failure):

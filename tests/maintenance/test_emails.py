@@ -1,6 +1,9 @@
-from datetime import timedelta
+import re
+from datetime import UTC, datetime, timedelta
 
 import pytest
+from django.urls import resolve
+from django.utils import timezone
 
 from django_webhooks import subscriptions
 from django_webhooks.maintenance import emails
@@ -125,6 +128,48 @@ def test_a_refused_address_is_dropped_and_stays_out_of_the_log(owe, smtp, caplog
     assert "gone@" not in caplog.text
 
 
+@pytest.mark.parametrize("answer", ["530 log in first", "554 5.7.1 relay access denied"])
+def test_a_fault_in_our_mail_settings_keeps_the_email(owe, smtp, caplog, answer):
+    owe("failing")
+    smtp.answers["merchant@example.com"] = answer
+    emails.send_due(30)
+    assert [record.levelname for record in caplog.records] == ["ERROR"]
+    assert "rejects our mail settings" in caplog.text
+
+    smtp.answers.clear()
+    Notice.objects.update(due_at=AT_ONCE)
+    emails.send_due(30)
+
+    assert len(smtp.messages) == 1
+
+
+def test_it_gives_the_sites_time_and_a_link_to_the_page(owe, mailoutbox, settings, configure):
+    settings.TIME_ZONE = "America/Sao_Paulo"
+    configure(BASE_URL="https://shop.example/")
+    subscription = owe("failing", language="pt-br")
+    Notice.objects.update(created_at=datetime(2027, 1, 5, 1, 30, tzinfo=UTC))
+
+    with timezone.override("Asia/Tokyo"):
+        emails.send_due(30)
+
+    assert "4 de Janeiro de 2027 às 22:30 (America/Sao_Paulo)" in mailoutbox[0].body
+    [path] = re.findall(r"https://shop\.example(/\S+)", mailoutbox[0].body)
+    page = resolve(path)
+    assert page.url_name.endswith("subscription_change")
+    assert [*map(str, page.kwargs.values())] == [str(subscription.pk)]
+
+
+def test_nothing_is_emailed_while_sending_is_off(owe, mailoutbox, configure):
+    owe("failing")
+    configure(SEND=False)
+    emails.send_due(30)
+    assert not mailoutbox
+
+    configure(SEND=True)
+    emails.send_due(30)
+    assert len(mailoutbox) == 1
+
+
 def test_an_email_is_not_tried_for_ever(owe, smtp):
     owe("failing", to="full@example.com")
     smtp.answers["full@example.com"] = "452 mailbox full"
@@ -186,8 +231,7 @@ def test_a_cluster_delivers_while_its_mail_hangs(start_cluster, owe, ping, recei
     assert [message["Subject"].split()[-1] for message in smtp.messages] == ["failing", "again"]
 
 
-def test_an_email_that_goes_through_late_is_not_sent_again(transactional_db, owe, smtp, settings):
-    settings.EMAIL_TIMEOUT = 60
+def test_an_email_that_goes_through_late_is_not_sent_again(transactional_db, owe, smtp):
     owe("failing")
     smtp.drips = True
     emails.send_due(0.5)

@@ -1,8 +1,9 @@
 from datetime import timedelta
 
 import pytest
+from django.core import checks
 
-from django_webhooks import deliveries, subscriptions
+from django_webhooks import deliveries, registry, subscriptions
 from django_webhooks.dispatch import deliver_due
 from django_webhooks.encryption import MISSING_KEY
 from django_webhooks.maintenance import status
@@ -120,3 +121,28 @@ def test_what_was_queued_during_a_switch_to_polling_awaits_no_worker(old_queue):
 
     assert report.healthy
     assert report.backlog.due == 0
+
+
+def test_it_says_only_that_sending_is_off(old_queue, configure):
+    configure(SEND=False)
+    Worker.objects.all().delete()
+
+    [problem] = status.report().problems
+
+    assert "WEBHOOKS['SEND']" in problem
+
+
+def test_a_renamed_type_is_named_with_the_subscriptions_that_ask_for_it(worker, subscribe, declare):
+    declare("invoice.sent")
+    declare("invoice.paid")
+    subscription = subscribe(events=["invoice.sent", "invoice.*"]).subscription
+    assert status.report().healthy
+
+    del registry.declarations["invoice.sent"]
+
+    [problem] = status.report().problems
+    assert problem.startswith("'invoice.sent' matches no event type")
+    assert problem.endswith(f"#{subscription.pk}.")
+    assert subscription.unmatched_events == ["invoice.sent"]
+    found = checks.run_checks(tags=["webhooks"], databases=["default"])
+    assert [check.msg for check in found if check.id == "django_webhooks.W050"] == [problem]

@@ -63,21 +63,6 @@ def test_a_failure_in_flight_does_not_undo_a_clearing(transactional_db, ping, su
     assert Endpoint.objects.get().state == State.HEALTHY
 
 
-def test_reactivate_and_resend_pushes_what_reached_nobody(ping, subscribe, receiver):
-    subscription = subscribe().subscription
-    ping.emit({"n": "delivered"})
-    deliver_due()
-    ping.emit({"n": "cleared"})
-    subscriptions.clear_queue(subscription)
-    Endpoint.objects.update(disabled_at=clock.now())
-    ping.emit({"n": "waiting"})
-    ping.emit({"n": "polled"}).deliveries.update(acknowledged_at=clock.now(), offer=None)
-    assert subscriptions.reactivate_and_resend(subscription) == 2
-    deliver_due()
-    sent = sorted(request.json()["data"]["n"] for request in receiver.requests)
-    assert sent == ["cleared", "delivered", "waiting"]
-
-
 def test_time_spent_paused_does_not_count_as_an_outage(ping, subscribe, receiver):
     subscription = subscribe().subscription
     long_ago = clock.now() - timedelta(days=6)

@@ -1,4 +1,5 @@
 from base64 import b64encode
+from datetime import timedelta
 
 import pytest
 from django.core import serializers
@@ -6,7 +7,7 @@ from django.core.exceptions import ValidationError
 
 from django_webhooks import subscriptions
 from django_webhooks.dispatch import deliver_due
-from django_webhooks.models import Delivery, Endpoint, Secret, Status, Subscription, Tenant
+from django_webhooks.models import Delivery, Endpoint, Secret, Status, Subscription, Tenant, clock
 from django_webhooks.subscriptions import MASK
 from tests.support.receiver import Response
 from tests.support.threads import together
@@ -60,6 +61,22 @@ def test_bad_input_names_its_field_and_creates_nothing(ping, subscribe, field, o
     assert not Tenant.objects.exists()
 
 
+def test_all_bad_fields_are_reported_at_once(subscribe):
+    bad = {"url": "ftp://x", "events": [], "headers": {"Host": "x"}, "rate_limit": 0, "mode": "?"}
+    subscription = subscribe().subscription
+    for act in (lambda: subscribe(**bad), lambda: subscriptions.update(subscription, **bad)):
+        with pytest.raises(ValidationError) as refusal:
+            act()
+        assert refusal.value.message_dict.keys() == bad.keys()
+        assert refusal.value.message_dict["url"] == ["The URL must start with https://."]
+
+
+def test_a_bad_profile_is_reported_with_the_fields_that_do_not_depend_on_it(subscribe):
+    with pytest.raises(ValidationError) as refusal:
+        subscribe(profile="meupedid", events=["CREATED"], contact_email="nobody")
+    assert refusal.value.message_dict.keys() == {"profile", "contact_email"}
+
+
 def test_spaces_and_letter_case_make_no_difference(ping, subscribe):
     options = {
         "profile": " Standard",
@@ -90,10 +107,24 @@ def test_a_change_through_a_stale_copy_keeps_other_changes(subscribe):
     assert Subscription.objects.get().rate_limit == 5
 
 
+def test_a_stale_form_may_change_only_what_nobody_else_has(subscribe, receiver):
+    subscription = subscribe(headers={"X-Key": "old"}).subscription
+    seen = subscriptions.snapshot(subscription)
+    subscriptions.update(subscription, headers={"X-Key": MASK, "X-Theirs": "hidden"})
+
+    with pytest.raises(ValidationError) as refusal:
+        subscriptions.update(subscription, seen=seen, headers={"X-Key": "new"}, rate_limit=5)
+    assert [(k, e.code) for k, [e] in refusal.value.error_dict.items()] == [("headers", "conflict")]
+
+    changed = subscriptions.update(subscription, seen=seen, url=receiver.url("/b"), ordered=False)
+    assert changed.fields == ["url"]
+    assert subscription.headers == {"X-Key": "old", "X-Theirs": "hidden"}
+
+
 def test_masks_sent_back_keep_what_they_hide(subscribe, receiver):
     url = receiver.url("/a").replace("//", "//user:pass@")
     subscription = subscribe(url=url, headers={"X-Key": "k"}).subscription
-    subscriptions.update(subscription, url=subscription.masked_url + "b", headers={"x-key": MASK})
+    subscriptions.update(subscription, url=subscription.editable_url + "b", headers={"x-key": MASK})
     assert (subscription.url, subscription.headers) == (url + "b", {"x-key": "k"})
 
 
@@ -114,6 +145,26 @@ def test_a_retry_goes_to_the_url_in_force(ping, subscribe, receiver):
     subscriptions.update(subscription, url=receiver.url("/new"))
     deliver_due()
     assert [request.path for request in receiver.requests] == ["/new"]
+
+
+@pytest.mark.parametrize("answer", [Response(500), Response(429, {"Retry-After": "3600"})])
+def test_a_corrected_url_gets_what_was_waiting_at_once(ping, subscribe, receiver, answer):
+    subscription = subscribe("/old").subscription
+    receiver.respond = lambda request: answer if request.path == "/old" else Response()
+    ping.emit_many([{}] * 30)
+    deliver_due()
+    Delivery.objects.filter(failures__gt=0).update(due_at=clock.now() + timedelta(hours=1))
+    subscriptions.update(subscription, url=receiver.url("/old"), description="no new URL")
+    assert deliver_due() == 0
+
+    subscriptions.update(subscription, url=receiver.url("/new"))
+
+    assert deliver_due() == 30
+
+
+def test_polling_only_becomes_webhook_in_one_change(subscribe, receiver):
+    subscription = subscribe(url=None, mode="POLLING", profile="meupedido").subscription
+    assert subscriptions.update(subscription, mode="WEBHOOK", url=receiver.url()).secret
 
 
 def test_polling_only_needs_no_url_and_is_never_pushed(ping, subscribe):
@@ -159,7 +210,7 @@ def test_deleting_in_mid_flight_stops_the_worker_quietly(
 
 
 def test_the_limit_per_tenant_holds_for_concurrent_self_service(
-    transactional_db, subscribe, configure
+    transactional_db, ping, subscribe, configure
 ):
     configure(SUBSCRIPTIONS_PER_TENANT=2)
 

@@ -47,7 +47,7 @@ def test_saving_a_meupedido_url_rotates_at_once_and_nothing_else_does(subscribe,
     subscription = result.subscription
     assert subscriptions.update(subscription, mode="BOTH").secret is None
     assert verifies(subscription, result.secret) == [True]
-    new = subscriptions.update(subscription, url=subscription.masked_url).secret
+    new = subscriptions.update(subscription, url=subscription.editable_url).secret
     assert verifies(subscription, result.secret, new) == [False, True]
 
 

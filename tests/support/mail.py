@@ -3,6 +3,7 @@
 import email
 import email.policy
 
+import django
 from django.core.mail.backends.smtp import EmailBackend
 from django.core.mail.utils import DNS_NAME
 
@@ -26,11 +27,11 @@ class MailServer(Server):
 
     @property
     def settings(self):
-        return {
-            "EMAIL_BACKEND": "tests.support.mail.Backend",
-            "EMAIL_HOST": "127.0.0.1",
-            "EMAIL_PORT": self.port,
-        }
+        backend = "tests.support.mail.Backend"
+        if django.VERSION >= (6, 1):
+            options = {"host": "127.0.0.1", "port": self.port}
+            return {"MAILERS": {"default": {"BACKEND": backend, "OPTIONS": options}}}
+        return {"EMAIL_BACKEND": backend, "EMAIL_HOST": "127.0.0.1", "EMAIL_PORT": self.port}
 
     def _serve(self, sock, number):
         while self.drips and not self._stopping.wait(0.05):
