@@ -17,14 +17,15 @@ class Field(NamedTuple):
 
 
 def fields_of(schema: Schema, parent: str = "") -> Iterator[Field]:
-    for name, member in _merged(schema).get("properties", {}).items():
-        member = _merged(member)
+    schema = without_null_branch(schema)
+    for name, member in schema.get("properties", {}).items():
+        member = without_null_branch(member)
         values = [member["const"]] if "const" in member else member.get("enum", [])
         yield Field(
             parent,
             name,
             _type_of(member),
-            required=name in _merged(schema).get("required", ()),
+            required=name in schema.get("required", ()),
             description=str(member.get("description") or member.get("title", "")),
             values=[json.dumps(value, ensure_ascii=False, default=str) for value in values],
         )
@@ -34,8 +35,8 @@ def fields_of(schema: Schema, parent: str = "") -> Iterator[Field]:
         yield from fields_of(member, f"{path}.")
 
 
-def _merged(schema: Schema) -> Schema:
-    """A nullable object is two branches in OpenAPI 3.1, and one row here."""
+def without_null_branch(schema: Schema) -> Schema:
+    """Merges the two branches in which OpenAPI 3.1 writes a nullable object."""
     match schema.get("oneOf"):
         case [{"type": str(type_)} as only, {"type": "null"}]:
             merged = {**only, **schema, "type": [type_, "null"]}

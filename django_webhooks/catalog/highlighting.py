@@ -1,4 +1,4 @@
-"""Just enough colour for JSON and the three verifiers."""
+"""Syntax colouring for JSON and the three verifiers."""
 
 import re
 

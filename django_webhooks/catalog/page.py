@@ -8,24 +8,23 @@ from django.conf import settings
 from django.template.loader import render_to_string
 from django.urls import NoReverseMatch, reverse
 from django.utils import translation
-from django.utils.translation import gettext as _
 
 from django_webhooks import registry
 from django_webhooks.catalog import schemas
 from django_webhooks.catalog.fields import fields_of
 from django_webhooks.catalog.highlighting import highlight
+from django_webhooks.catalog.request import example_request, verifiers
 from django_webhooks.catalog.retries import reactions, retry_table, spell
-from django_webhooks.catalog.signature import Scheme, example_secret, find_scheme, header_holding
 from django_webhooks.conf import conf
-from django_webhooks.profiles import Message, Profile
+from django_webhooks.profiles import Message, Profile, SignatureScheme
+from django_webhooks.profiles.base import utc_text, utc_text_with_milliseconds
+from django_webhooks.profiles.order_events import TEST_ORDER_ID, OrderEvents
 from django_webhooks.profiles.signing import TOLERANCE
 from django_webhooks.subscriptions import offers
-from django_webhooks.transport.target import USER_AGENT
 
-TEMPLATES = "django_webhooks/catalog"
 LANGUAGES = {"en": "English", "pt-br": "Português"}
-VERIFIERS = {"python": "Python", "node": "Node.js", "php": "PHP"}
-# Each polling URL's name, and its place under a base that this project does not serve.
+POLLING_INTERVAL = timedelta(seconds=30)
+# Each polling URL's name, and its path for when this project does not serve it.
 POLLING_PATHS = {
     "token": "/oauth/token",
     "polling": "/v1/events:polling",
@@ -47,11 +46,11 @@ def render_page(name: str, language: str, *, origin: str = "", served: bool = Fa
     with translation.override(language):
         shown = (types[0].name, schemas.example_data(types[0])) if types else (test_type, test_data)
         message = schemas.example_message(*shown)
-        scheme = find_scheme(profile)
+        request = example_request(profile, message)
         context = {
             "language": language,
             "languages": _on_offer() if served else {},
-            "title": getattr(profile, "brand", name),
+            "title": getattr(profile, "brand", None) or profile.label or name,
             "profile": profile,
             "timeout": spell(profile.timeout),
             "tolerance": spell(TOLERANCE),
@@ -59,16 +58,19 @@ def render_page(name: str, language: str, *, origin: str = "", served: bool = Fa
             "disable_after": _spell_if_set(profile.disable_after),
             "retries": retry_table(profile),
             "reactions": reactions(profile),
-            "request": _request(profile, message),
+            "request": request,
+            "members": _members(profile, message),
+            "test_order": TEST_ORDER_ID if isinstance(profile, OrderEvents) else "",
             "events": [_event(profile, type_) for type_ in types],
             "test_type": test_type,
             "test_body": _pretty_body(profile, schemas.example_message(test_type, test_data)),
-            "scheme": scheme,
-            "verifiers": _verifiers(scheme) if scheme else [],
-            "polling": _polling(message, origin) if profile.polling else None,
+            **_signature(request.scheme),
+            "polling": _polling(message, origin or conf.base_url or "")
+            if profile.polling
+            else None,
             "source_ips": conf.source_ips,
         }
-        return render_to_string(f"{TEMPLATES}/page.html", context)
+        return render_to_string("django_webhooks/catalog/page.html", context)
 
 
 def _on_offer() -> dict[str, str]:
@@ -79,21 +81,35 @@ def _spell_if_set(duration: timedelta | None) -> str:
     return spell(duration) if duration else ""
 
 
-def _request(profile: Profile, message: Message) -> dict[str, Any]:
-    secret, body = example_secret(profile), profile.body(message, schemas.SENT_AT)
-    signed = profile.headers(message, body, [secret], schemas.SENT_AT)
-    headers = {"User-Agent": USER_AGENT, **signed}
-    notes = {str(value): it["description"] for value, it in schemas.meanings(message.type).items()}
-    notes[signed.get(profile.signature_header, "")] = _("Proves that the request is ours.")
-    notes["application/json"] = _("The body is JSON, in UTF-8.")
-    notes[USER_AGENT] = _("Names the sender. Anyone can copy it, so do not rely on it.")
-    return {
-        "secret": secret,
-        "now": schemas.SENT_AT,
-        "headers": [(name, value, notes.get(value, "")) for name, value in headers.items()],
-        "id_header": header_holding(signed, message.event_id, message.delivery_id),
-        "body": highlight(body.decode(errors="replace")),
+def _signature(scheme: SignatureScheme | None) -> dict[str, Any]:
+    if scheme is None:
+        return {}
+    algorithm = "Ed25519" if scheme.algorithm == "ed25519" else f"HMAC-{scheme.algorithm.upper()}"
+    return {"scheme": scheme, "algorithm": algorithm, "verifiers": verifiers(scheme)}
+
+
+def _members(profile: Profile, message: Message) -> dict[str, str]:
+    """Where the body has the event's id, type and time, as dotted paths."""
+    try:
+        body = json.loads(profile.body(message, schemas.SENT_AT))
+    except ValueError:  # a profile whose body is not JSON
+        return {}
+    created = schemas.CREATED_AT
+    wanted = {
+        "id": (message.event_id, message.delivery_id),
+        "type": (message.type,),
+        "time": (created, utc_text(created), utc_text_with_milliseconds(created)),
     }
+    return {name: _path_of(body, values) for name, values in wanted.items()}
+
+
+def _path_of(body: Any, values: tuple[object, ...]) -> str:
+    for key, member in body.items() if isinstance(body, dict) else ():
+        if member in values:
+            return str(key)
+        if nested := _path_of(member, values):
+            return f"{key}.{nested}"
+    return ""
 
 
 def _event(profile: Profile, type_: registry.Declaration) -> dict[str, Any]:
@@ -120,18 +136,6 @@ def _pretty(value: object) -> str:
     return highlight(json.dumps(value, indent=2, ensure_ascii=False, default=str))
 
 
-def _verifiers(scheme: Scheme) -> list[tuple[str, str, str]]:
-    context = {**scheme._asdict(), "tolerance": f"{TOLERANCE.total_seconds():.0f}"}
-    return [
-        (
-            key,
-            label,
-            highlight(render_to_string(f"{TEMPLATES}/verifiers/{key}.txt", context).strip()),
-        )
-        for key, label in VERIFIERS.items()
-    ]
-
-
 def _polling(message: Message, origin: str) -> dict[str, Any]:
     try:
         urls = {name: origin + reverse(f"django_webhooks_polling:{name}") for name in POLLING_PATHS}
@@ -141,6 +145,7 @@ def _polling(message: Message, origin: str) -> dict[str, Any]:
     return {
         **{name: base + url for name, url in urls.items()},
         "page_size": offers.PAGE_EVENTS,
+        "interval": spell(POLLING_INTERVAL),
         "needs_base": not origin,
         "event_id": message.event_id,
     }

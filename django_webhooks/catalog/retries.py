@@ -1,4 +1,4 @@
-"""What a profile does after a failed attempt, as its own `judge` answers."""
+"""What a profile does after a failed attempt, found by calling its `judge`."""
 
 from datetime import timedelta
 from itertools import accumulate

@@ -1,21 +1,16 @@
 """A DRF serializer's output as one self-contained JSON Schema."""
 
-import threading
 from typing import Any
 
-from drf_spectacular.drainage import GENERATOR_STATS
+from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.openapi import AutoSchema
-from drf_spectacular.plumbing import ComponentRegistry
 from rest_framework.views import APIView
 
 Schema = dict[str, Any]
 
-# They describe requests, or point at components that are no longer there.
+# These keywords describe requests, or refer to components, which are inlined here.
 _DROPPED = {"readOnly", "default", "discriminator", "x-spec-enum-id"}
 _BRANCHES = ("allOf", "anyOf", "oneOf")
-
-# drf-spectacular keeps its warnings, and whether to print them, in one global.
-_mapping = threading.Lock()
 
 
 class _Mapper(AutoSchema):
@@ -27,13 +22,9 @@ class _Mapper(AutoSchema):
 def schema_of(serializer: type[Any]) -> Schema:
     mapper = _Mapper()
     mapper.view = APIView(request=None)
-    mapper.registry = ComponentRegistry()
-    with _mapping, GENERATOR_STATS.silence():
-        had_warnings = bool(GENERATOR_STATS)
-        schema = mapper.resolve_serializer(serializer, "response").schema
-        if not had_warnings:
-            # Silenced warnings still count for the host's `spectacular --fail-on-warn`.
-            GENERATOR_STATS.reset()
+    generator: Any = SchemaGenerator
+    mapper.registry = generator(patterns=[]).registry
+    schema = mapper.resolve_serializer(serializer, "response").schema
     components = mapper.registry.build({}).get("schemas", {})
     return _inline(schema or {"type": "object"}, components, (id(schema),))
 

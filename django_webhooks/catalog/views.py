@@ -17,7 +17,7 @@ def page(request: HttpRequest, profile: str) -> HttpResponse:
         raise Http404
     usual = getattr(request, "LANGUAGE_CODE", None) or get_language_from_request(request)
     language = language_for(request.GET.get("lang")) or language_for(usual) or "en"
-    origin = f"{request.scheme}://{request.get_host()}"
+    origin = conf.base_url or f"{request.scheme}://{request.get_host()}"
     return HttpResponse(
         render_page(profile, language, origin=origin, served=True),
         headers={"Content-Language": language, "Content-Security-Policy": POLICY},

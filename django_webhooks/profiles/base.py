@@ -77,6 +77,7 @@ class Profile(ABC):
     has_secret: ClassVar[bool] = True
     signs_with_client_secret: ClassVar[bool] = False
     rate_limit: ClassVar[int | None] = None  # requests per second that the receiver allows
+    header_meanings: ClassVar[Mapping[str, "StrOrPromise"]] = {}  # for the guide
 
     def __post_init__(self) -> None:
         for name in ("label", "description"):

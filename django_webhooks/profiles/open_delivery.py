@@ -29,6 +29,10 @@ class OpenDelivery(OrderEvents):
     description = _("Order events for a point of sale that implements /v1/newEvent.")
     signature_scheme = SignatureScheme(header="X-App-Signature", signs=())
     signs_with_client_secret = True
+    header_meanings = {
+        "X-App-Id": _("Identifies this application."),
+        "X-App-MerchantId": _("Identifies the merchant. It is the same in all of its events."),
+    }
 
     def __post_init__(self) -> None:
         super().__post_init__()

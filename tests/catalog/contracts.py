@@ -1,13 +1,13 @@
-"""Contracts that a host might write, with nothing in them for the sake of the page."""
+"""Contracts that a host might write."""
 
 import hashlib
 import hmac
-from base64 import b64encode
+import json
 from dataclasses import dataclass
 from datetime import timedelta
 
 from django_webhooks import InvalidEventData
-from django_webhooks.profiles import Profile, Verdict
+from django_webhooks.profiles import Profile, SignatureScheme, Typedit, Verdict
 from django_webhooks.profiles.base import Claim
 
 
@@ -19,31 +19,68 @@ class BodyOnly(Profile):
     retry_delays: tuple = (timedelta(minutes=1),)
 
     polling = False
-    signature_header = "X-Shop-Signature"
+    signature_scheme = SignatureScheme(header="X-Shop-Signature", label="sha256=", signs=[])
 
     def body(self, message, now):
         return message.data
-
-    def headers(self, message, body, secrets, now):
-        return {self.signature_header: self.sign(body, secrets[0], now)}
-
-    def sign(self, body, secret, now):
-        return "sha256=" + hmac.digest(secret.encode(), body, "sha256").hex()
-
-    def claim(self, body, headers, secret):
-        return Claim("0", [headers[self.signature_header]], self.sign(body, secret, 0))
 
     def judge(self, failures, status, retry_after, now):
         return Verdict(None) if status == 422 else super().judge(failures, status, retry_after, now)
 
 
 class Semicolons(BodyOnly):
+    signature_scheme = SignatureScheme(
+        header="X-Shop-Signature",
+        algorithm="sha512",
+        encoding="base64",
+        joiner=":",
+        timestamp_label="ts=",
+        label="h1=",
+        separator=";",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Undeclared(Profile):
+    """Signs and verifies by hand, with no scheme."""
+
+    timeout: timedelta = timedelta(seconds=4)
+    retry_delays: tuple = ()
+
+    @property
+    def signature_header(self):
+        return "X-Shop-Signature"
+
+    def body(self, message, now):
+        return message.data
+
+    def headers(self, message, body, secrets, now):
+        return {self.signature_header: self.sign(body, secrets[0], now), "X-Shop-Time": str(now)}
+
+    def claim(self, body, headers, secret):
+        now = headers["X-Shop-Time"]
+        return Claim(now, [headers[self.signature_header]], self.sign(body, secret, now))
+
     def sign(self, body, secret, now):
-        mac = hmac.digest(secret.encode(), b"%d:%s" % (now, body), "sha512")
-        return f"ts={now};h1={b64encode(mac).decode()}"
+        return hmac.digest(secret.encode(), f"{now}".encode() + body, "sha256").hex()
 
 
-class Exotic(BodyOnly):
+class Reshaping(Typedit):
+    """Renames, converts, nests and leaves out members of the data."""
+
+    def body(self, message, now):
+        data = json.loads(message.data)
+        order = {
+            "orderCode": data["code"],
+            "shouted": data["status"].upper(),
+            "items": [{"qty": line["quantity"], "unit": 1} for line in data["lines"]],
+            **({"note": data["note"]} if "note" in data else {}),
+        }
+        meta = {"id": message.event_id, "topic": message.type, "at": int(message.created_at)}
+        return json.dumps({"meta": meta, "version": 1, "order": order}).encode()
+
+
+class Exotic(Undeclared):
     """No HMAC, no JSON on the wire, and data of one shape."""
 
     accepts_any_data = False

@@ -10,8 +10,9 @@ from rest_framework import serializers
 
 from django_webhooks import registry
 from django_webhooks.catalog.retries import spell
-from django_webhooks.profiles import MeuPedido, Standard, Typedit
-from tests.catalog.contracts import BodyOnly, Exotic
+from django_webhooks.dispatch import deliver_due
+from django_webhooks.profiles import InvalidSignature, MeuPedido, Standard, Typedit
+from tests.catalog.contracts import BodyOnly, Exotic, Undeclared
 from tests.catalog.pages import Page
 
 # A host that serves the page, and no polling.
@@ -46,13 +47,22 @@ def test_overrides_show_up(configure):
         ("reaches 20.", {"meupedido"}),
         ("has failed for 5 d.", {"standard"}),
         ("when it answers 410.", {"standard"}),
-        ("Retry-After", {"standard"}),
+        ("Answer with Retry-After", {"standard"}),
         ("429, 502, 503, 504.", {"standard"}),
         ("The waits vary", {"standard"}),
         ("For 24 h after a rotation", {"standard"}),
         ("Saving the URL rotates", {"meupedido"}),
         ("One secret signs for all", {"typedit"}),
         ("A repeat has the same X-Typedit-Delivery", {"typedit"}),
+        ("the signature does not cover this header", {"typedit"}),
+        ("A repeat has the same eventId in its body", {"meupedido"}),
+        ("A repeat has the same id in its body", {"standard"}),
+        ("Read the event type from event in the body", {"typedit"}),
+        ("The event type. The signature does not cover it.", {"typedit", "meupedido"}),
+        ("Keep the newest timestamp", {"standard"}),
+        ("Never move an order back", {"meupedido"}),
+        ("does not say when the event happened", {"typedit"}),
+        ("Skip the test event", {"meupedido"}),
         ("marked WEBHOOK_FAILED", {"meupedido"}),
         ("Get a token", {"standard", "meupedido"}),
         ("are not retried", set()),
@@ -120,6 +130,41 @@ def test_a_contract_that_signs_in_its_own_way_gets_no_wrong_verifier(configure, 
     assert "verifier-python" not in page.by_id
     assert "The signature is in X-Shop-Signature" in page.text
     assert page.by_id["example-test.stock"] == '<event>{"sku":"TEST"}</event>'
+
+
+def test_a_subclass_that_departs_from_its_scheme_gets_no_wrong_verifier(configure, ping):
+    class Departing(Typedit):
+        def headers(self, message, body, secrets, now):
+            return super().headers(message, body + b"pepper", secrets, now)
+
+    configure(PROFILES={"departing": Departing()})
+    assert "verifier-python" not in Page.of("departing").by_id
+
+
+def test_a_contract_without_a_scheme_delivers_and_verifies(configure, ping, subscribe, receiver):
+    configure(PROFILES={"shop": Undeclared()})
+    secret = subscribe().secret
+    ping.emit({"n": 1})
+    deliver_due()
+    [request] = receiver.wait_for(1)
+    Undeclared().verify(request.body, request.headers, secret)
+    with pytest.raises(InvalidSignature):
+        Undeclared().verify(b"{}", request.headers, secret)
+
+
+def test_the_private_key_of_the_example_is_not_shown(configure):
+    configure(PROFILES={"keyed": Standard(signing="ed25519")})
+    page = Page.of("keyed")
+    assert page.by_id["example-secret"].startswith("whpk_")
+    assert "whsk_" not in page.html
+    assert "HMAC" not in page.text
+
+
+def test_the_user_agent_and_the_origin_are_the_configured_ones(configure, client):
+    configure(USER_AGENT="Acme/2", BASE_URL="https://acme.example/")
+    for page in (Page.of("standard"), Page(client.get(url("standard")).text)):
+        assert page.example_request[1]["User-Agent"] == "Acme/2"
+        assert "https://acme.example/open-delivery/oauth/token" in page.text
 
 
 def test_a_profile_without_events_shows_its_test_event(configure):

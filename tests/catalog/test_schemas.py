@@ -4,12 +4,13 @@ from decimal import Decimal
 
 import pytest
 from django.contrib.auth.models import User
-from drf_spectacular.drainage import GENERATOR_STATS
+from django.core.management import call_command
 from drf_spectacular.settings import patched_settings
 from jsonschema import Draft202012Validator, FormatChecker
 from rest_framework import serializers
 
 from django_webhooks import registry
+from django_webhooks.catalog.fields import fields_of
 from django_webhooks.catalog.schemas import (
     data_schema,
     envelope_schema,
@@ -17,6 +18,7 @@ from django_webhooks.catalog.schemas import (
     example_message,
 )
 from django_webhooks.profiles import MeuPedido, Standard, Typedit, order_events
+from tests.catalog.contracts import Reshaping
 
 
 class Line(serializers.Serializer):
@@ -60,11 +62,11 @@ def test_a_write_only_field_is_left_out(declare):
     assert "card" not in json.dumps(data_schema(declare("test.order", serializer=Order)))
 
 
-def test_mapping_neither_prints_nor_counts_warnings(declare, capsys):
-    GENERATOR_STATS.reset()
+def test_the_hosts_own_schema_is_not_failed_by_our_warnings(declare, settings, tmp_path):
+    settings.ROOT_URLCONF = "django_webhooks.catalog.urls"
     data_schema(declare("test.order", serializer=Order))
-    assert capsys.readouterr().err == ""
-    assert not GENERATOR_STATS
+    call_command("spectacular", "--fail-on-warn", file=tmp_path / "schema.yaml")
+    assert "openapi" in (tmp_path / "schema.yaml").read_text()
 
 
 def test_a_model_serializer_needs_no_database(declare):
@@ -127,6 +129,31 @@ def test_every_open_delivery_example_passes_the_check_and_the_envelope(name, dec
     assert schema["required"] == list(body)
     assert schema["properties"]["orderURL"]["format"] == "uri"
     assert "virtualBrand" in schema["properties"]
+
+
+def test_a_contract_that_reshapes_the_data_is_described_by_what_it_sends(declare):
+    class Noted(Order):
+        count = serializers.IntegerField(help_text="Never sent.")
+        note = serializers.CharField(required=False, help_text="For the kitchen.")
+
+    type_ = declare("test.order", serializer=Noted)
+    schema = envelope_schema(Reshaping(), type_)
+
+    assert [(f.parent + f.name, f.type, f.required, f.description) for f in fields_of(schema)][
+        4:
+    ] == [
+        ("version", "integer", True, ""),
+        ("order", "object", True, ""),
+        ("order.orderCode", "string", True, "On the receipt."),
+        ("order.shouted", "string", True, ""),
+        ("order.items", "array (object)", True, ""),
+        ("order.items[].qty", "integer", True, ""),
+        ("order.items[].unit", "integer", True, ""),
+        ("order.note", "string", False, "For the kitchen."),
+    ]
+    real = {"code": "12345678", "status": "paid", "lines": [{"quantity": 6}, {"quantity": 7}]}
+    body = json.loads(Reshaping().body(example_message(type_.name, real), 0))
+    assert validator(schema).is_valid(body)
 
 
 def test_a_contract_that_sends_the_bare_data_has_its_schema(declare):

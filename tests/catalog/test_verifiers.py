@@ -11,7 +11,8 @@ import pytest
 from django_webhooks import registry
 from django_webhooks.conf import conf
 from django_webhooks.dispatch import deliver_due
-from django_webhooks.profiles import MeuPedido, Standard, Typedit
+from django_webhooks.models import Secret
+from django_webhooks.profiles import MeuPedido, OpenDelivery, Standard, Typedit
 from django_webhooks.subscriptions import rotate_secret
 from tests.catalog.contracts import BodyOnly, Semicolons
 from tests.catalog.pages import Page
@@ -20,6 +21,9 @@ PROFILES = {
     "standard": Standard(),
     "typedit": Typedit(brand="Acme"),
     "meupedido": MeuPedido(),
+    "svix": Standard(prefix="svix"),
+    "ed25519": Standard(signing="ed25519"),
+    "open-delivery": OpenDelivery(app_id="44444444-4444-4444-8444-444444444444"),
     "body-only": BodyOnly(),
     "semicolons": Semicolons(),
 }
@@ -103,17 +107,22 @@ def deliver(declare, receiver):
     return deliver
 
 
+def key_of(subscription):
+    return subscription.get_profile().receiver_key(Secret.objects.of(subscription)[0].value)
+
+
 @pytest.mark.parametrize("profile", PROFILES)
 def test_only_the_real_delivery_passes(profile, subscribe, deliver, verdicts):
-    secret = subscribe(profile=profile).secret
+    secret = key_of(subscribe(profile=profile).subscription)
     body, headers, now = deliver()
-    name = conf.profiles[profile].signature_header
+    sender = conf.profiles[profile]
+    name = sender.signature_header
     results = verdicts(
         profile,
         real=(body, headers, secret),
         shouted=(body, {key.upper(): value for key, value in headers.items()}, secret),
         tampered=(body.replace(b"orders/1", b"orders/2"), headers, secret),
-        other_secret=(body, headers, conf.profiles[profile].new_secret()),
+        other_secret=(body, headers, sender.receiver_key(sender.new_secret())),
         truncated=(body, {**headers, name: headers[name][:-4]}, secret),
         garbled=(body, {**headers, name: "t=é,v1=;ts= ,"}, secret),
         unsigned=(body, {}, secret),
@@ -121,7 +130,7 @@ def test_only_the_real_delivery_passes(profile, subscribe, deliver, verdicts):
     )
     refused = dict.fromkeys(results, False)
     assert results == {**refused, "real": True, "shouted": True, "no_secret": "error"}
-    if profile != "body-only":
+    if sender.signature_scheme.signs:
         replays = verdicts(
             profile,
             soon=(body, headers, secret, now + 200),
@@ -131,15 +140,17 @@ def test_only_the_real_delivery_passes(profile, subscribe, deliver, verdicts):
         assert replays == {"soon": True, "late": False, "early": False}
 
 
-def test_both_secrets_pass_during_a_rotation(subscribe, deliver, verdicts):
-    made = subscribe(profile="standard")
-    new = rotate_secret(made.subscription)
+@pytest.mark.parametrize("profile", ["standard", "ed25519"])
+def test_both_secrets_pass_during_a_rotation(profile, subscribe, deliver, verdicts):
+    subscription = subscribe(profile=profile).subscription
+    old = key_of(subscription)
+    rotate_secret(subscription)
     body, headers, _ = deliver()
-    results = verdicts("standard", old=(body, headers, made.secret), new=(body, headers, new))
+    results = verdicts(profile, old=(body, headers, old), new=(body, headers, key_of(subscription)))
     assert results == {"old": True, "new": True}
 
 
-@pytest.mark.parametrize("profile", ["standard", "typedit", "meupedido"])
+@pytest.mark.parametrize("profile", ["standard", "typedit", "meupedido", "ed25519"])
 def test_the_printed_request_passes_at_its_time_and_not_today(profile, verdicts):
     page = Page.of(profile)
     request = *page.example_request, page.by_id["example-secret"]

@@ -19,7 +19,7 @@ ORIGIN = re.compile(r"https?://[\w.:\[\]-]+", re.IGNORECASE)
 def add_arguments(parser: CommandParser) -> None:
     parser.add_argument("--profile", help="its name; else the default profile")
     parser.add_argument("--language", help=f"{' or '.join(LANGUAGES)}; else LANGUAGE_CODE")
-    parser.add_argument("--origin", default="", help="of the polling URLs: https://example.com")
+    parser.add_argument("--origin", default="", help="of the polling URLs; else BASE_URL")
     parser.add_argument("-o", "--output", type=Path, help="the file; else standard output")
 
 
