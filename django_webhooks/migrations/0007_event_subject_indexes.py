@@ -1,6 +1,6 @@
 from django.db import migrations, models
 
-from django_webhooks.migrations import _online
+from django_webhooks.migrations._indexes import AddIndexOnline
 from django_webhooks.models.base import SparseIndex
 
 
@@ -9,7 +9,7 @@ class Migration(migrations.Migration):
     dependencies = [("django_webhooks", "0006_event_subject")]
 
     operations = [
-        _online.AddIndex(
+        AddIndexOnline(
             "event",
             SparseIndex(
                 fields=["subject_key"],
@@ -17,7 +17,7 @@ class Migration(migrations.Migration):
                 only=models.Q(subject_key__isnull=False),
             ),
         ),
-        _online.AddIndex(
+        AddIndexOnline(
             "event",
             SparseIndex(
                 fields=["object_id"],
