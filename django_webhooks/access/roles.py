@@ -1,15 +1,19 @@
-"""Lets a user into the panel and the API, for one tenant."""
+"""What each role may do, and how a user's Django permissions add to it."""
 
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
-from django.contrib.auth import get_user_model
 from django.contrib.auth.models import Group, Permission
 from django.core.exceptions import ValidationError
-from django.db.models import QuerySet
+from django.db.models import Q
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
-from django_webhooks import tenants
-from django_webhooks.models import Tenant, database
+from django_webhooks.models import Role, Tenant
+
+APP_LABEL = Tenant._meta.app_label
 
 _VIEWER = ("view_subscription", "view_event", "view_delivery", "view_attempt")
 _MANAGER = (
@@ -19,59 +23,92 @@ _MANAGER = (
     "delete_subscription",
     "resend_delivery",
 )
+# The Django permissions of each role.
 ROLES = {"viewer": _VIEWER, "manager": _MANAGER, "owner": (*_MANAGER, "reveal_secret")}
+# API keys and portal links. It comes with the owner's role, and is no Django permission.
+MANAGE_ACCESS = "manage_access"
+
+ROLE_DESCRIPTIONS = {
+    "viewer": gettext_lazy("Viewer: only looks"),
+    "manager": gettext_lazy("Manager: edits subscriptions and resends"),
+    "owner": gettext_lazy("Owner: also reveals the tenant's secret and manages API keys"),
+}
+GROUP_NAMES = {role: f"Webhooks {role}" for role in ROLES}
+_ROLE_OF_GROUP = {name: role for role, name in GROUP_NAMES.items()}
 
 
-def grant(user: Any, tenant: tenants.TenantLike | None, role: str = "manager") -> Tenant:
-    """Makes the user staff and a member of the tenant, with this role in place of any other.
-
-    Django's permissions belong to the user, so one role holds in all of their tenants.
-    """
-    if role not in ROLES:
-        raise ValidationError(_("Choose one of these roles: %s.") % ", ".join(ROLES), code="role")
-    with database.atomic():
-        row = tenants.lock(tenant)
-        # A user model without groups answers `has_perm` by rules of its own.
-        if hasattr(user, "groups"):
-            _give_role(user, row, role)
-        if not getattr(user, "is_staff", True):
-            _make_staff(user)
-        row.members.add(user)
-    return row
+def clean_role(role: str) -> str:
+    if (name := str(role).strip().lower()) not in ROLES:
+        message = _("Choose one of these roles: %s.") % ", ".join(ROLES)
+        raise ValidationError(message, code="role")
+    return name
 
 
-def members_of(tenant: Tenant) -> QuerySet[Any]:
-    """As `tenant.members`, but with no join: a router may keep the users in another database."""
-    ids = Tenant.objects.filter(pk=tenant.pk, members__isnull=False).values_list("members")
-    return get_user_model()._default_manager.filter(pk__in=[id_ for (id_,) in ids])
+def permissions_of(role: str, edited: Iterable[str] | None = None) -> frozenset[str]:
+    """`edited` is what the role's group holds, which replaces the defaults."""
+    permissions = frozenset(ROLES[role] if edited is None else edited)
+    return permissions | {MANAGE_ACCESS} if role == Role.OWNER else permissions
 
 
 def group_for(role: str) -> Group:
     """The role's ready group. Once it exists, its permissions are the operator's to edit."""
-    group, created = Group.objects.get_or_create(name=_group_name(role))
+    group, created = Group.objects.get_or_create(name=GROUP_NAMES[role])
     if created:
-        ours = Permission.objects.filter(content_type__app_label=Tenant._meta.app_label)
+        ours = Permission.objects.filter(content_type__app_label=APP_LABEL)
         group.permissions.set(ours.filter(codename__in=ROLES[role]))
     return group
 
 
-def _group_name(role: str) -> str:
-    return f"Webhooks {role}"
+class DjangoPermissions:
+    """What Django says about one user. Each part is read at most once, and only if needed."""
+
+    def __init__(self, user: Any) -> None:
+        self.user = user
+
+    @cached_property
+    def granted(self) -> frozenset[str]:
+        """From any source: the user, their groups or an authentication backend."""
+        has_perm = getattr(self.user, "has_perm", lambda name: False)
+        return frozenset(name for name in ROLES["owner"] if has_perm(f"{APP_LABEL}.{name}"))
+
+    @cached_property
+    def role_groups(self) -> dict[str, set[str]]:
+        """The roles whose groups the user is in, with what each group holds."""
+        groups = getattr(self.user, "groups", None)
+        return _read_groups(groups) if getattr(groups, "model", None) is Group else {}
+
+    def of_role(self, role: str, *, through_group: bool) -> frozenset[str]:
+        if through_group:
+            return permissions_of(role, self.role_groups[role] & self.granted)
+        is_staff = getattr(self.user, "is_staff", False)
+        return permissions_of(role, self._all_role_groups.get(role) if is_staff else None)
+
+    def without_groups_of(self, roles: Iterable[str]) -> frozenset[str]:
+        """What the user would have if they left these roles' groups."""
+        left = {role for role in roles if role in self.role_groups}
+        lost = {name for role in left for name in self.role_groups[role]}
+        kept = {name for role in self.role_groups.keys() - left for name in self.role_groups[role]}
+        return self.granted - (lost - kept - self._outside_role_groups) if lost else self.granted
+
+    @cached_property
+    def _all_role_groups(self) -> dict[str, set[str]]:
+        return _read_groups(Group.objects)
+
+    @cached_property
+    def _outside_role_groups(self) -> set[str]:
+        groups = self.user.groups.exclude(name__in=_ROLE_OF_GROUP)
+        sources = Q(pk__in=groups.values("permissions"))
+        if hasattr(self.user, "user_permissions"):
+            sources |= Q(pk__in=self.user.user_permissions.values("pk"))
+        ours = Permission.objects.filter(sources, content_type__app_label=APP_LABEL)
+        return set(ours.order_by().values_list("codename", flat=True))
 
 
-def _give_role(user: Any, tenant: Tenant, role: str) -> None:
-    others = list(user.groups.filter(name__in=[_group_name(r) for r in ROLES if r != role]))
-    joined = Tenant.objects.filter(members=user.pk)
-    if others and joined.exists() and not joined.filter(pk=tenant.pk).exists():
-        message = _("This user is in “%s” for another tenant, and one role holds in all of them.")
-        raise ValidationError(message % others[0], code="other_role")
-    user.groups.remove(*others)
-    user.groups.add(group_for(role))
-
-
-def _make_staff(user: Any) -> None:
-    if "is_staff" not in {field.name for field in user._meta.concrete_fields}:
-        message = _("This user model decides by itself who is staff. Make the user staff first.")
-        raise ValidationError(message, code="not_staff")
-    user.is_staff = True
-    user.save(update_fields=["is_staff"])
+def _read_groups(groups: Any) -> dict[str, set[str]]:
+    rows = groups.filter(name__in=_ROLE_OF_GROUP).values_list(
+        "name", "permissions__content_type__app_label", "permissions__codename"
+    )
+    held: dict[str, set[str]] = defaultdict(set)
+    for name, app_label, codename in rows:
+        held[_ROLE_OF_GROUP[name]].update([codename] if app_label == APP_LABEL else [])
+    return dict(held)

@@ -10,6 +10,7 @@ from django_webhooks.models.base import PrimaryQuerySet
 
 DEFAULT_KEY = ""
 MAX_KEY_LENGTH = 255
+MAX_NAME_LENGTH = 255
 
 
 def digest(*parts: str) -> str:
@@ -27,14 +28,17 @@ class Tenant(models.Model):
 
     key = models.CharField(_("key"), max_length=MAX_KEY_LENGTH, editable=False)
     digest = models.CharField(max_length=64, unique=True, editable=False)
-    name = models.CharField(_("name"), max_length=255, blank=True)
+    name = models.CharField(_("name"), max_length=MAX_NAME_LENGTH, blank=True)
     members = models.ManyToManyField(
         settings.AUTH_USER_MODEL,
         blank=True,
-        db_constraint=False,  # A router may keep the users in another database.
+        through="Membership",
         related_name="webhook_tenants",
         verbose_name=_("members"),
     )
+
+    # Set by `tenants.with_current_names` where the name alone would mislead.
+    label = ""
 
     objects = TenantQuerySet.as_manager()
 
@@ -44,7 +48,7 @@ class Tenant(models.Model):
         verbose_name_plural = _("tenants")
 
     def __str__(self) -> str:
-        return self.name or self.key or gettext("Default")
+        return self.label or self.name or self.key or gettext("Default")
 
     def save(self, *args: Any, **kwargs: Any) -> None:
         self.digest = digest(self.key)

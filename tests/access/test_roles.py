@@ -4,54 +4,177 @@ import sys
 from pathlib import Path
 
 import pytest
-from django.core.exceptions import ValidationError
+from django.contrib.auth.models import AnonymousUser, Group, Permission
+from django.core.exceptions import ImproperlyConfigured, ValidationError
 from django.core.management import CommandError, call_command
+from django.utils import translation
 
-from django_webhooks import access, tenants
+from django_webhooks import access
+from django_webhooks.models import Tenant
+from tests.access.conftest import actor_of, rights
+from tests.shop.models import Store
+
+VIEWER, MANAGER, OWNER = (set(permissions) for permissions in access.ROLES.values())
+CHOSEN = []
+
+
+def chosen(user):
+    return CHOSEN[-1]
 
 
 @pytest.fixture
-def user(django_user_model):
-    return django_user_model.objects.create_user("merchant")
+def host_says(configure):
+    configure(TENANTS_FOR_USER=f"{__name__}.chosen")
+    return CHOSEN.append
 
 
-def standing(user):
-    user = type(user).objects.get(pk=user.pk)
-    permissions = {name.removeprefix("django_webhooks.") for name in user.get_all_permissions()}
-    return user.is_staff, {tenant.key for tenant in tenants.managed_by(user)}, permissions
+def permission(codename):
+    return Permission.objects.get(content_type__app_label="django_webhooks", codename=codename)
 
 
+def join(user, key):
+    Tenant.objects.create(key=key).members.add(user)
+
+
+@pytest.mark.parametrize("staff", [True, False])
 @pytest.mark.parametrize("role", access.ROLES)
-def test_a_grant_gives_staff_membership_and_the_roles_permissions(user, role):
-    access.grant(user, "store", role)
-    access.grant(user, "store", role)
-    assert standing(user) == (True, {"store"}, set(access.ROLES[role]))
+def test_a_grant_gives_the_role_and_only_with_staff_the_admin_and_the_group(user, role, staff):
+    access.grant(user, "store", role, staff=staff)
+    tenant = access.grant(user, "store", role, staff=staff)
+    assert rights(user) == {"store": set(access.ROLES[role])}
+    assert actor_of(user).can("manage_access", tenant) == (role == "owner")
+    assert list(tenant.members.all()) == [user]
+    assert tenant.members.get().is_staff == staff
+    assert [group.name for group in user.groups.all()] == [f"Webhooks {role}"] * staff
 
 
-def test_a_new_role_replaces_the_old_one(user):
+@pytest.mark.parametrize("staff", [True, False])
+def test_a_role_holds_in_its_tenant_alone(user, staff):
+    access.grant(user, "store", "viewer", staff=staff)
+    access.grant(user, "branch", "owner", staff=staff)
+    join(user, "kiosk")
+    assert rights(user) == {"store": VIEWER, "branch": OWNER, "kiosk": set()}
+
+
+def test_a_new_role_replaces_the_old_one_and_its_group_unless_held_elsewhere(user):
     access.grant(user, "store", "owner")
+    access.grant(user, "branch", "owner")
     access.grant(user, "store", "viewer")
-    assert all(name.startswith("view_") for name in standing(user)[2])
+    assert rights(user) == {"store": VIEWER, "branch": OWNER}
+    access.revoke(user, "branch")
+    assert rights(user) == {"store": VIEWER}
+    assert [group.name for group in user.groups.all()] == ["Webhooks viewer"]
 
 
-def test_joining_one_tenant_cannot_raise_the_role_in_another(user):
-    access.grant(user, "store", "viewer")
-    before = standing(user)
-    with pytest.raises(ValidationError, match="one role holds in all"):
-        access.grant(user, "branch", "owner")
-    assert standing(user) == before
-
-
-def test_an_edited_group_stays_as_the_operator_left_it(user):
-    access.group_for("manager").permissions.clear()
+def test_an_edited_group_sets_the_role_of_staff_and_of_nobody_else(user, django_user_model):
+    group = access.group_for("manager")
+    group.permissions.set([permission("view_subscription"), permission("reveal_secret")])
+    customer = django_user_model.objects.create_user("customer")
     access.grant(user, "store")
-    assert standing(user)[2] == set()
+    access.grant(customer, "store", staff=False)
+    assert rights(user) == {"store": {"view_subscription", "reveal_secret"}}
+    assert rights(customer) == {"store": MANAGER}
 
 
-def test_the_command_grants_and_says_so(user, capsys):
+def test_permissions_of_the_user_or_of_another_group_hold_in_all_their_tenants(user):
+    access.grant(user, "store", "viewer")
+    access.grant(user, "branch", "owner")
+    user.user_permissions.add(permission("resend_delivery"))
+    user.groups.create(name="Support").permissions.add(permission("change_subscription"))
+    assert rights(user)["store"] == VIEWER | {"resend_delivery", "change_subscription"}
+
+
+def test_a_member_put_in_a_group_by_hand_has_its_role_also_after_a_grant_elsewhere(user):
+    join(user, "store")
+    user.groups.add(access.group_for("manager"))
+    assert rights(user) == {"store": MANAGER}
+    access.grant(user, "branch", "viewer")
+    access.grant(user, "kiosk", "manager")
+    assert rights(user) == {"store": MANAGER, "branch": VIEWER, "kiosk": MANAGER}
+
+
+def test_leaving_the_roles_group_ends_the_role_and_raises_no_other(user):
+    access.grant(user, "store", "viewer")
+    access.grant(user, "branch", "owner")
+    user.groups.remove(Group.objects.get(name="Webhooks viewer"))
+    assert rights(user) == {"store": set(), "branch": OWNER}
+
+
+def test_the_host_may_give_a_role_in_each_tenant(user, host_says):
+    user.groups.add(access.group_for("manager"))
+    host_says({"a": "Manager", "b": "viewer", None: "owner"})
+    assert rights(user) == {"a": MANAGER, "b": VIEWER}
+    host_says({"a": "admin"})
+    with pytest.raises(ImproperlyConfigured, match="role 'admin'"):
+        rights(user)
+
+
+def test_where_the_host_only_lists_tenants_groups_and_grants_decide(user, host_says):
+    host_says(["a", "b"])
+    user.groups.add(access.group_for("manager"))
+    access.grant(user, "b", "viewer")
+    access.grant(user, "unlisted", "owner")
+    assert rights(user) == {"a": MANAGER, "b": VIEWER}
+
+
+def test_the_host_may_name_tenants_in_any_form(user, host_says):
+    store = Store.objects.create(name="Centro")
+    for answer in (store, [store, None], Store.objects.all(), [f"shop.store:{store.pk}"]):
+        host_says(answer)
+        assert [str(tenant) for tenant in actor_of(user).tenants()] == ["Centro"]
+    for answer in (None, [None], [], {}):
+        host_says(answer)
+        assert not actor_of(user).tenants().exists()
+
+
+def test_nobody_and_inactive_users_see_nothing(subscription, admin_user):
+    assert access.user_actor(admin_user).subscriptions().exists()
+    admin_user.is_active = False
+    for user in (admin_user, AnonymousUser(), None):
+        assert not access.user_actor(user).subscriptions(None).exists()
+        assert not access.user_actor(user).can("view_subscription")
+
+
+def test_narrowing_an_actor_opens_no_other_tenant(user, admin_user):
+    store, branch = access.grant(user, "store"), access.grant(user, "branch")
+    other = access.grant(admin_user, "other")
+    assert list(actor_of(user).only(store).tenants()) == [store]
+    assert list(actor_of(admin_user).only(branch).tenants()) == [branch]
+    assert not actor_of(user).only(other).can("view_subscription")
+
+
+def test_an_inactive_user_and_an_unknown_role_are_refused(user):
+    with pytest.raises(ValidationError, match="viewer, manager, owner"):
+        access.grant(user, "store", "admin")
+    user.is_active = False
+    with pytest.raises(ValidationError, match="inactive"):
+        access.grant(user, "store")
+    assert not Tenant.objects.exists()
+
+
+def test_roles_have_portuguese_names(user):
+    [membership] = access.memberships_of(access.grant(user, "store", "viewer"))
+    with translation.override("pt-br"):
+        assert membership.get_role_display() == "Leitor"
+
+
+def test_the_command_grants_and_revokes_and_says_so(user, capsys):
     call_command("webhooks", "grant", "merchant", "--tenant", " store ", "--role", "Owner")
-    assert standing(user) == (True, {"store"}, set(access.ROLES["owner"]))
-    assert "merchant is now owner of: store." in capsys.readouterr().out
+    call_command("webhooks", "grant", "merchant", "--tenant", "branch")
+    assert rights(user) == {"store": OWNER, "branch": MANAGER}
+    call_command("webhooks", "grant", "merchant", "--tenant", "branch", "--revoke")
+    assert rights(user) == {"store": OWNER}
+    assert capsys.readouterr().out.splitlines() == [
+        "merchant is now owner of: store.",
+        "merchant is now manager of: branch.",
+        "merchant is no longer a member of: branch.",
+    ]
+
+
+def test_the_command_can_leave_the_admin_closed(user):
+    call_command("webhooks", "grant", "merchant", "--no-staff")
+    assert rights(user) == {"": MANAGER}
+    assert not Tenant.objects.get().members.get().is_staff
 
 
 @pytest.mark.parametrize(
@@ -99,7 +222,7 @@ client.force_login(person)
 created = submit(client, url("subscription_add"), url="https://127.0.0.1/hook")
 assert "Subscription created" in created.text
 Person.objects.update(is_superuser=True)
-assert "Webhooks manager" in client.get(url("tenant_change", 1)).text
+assert "merchant@example.com" in client.get(url("tenant_change", 1)).text
 """
 
 

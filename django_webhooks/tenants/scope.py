@@ -1,8 +1,9 @@
-"""Who owns what, and who may see it."""
+"""Who may see which tenant."""
 
 from typing import Any
 
-from django.db.models import Model
+from django.contrib.auth import get_user_model
+from django.db.models import QuerySet
 from django.utils.module_loading import import_string
 
 from django_webhooks.conf import conf
@@ -10,54 +11,8 @@ from django_webhooks.models import Attempt, Delivery, Event, Subscription, Tenan
 from django_webhooks.models.base import TimelineQuerySet
 from django_webhooks.models.delivery import DeliveryQuerySet
 from django_webhooks.models.subscription import SubscriptionQuerySet
-from django_webhooks.models.tenant import DEFAULT_KEY, MAX_KEY_LENGTH, TenantQuerySet, digest
-
-TenantLike = str | Model
-
-
-def key_of(tenant: TenantLike | None) -> str:
-    """The key of a string or a saved model instance. None means the default tenant."""
-    if tenant is None:
-        return DEFAULT_KEY
-    if isinstance(tenant, Tenant):
-        return tenant.key
-    if isinstance(tenant, Model):
-        if tenant.pk is None:
-            raise ValueError(f"This {tenant._meta.label} must be saved before it can be a tenant.")
-        model = root_model(type(tenant))
-        tenant = f"{model._meta.label_lower}:{model._meta.pk.to_python(tenant.pk)}"
-    if not isinstance(tenant, str):
-        raise TypeError(
-            f"A tenant is a string or a saved model instance, not {type(tenant).__name__}."
-        )
-    if not 0 < len(tenant) <= MAX_KEY_LENGTH or not tenant.isprintable():
-        raise ValueError(f"A tenant's key must be 1 to {MAX_KEY_LENGTH} printable characters.")
-    return tenant
-
-
-def root_model(model: type[Model]) -> type[Model]:
-    """A row has one identity, whether it is read as a proxy, as a child or as their parent."""
-    link = model._meta.pk.remote_field
-    if link and link.parent_link:
-        return root_model(link.model)
-    return model._meta.concrete_model or model
-
-
-def lock(tenant: TenantLike | None) -> Tenant:
-    """The tenant's row, made if need be, and locked until the transaction ends."""
-    key = key_of(tenant)
-    row = Tenant.objects.with_keys(key).select_for_update()
-    if not row.exists():
-        name = str(tenant)[:255] if isinstance(tenant, Model) else ""
-        # An upsert: on InnoDB, those who lose a race of plain inserts deadlock with each other.
-        named_target = database.connection().features.supports_update_conflicts_with_target
-        Tenant.objects.bulk_create(
-            [Tenant(key=key, digest=digest(key), name=name)],
-            update_conflicts=True,
-            update_fields=["key"],
-            unique_fields=["digest"] if named_target else None,
-        )
-    return row.get()
+from django_webhooks.models.tenant import TenantQuerySet
+from django_webhooks.tenants.keys import TenantLike, key_of, lock
 
 
 def managed_by(user: Any) -> TenantQuerySet:
@@ -117,3 +72,8 @@ class Scope:
 
     def attempts(self) -> TimelineQuerySet[Attempt]:
         return Attempt.objects.filter(subscription__deleted_at=None, **self._own)
+
+
+def members_of(tenant: Tenant) -> QuerySet[Any]:
+    ids = Tenant.objects.filter(pk=tenant.pk, members__isnull=False).values_list("members")
+    return get_user_model()._default_manager.filter(pk__in=[id_ for (id_,) in ids])

@@ -1,0 +1,182 @@
+"""Letting users into a tenant, and out of it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.utils.translation import gettext as _
+from django.views.decorators.debug import sensitive_variables
+
+from django_webhooks import subscriptions, tenants
+from django_webhooks.access import api_keys, operations, portal_links
+from django_webhooks.access.actors import Actor
+from django_webhooks.access.audit import record
+from django_webhooks.access.choosing import find_tenant
+from django_webhooks.access.roles import GROUP_NAMES, clean_role, group_for
+from django_webhooks.access.users import user_actor
+from django_webhooks.conf import conf
+from django_webhooks.models import (
+    Action,
+    ActorKind,
+    ApiKey,
+    AuditEntry,
+    Membership,
+    Mode,
+    PortalLink,
+    Role,
+    Secret,
+    Subscription,
+    Tenant,
+    database,
+)
+from django_webhooks.tenants import members
+
+
+@dataclass(frozen=True)
+class Known:
+    """What a member could still use after leaving, and the warnings that go to them."""
+
+    # One subscription for each signing secret.
+    secrets: list[Subscription]
+    credentials: list[Subscription]
+    api_keys: list[ApiKey]
+    contacts: list[Subscription]
+    successor: str
+
+
+@dataclass(frozen=True)
+class Rotated:
+    """The new values, which are shown this once."""
+
+    secrets: list[tuple[Subscription, str]] = field(default_factory=list, repr=False)
+    credentials: list[tuple[Subscription, subscriptions.Credentials]] = field(
+        default_factory=list, repr=False
+    )
+
+
+def add_tenant(actor: Actor, key: str) -> Tenant:
+    _require_superuser(actor)
+    with database.atomic():
+        return tenants.lock(find_tenant(actor, key))
+
+
+def grant(
+    actor: Actor, user: Any, tenant: Tenant, role: str = "manager", staff: bool = True
+) -> Tenant:
+    """With `staff`, the user is also made staff and joins the role's group."""
+    _require_superuser(actor)
+    role = clean_role(role)
+    if not user.is_active:
+        message = _("This user is inactive. Activate the account first.")
+        raise ValidationError({"user": ValidationError(message, code="inactive")})
+    with database.atomic():
+        row = tenants.lock(tenant)
+        if staff and not getattr(user, "is_staff", True):
+            _make_staff(user)
+        through_group = staff and hasattr(user, "groups")
+        if through_group:
+            _keep_other_roles(user, row, role)
+            user.groups.add(group_for(role))
+        before = Membership.objects.filter(tenant=row, user=user.pk).first()
+        Membership.objects.update_or_create(
+            tenant=row,
+            user_id=user.pk,
+            # A user model without groups answers `has_perm` for its staff by rules of its own.
+            defaults={
+                "role": role if through_group or not staff else "",
+                "through_group": through_group,
+            },
+        )
+        _leave_group(user, before)
+        record(actor, row, Action.GRANTED, user=str(user.get_username()), role=role)
+    return row
+
+
+def known_to(user: Any, tenant: Tenant) -> Known:
+    """Whoever may change a subscription may have seen any of its secrets."""
+    live = Subscription.objects.live().filter(tenant=tenant, profile__in=conf.profiles)
+    exposed = list(live.order_by("pk")) if _could_see_secrets(user, tenant) else []
+    stored = set(Secret.objects.filter(tenant=tenant).values_list("profile", "subscription"))
+    by_secret: dict[tuple[str, int | None], Subscription] = {}
+    for each in exposed:
+        owner = None if each.get_profile().secret_per_tenant else each.pk
+        by_secret.setdefault((each.profile, owner), each)
+    return Known(
+        secrets=[each for scope, each in by_secret.items() if scope in stored],
+        credentials=[each for each in exposed if each.client_id and each.mode != Mode.WEBHOOK],
+        api_keys=list(ApiKey.objects.current().filter(tenant=tenant, creator_id=str(user.pk))),
+        contacts=list(members.contact_for(user, tenant)),
+        successor=members.successor_of(user, tenant),
+    )
+
+
+@sensitive_variables()
+def remove_member(actor: Actor, user: Any, tenant: Tenant, *, rotate: bool = False) -> Rotated:
+    """Their portal links end. With `rotate`, so does all else that `known_to` lists."""
+    _require_superuser(actor)
+    rotated = Rotated()
+    with database.atomic():
+        tenants.lock(tenant)
+        membership = Membership.objects.filter(tenant=tenant, user=user.pk).first()
+        if membership is None:
+            return rotated
+        if rotate:
+            known = known_to(user, tenant)
+            for each in known.secrets:
+                rotated.secrets.append((each, operations.rotate_secret(actor, each, revoke=True)))
+            for each in known.credentials:
+                rotated.credentials.append((each, operations.rotate_credentials(actor, each)))
+            for key in known.api_keys:
+                api_keys.revoke_api_key(actor, key)
+        for link in PortalLink.objects.current().filter(tenant=tenant, creator_id=str(user.pk)):
+            portal_links.revoke_portal_link(actor, link)
+        membership.delete()
+        _leave_group(user, membership)
+        record(actor, tenant, Action.REMOVED_MEMBER, user=str(user.get_username()))
+    return rotated
+
+
+def _require_superuser(actor: Actor) -> None:
+    if not actor.is_superuser:
+        raise PermissionDenied(_("Only a superuser manages tenants and their members."))
+
+
+def _could_see_secrets(user: Any, tenant: Tenant) -> bool:
+    # They may have had a stronger role once, or be deactivated by now.
+    acted = AuditEntry.objects.filter(
+        tenant=tenant, actor_kind=ActorKind.USER, actor_id=str(user.pk)
+    )
+    viewer = Membership.objects.filter(tenant=tenant, user=user.pk, role=Role.VIEWER)
+    return acted.exists() or not viewer.exists()
+
+
+def _keep_other_roles(user: Any, tenant: Tenant, role: str) -> None:
+    """Stores the role that the user has elsewhere only by being in its group.
+
+    From this grant on, that group gives nothing outside the tenants that name the role.
+    """
+    actor = user_actor(user)
+    named = (
+        Membership.objects.filter(user=user.pk).exclude(role="").values_list("tenant", flat=True)
+    )
+    if user.groups.filter(name=GROUP_NAMES[role]).exists():
+        for pk in set(actor.rights or ()) - {tenant.pk, *named}:
+            if actor.role(pk) == role:
+                Membership.objects.update_or_create(
+                    tenant_id=pk, user_id=user.pk, defaults={"role": role, "through_group": True}
+                )
+
+
+def _leave_group(user: Any, former: Membership | None) -> None:
+    if former and former.through_group:
+        same = Membership.objects.filter(user=user.pk, role=former.role, through_group=True)
+        if not same.exists():
+            user.groups.remove(*user.groups.filter(name=GROUP_NAMES[former.role]))
+
+
+def _make_staff(user: Any) -> None:
+    if "is_staff" not in {field.name for field in user._meta.concrete_fields}:
+        message = _("This user model decides by itself who is staff. Make the user staff first.")
+        raise ValidationError(message, code="not_staff")
+    user.is_staff = True
+    user.save(update_fields=["is_staff"])

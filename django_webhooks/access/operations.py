@@ -1,0 +1,161 @@
+"""The verbs on subscriptions and deliveries."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+from django.views.decorators.debug import sensitive_variables
+
+from django_webhooks import deliveries, subscriptions
+from django_webhooks.access.actors import Actor
+from django_webhooks.access.audit import record
+from django_webhooks.access.choosing import find_tenant
+from django_webhooks.models import Action, BulkResend, Delivery, Subscription, Tenant, database
+
+CHANGE, RESEND = "change_subscription", "resend_delivery"
+MAX_IDS_NAMED = 10
+
+
+@sensitive_variables()
+def subscribe(
+    actor: Actor, tenant: Tenant | str | None = None, **options: Any
+) -> subscriptions.Subscribed:
+    """`tenant` may be a key, or None for the actor's only tenant."""
+    row = tenant if isinstance(tenant, Tenant) else find_tenant(actor, tenant)
+    actor.require("add_subscription", row)
+    save = subscriptions.prepare_subscribe(tenant=row, self_service=True, **options)
+    with database.atomic():
+        made = save()
+        record(actor, made.subscription, Action.CREATED)
+    return made
+
+
+@sensitive_variables()
+def update(actor: Actor, subscription: Subscription, **changes: Any) -> subscriptions.Changed:
+    actor.require(CHANGE, subscription.tenant_id)
+    save = subscriptions.prepare_update(subscription, **changes)
+    with database.atomic():
+        changed = save()
+        if changed.fields:
+            record(actor, subscription, Action.CHANGED, fields=list(changed.fields))
+        if changed.secret and subscription.get_profile().rotates_with_url:
+            record(actor, subscription, Action.SAVED_URL)
+    return changed
+
+
+def delete(actor: Actor, subscription: Subscription) -> None:
+    with _acting(actor, subscription, "delete_subscription"):
+        subscriptions.delete(subscription)
+        record(actor, subscription, Action.DELETED)
+
+
+def pause(actor: Actor, subscription: Subscription) -> None:
+    with _acting(actor, subscription, CHANGE):
+        subscriptions.pause(subscription)
+        record(actor, subscription, Action.PAUSED)
+
+
+def resume(actor: Actor, subscription: Subscription) -> None:
+    with _acting(actor, subscription, CHANGE):
+        subscriptions.resume(subscription)
+        record(actor, subscription, Action.RESUMED)
+
+
+def reactivate(actor: Actor, subscription: Subscription) -> None:
+    with _acting(actor, subscription, CHANGE):
+        subscriptions.reactivate(subscription)
+        record(actor, subscription, Action.REACTIVATED)
+
+
+def clear_queue(actor: Actor, subscription: Subscription) -> int:
+    with _acting(actor, subscription, CHANGE):
+        count = subscriptions.clear_queue(subscription)
+        record(actor, subscription, Action.CLEARED_QUEUE, count=count)
+    return count
+
+
+def reactivate_and_resend(actor: Actor, subscription: Subscription) -> int:
+    return resend_failed(actor, subscription, reactivate=True).total
+
+
+def resend_failed(
+    actor: Actor,
+    subscription: Subscription,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    *,
+    dismissed: bool = False,
+    reactivate: bool = False,
+) -> BulkResend:
+    with _acting(actor, subscription, RESEND, *[CHANGE] * reactivate):
+        job = deliveries.resend_failed(
+            subscription, since, until, dismissed=dismissed, reactivate=reactivate
+        )
+        if reactivate:
+            record(actor, subscription, Action.REACTIVATED_AND_RESENT, count=job.total)
+        elif since:
+            record(
+                actor, subscription, Action.RESENT_SINCE, since=since.isoformat(), count=job.total
+            )
+        else:
+            record(actor, subscription, Action.RESENT_MISSING, count=job.total)
+    return job
+
+
+def resend(actor: Actor, chosen: Iterable[Delivery]) -> int:
+    # One more than the limit, so that `deliveries.resend` refuses an oversized selection.
+    rows = list(islice(chosen, deliveries.MAX_SELECTION + 1))
+    ids = defaultdict(list)
+    for delivery in rows:
+        actor.require(RESEND, delivery.tenant_id)
+        ids[delivery.subscription_id].append(str(delivery.uuid))
+    with database.atomic():
+        count = deliveries.resend(rows)
+        for subscription in Subscription.objects.filter(pk__in=ids):
+            own = ids[subscription.pk]
+            named = own[:MAX_IDS_NAMED] + ["…"] * (len(own) > MAX_IDS_NAMED)
+            record(actor, subscription, Action.RESENT, count=len(own), ids=", ".join(named))
+    return count
+
+
+def send_test(actor: Actor, subscription: Subscription, **options: Any) -> Delivery:
+    with _acting(actor, subscription, CHANGE):
+        delivery = deliveries.send_test(subscription, **options)
+        record(actor, subscription, Action.SENT_TEST)
+    return delivery
+
+
+@sensitive_variables()
+def rotate_secret(actor: Actor, subscription: Subscription, *, revoke: bool = False) -> str:
+    with _acting(actor, subscription, CHANGE):
+        secret = subscriptions.rotate_secret(subscription, revoke=revoke)
+        for affected in subscriptions.sharing_secret(subscription):
+            record(actor, affected, Action.ROTATED_SECRET)
+    return secret
+
+
+@sensitive_variables()
+def reveal_secret(actor: Actor, subscription: Subscription) -> str:
+    with _acting(actor, subscription, "reveal_secret"):
+        secret = subscriptions.reveal_secret(subscription)
+        record(actor, subscription, Action.REVEALED_SECRET)
+    return secret
+
+
+@sensitive_variables()
+def rotate_credentials(actor: Actor, subscription: Subscription) -> subscriptions.Credentials:
+    with _acting(actor, subscription, CHANGE):
+        credentials = subscriptions.rotate_credentials(subscription)
+        record(actor, subscription, Action.ROTATED_CREDENTIALS)
+    return credentials
+
+
+@contextmanager
+def _acting(actor: Actor, subscription: Subscription, *permissions: str) -> Iterator[None]:
+    for permission in permissions:
+        actor.require(permission, subscription.tenant_id)
+    with database.atomic():
+        yield

@@ -1,0 +1,88 @@
+"""What API keys and portal links have in common."""
+
+from datetime import datetime, timedelta
+from hashlib import sha256
+from secrets import token_urlsafe
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.utils.timezone import is_naive, make_aware
+from django.utils.translation import gettext as _
+
+from django_webhooks.access.actors import Actor, Rights
+from django_webhooks.access.roles import MANAGE_ACCESS, clean_role, permissions_of
+from django_webhooks.models import Tenant, clock
+from django_webhooks.models.tokens import MAX_NAME_LENGTH, Token
+from django_webhooks.subscriptions.validation import Errors
+
+Expiry = datetime | timedelta | None
+LONGEST_LIFE = timedelta(days=36_500)
+
+
+def new_token(prefix: str) -> str:
+    return prefix + token_urlsafe(32)
+
+
+def hash_of(token: str) -> str:
+    # 256 random bits cannot be guessed, so a slow password hash would only cost CPU.
+    return sha256(token.strip().encode(errors="replace")).hexdigest()
+
+
+def columns(actor: Actor, tenant: Tenant, role: str, name: str, expires: Expiry) -> dict[str, Any]:
+    """Of a new key or link, which gets no permission and no time that its maker lacks."""
+    actor.require(MANAGE_ACCESS, tenant)
+    errors = Errors()
+    cleaned: dict[str, Any] = {"created_by": actor.name[:255], "creator_id": actor.user_id}
+    with errors.of("role"):
+        cleaned["role"] = _clean_role(actor, tenant, role)
+    with errors.of("name"):
+        cleaned["name"] = _clean_name(name)
+    with errors.of("expires"):
+        cleaned["expires_at"] = _earliest(_clean_expiry(expires), actor.expires_at)
+    errors.raise_any()
+    return cleaned
+
+
+def actor_of(token: Token, kind: str, via: str, expires_at: datetime | None) -> Actor:
+    return Actor(
+        kind=kind,
+        id=str(token.pk),
+        name=str(token),
+        via=via,
+        rights={token.tenant_id: Rights(token.role, permissions_of(token.role))},
+        user_id=token.creator_id,
+        expires_at=expires_at,
+    )
+
+
+def _earliest(*moments: datetime | None) -> datetime | None:
+    return min(filter(None, moments), default=None)
+
+
+def _clean_role(actor: Actor, tenant: Tenant, text: str) -> str:
+    role = clean_role(text)
+    if not all(actor.can(permission, tenant) for permission in permissions_of(role)):
+        raise ValidationError(_("This role may do more than you may."))
+    return role
+
+
+def _clean_name(text: str) -> str:
+    name = " ".join(str(text).split())
+    if len(name) > MAX_NAME_LENGTH:
+        raise ValidationError(_("Use at most %d characters.") % MAX_NAME_LENGTH)
+    if any(char == "\0" or "\ud800" <= char <= "\udfff" for char in name):
+        raise ValidationError(_("Remove the characters that are not text."))
+    return name
+
+
+def _clean_expiry(expires: Expiry) -> datetime | None:
+    if expires is None:
+        return None
+    now = clock.now()
+    if isinstance(expires, datetime):
+        expires = (make_aware(expires) if is_naive(expires) else expires) - now
+    if not isinstance(expires, timedelta):
+        raise TypeError(f"expires must be a datetime or a timedelta, not {type(expires).__name__}.")
+    if not timedelta(0) < expires <= LONGEST_LIFE:
+        raise ValidationError(_("Choose a time in the future, within 100 years."))
+    return now + expires
