@@ -1,18 +1,14 @@
-"""A certificate for loopback, from an authority that can never sign another."""
+"""A certificate for loopback, from an authority whose key is thrown away after signing it."""
 
 import os
 import tempfile
 from datetime import UTC, datetime, timedelta
-from ipaddress import ip_address
 from pathlib import Path
 from typing import NamedTuple
 
+import trustme
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
-from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 LIFETIME = timedelta(days=90)
 MARGIN = timedelta(days=1)
@@ -52,63 +48,15 @@ def _is_usable(certificate: Certificate) -> bool:
 
 
 def _issue() -> tuple[bytes, bytes]:
-    ca_key, key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
-    ca_name = "django-webhooks listener CA"
-    now = datetime.now(UTC)
-
-    # The key identifiers and key usage are what Python 3.13's strict checks ask for.
-    def start(
-        name: str, public_key: ec.EllipticCurvePublicKey, ca: bool
-    ) -> x509.CertificateBuilder:
-        return (
-            x509.CertificateBuilder()
-            .subject_name(_name(name))
-            .issuer_name(_name(ca_name))
-            .public_key(public_key)
-            .serial_number(x509.random_serial_number())
-            .not_valid_before(now - MARGIN)
-            .not_valid_after(now + LIFETIME)
-            .add_extension(x509.BasicConstraints(ca, 0 if ca else None), critical=True)
-            .add_extension(_key_usage(ca), critical=True)
-            .add_extension(x509.SubjectKeyIdentifier.from_public_key(public_key), critical=False)
-            .add_extension(
-                x509.AuthorityKeyIdentifier.from_issuer_public_key(ca_key.public_key()),
-                critical=False,
-            )
-        )
-
-    hosts = [x509.DNSName("localhost"), x509.IPAddress(ip_address("127.0.0.1"))]
-    authority = start(ca_name, ca_key.public_key(), ca=True).sign(ca_key, hashes.SHA256())
-    server = (
-        start("localhost", key.public_key(), ca=False)
-        .add_extension(x509.SubjectAlternativeName(hosts), critical=False)
-        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
-        .sign(ca_key, hashes.SHA256())
+    authority, now = trustme.CA(organization_name="django-webhooks listener"), datetime.now(UTC)
+    server = authority.issue_cert(
+        "localhost", "127.0.0.1", not_before=now - MARGIN, not_after=now + LIFETIME
     )
-    key_pem = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-    return authority.public_bytes(Encoding.PEM), server.public_bytes(Encoding.PEM) + key_pem
-
-
-def _name(common_name: str) -> x509.Name:
-    return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, common_name)])
-
-
-def _key_usage(ca: bool) -> x509.KeyUsage:
-    return x509.KeyUsage(
-        digital_signature=not ca,
-        key_cert_sign=ca,
-        crl_sign=ca,
-        content_commitment=False,
-        key_encipherment=False,
-        data_encipherment=False,
-        key_agreement=False,
-        encipher_only=False,
-        decipher_only=False,
-    )
+    return authority.cert_pem.bytes(), server.private_key_and_cert_chain_pem.bytes()
 
 
 def _write_privately(path: Path, content: bytes) -> None:
-    # A temporary file is born readable by its owner alone, whatever the umask.
+    # A temporary file is created readable by its owner alone, whatever the umask.
     with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
         file.write(content)
     os.replace(file.name, path)

@@ -142,7 +142,7 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 120
 
     def handle(self) -> None:
-        # A sender that distrusts the certificate or stops waiting tells its own user why.
+        # Not reported here: a sender that refuses the certificate or times out logs it.
         with suppress(ConnectionError, TimeoutError, ssl.SSLError):
             super().handle()
 

@@ -23,7 +23,7 @@ _TEMPORARY = Q(description=DESCRIPTION, masked_url__startswith="https://127.0.0.
 def subscription_to(
     url: str, ca_path: Path, *, tenant: str | None, profile: str, events: Sequence[str]
 ) -> Iterator[tuple[Subscription, Callable[[], int]]]:
-    """Yields it, and what makes its due attempts. Only this process trusts `ca_path` and `url`."""
+    """Yields it, and a function that delivers to it. Only this process trusts `ca_path`."""
     with ExitStack() as stack:
         client = Client(allowed_networks=LOOPBACK, ca_bundle=str(ca_path))
         stack.enter_context(closing(client))
@@ -43,7 +43,7 @@ def subscription_to(
 
 
 def remove_abandoned(*, sparing: Sequence[int] = ()) -> None:
-    """Those of listeners that were killed: their lease ran out, or a worker has it by now."""
+    """Deletes killed listeners' subscriptions, whose lease has lapsed or passed to a worker."""
     lapsed = Q(endpoint__leased_until__lte=clock.database_now())
     taken = Q(endpoint__worker__in=Worker.objects.values("pk"))
     abandoned = Subscription.objects.live().filter(_TEMPORARY, lapsed | taken)
@@ -61,7 +61,7 @@ def _remove(subscription: Subscription) -> None:
 
 
 def _forget_unseen_secret(subscription: Subscription) -> None:
-    """A tenant's secret is shown only with its first subscription, which must be a real one."""
+    """Deletes a secret that a listener made, so its first real subscription shows one."""
     sharing = Subscription.objects.filter(tenant=subscription.tenant, profile=subscription.profile)
     if not sharing.filter(~_TEMPORARY | Q(deleted_at=None)).exists():
         first = sharing.earliest("created_at")

@@ -18,7 +18,7 @@ from django_webhooks.polling import tokens
 class PollingClient:
     """The `request.user` of a polling token: authenticated, but with no permission at all."""
 
-    # DRF's throttles count by it. It is no number, so it cannot be taken for a user's key.
+    # DRF's throttles count by it. It is not a number, so it cannot equal a user's key.
     pk: str
 
     is_authenticated = True
@@ -58,7 +58,9 @@ class PollingAuthentication(BaseAuthentication):
         return PollingClient(f"polling:{subscription.client_id}"), subscription
 
     def authenticate_header(self, request: Request) -> str:
-        return 'Bearer realm="polling"'
+        # RFC 6750: only a request that had a token is told that it is invalid.
+        error = ', error="invalid_token"' if authorization(request, "bearer") else ""
+        return f'Bearer realm="polling"{error}'
 
 
 class PollingScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]

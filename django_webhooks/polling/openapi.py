@@ -111,5 +111,6 @@ acknowledgment = extend_schema(
         **_problem(400, "The body or an item is malformed. Nothing was acknowledged."),
         **UNAUTHORIZED,
         **TOO_LARGE,
+        **_problem(415, "The body's charset is unknown."),
     },
 )

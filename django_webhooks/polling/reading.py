@@ -7,14 +7,17 @@ from typing import Any
 from urllib.parse import unquote
 from uuid import UUID
 
-from django.core.exceptions import BadRequest, SuspiciousOperation
+from django.core.exceptions import SuspiciousOperation
+from django.http import QueryDict
 from django.http.multipartparser import MultiPartParserError
 from django.utils.translation import gettext as _
-from rest_framework.exceptions import ParseError
+from django.utils.translation import gettext_lazy
+from rest_framework.exceptions import ParseError, UnsupportedMediaType
 from rest_framework.request import Request
 
+from django_webhooks.json_views import BoundedRequest
 from django_webhooks.polling.authentication import authorization
-from django_webhooks.polling.problems import TokenRefused, TooLarge
+from django_webhooks.polling.problems import TokenRefused
 from django_webhooks.subscriptions import Credentials
 
 MAX_IDS = 1000
@@ -22,15 +25,16 @@ MAX_ACKNOWLEDGMENT_BYTES = 1024 * 1024
 MAX_TOKEN_REQUEST_BYTES = 16 * 1024
 
 
-def client_credentials(request: Request) -> Credentials:
+def client_credentials(request: BoundedRequest) -> Credentials:
     fields = _token_fields(request)
-    if _text(fields, "grant_type").lower() != "client_credentials":
-        raise TokenRefused("unsupported_grant_type", _("grant_type must be client_credentials."))
+    if (grant_type := _text(fields, "grant_type").lower()) != "client_credentials":
+        error = "unsupported_grant_type" if grant_type else "invalid_request"
+        raise TokenRefused(error, gettext_lazy("grant_type must be client_credentials."))
     given = Credentials(_text(fields, "client_id"), _text(fields, "client_secret"))
     if not given.client_secret:
         given = _basic_credentials(request)
     if not all(given):
-        message = _("Send client_id and client_secret, in the body or as HTTP Basic.")
+        message = gettext_lazy("Send client_id and client_secret, in the body or as HTTP Basic.")
         raise TokenRefused("invalid_client", message)
     return given
 
@@ -40,8 +44,7 @@ def event_types(request: Request) -> list[str] | None:
     return [name for value in values for name in value.split(",")] or None
 
 
-def event_ids(request: Request) -> set[UUID]:
-    _check_size(request, MAX_ACKNOWLEDGMENT_BYTES)
+def event_ids(request: BoundedRequest) -> set[UUID]:
     document = _json(request)
     items = document.get("eventIds") if isinstance(document, dict) else document
     if not isinstance(items, list):
@@ -60,17 +63,20 @@ def _event_id(index: int, item: object) -> UUID:
         raise ParseError(message % index) from None
 
 
-def _token_fields(request: Request) -> Mapping[str, Any]:
-    _check_size(request, MAX_TOKEN_REQUEST_BYTES)
+def _token_fields(request: BoundedRequest) -> Mapping[str, Any]:
+    media_type = request.content_type.lower()
     try:
-        is_json = "json" in request.content_type.lower()
-        fields = _json(request) if is_json else request._request.POST
-    except ParseError as error:
-        raise TokenRefused("invalid_request", str(error.detail)) from None
-    except (BadRequest, MultiPartParserError, SuspiciousOperation):
+        content = request.content
+        if "json" in media_type:
+            fields = _json(request)
+        elif media_type.startswith("multipart/"):
+            fields = request._request.POST
+        else:  # Django's own form parsing refuses any charset but UTF-8.
+            fields = QueryDict(content, encoding="utf-8")
+    except (MultiPartParserError, ParseError, SuspiciousOperation, UnsupportedMediaType):
         fields = None
     if not fields or not isinstance(fields, Mapping):
-        message = _("Send grant_type and the credentials as a form or as a JSON object.")
+        message = gettext_lazy("Send grant_type and the credentials as a form or as a JSON object.")
         raise TokenRefused("invalid_request", message)
     return fields
 
@@ -89,16 +95,8 @@ def _basic_credentials(request: Request) -> Credentials:
     return Credentials(unquote(client_id), unquote(client_secret))
 
 
-def _check_size(request: Request, limit: int) -> None:
-    declared = request.headers.get("Content-Length", "")
-    # Under ASGI, a chunked body declares no length.
-    size = int(declared) if declared.isdecimal() else len(request.body)
-    if size > limit:
-        raise TooLarge(_("The body must be at most %d bytes.") % limit)
-
-
-def _json(request: Request) -> Any:
+def _json(request: BoundedRequest) -> Any:
     try:
-        return json.loads(request.body)
+        return json.loads(request.content)
     except (ValueError, RecursionError) as error:
         raise ParseError(_("The body is not valid JSON: %s") % error) from None

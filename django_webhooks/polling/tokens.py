@@ -1,4 +1,4 @@
-"""Access tokens. They are signed, not stored, and die with the client secret that got them."""
+"""Access tokens. They are signed, not stored, and end when the client secret is rotated."""
 
 from datetime import timedelta
 from uuid import UUID

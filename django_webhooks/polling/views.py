@@ -2,7 +2,7 @@ from math import ceil
 from typing import cast
 
 from django.http import HttpResponse, JsonResponse
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy as _
 from rest_framework import status
 from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
@@ -10,6 +10,7 @@ from rest_framework.throttling import SimpleRateThrottle
 from rest_framework.views import APIView
 
 from django_webhooks.conf import conf
+from django_webhooks.json_views import BoundedRequest
 from django_webhooks.models import Subscription
 from django_webhooks.polling import openapi, reading, tokens
 from django_webhooks.polling.authentication import PollingAuthentication
@@ -32,10 +33,11 @@ class FailureThrottle(SimpleRateThrottle):
 class TokenView(ContractView):
     operation_id = "polling_token"
     http_method_names = ["post"]
+    max_body_bytes = reading.MAX_TOKEN_REQUEST_BYTES
     authentication_classes = []
     permission_classes = []
 
-    def post(self, request: Request) -> HttpResponse:
+    def post(self, request: BoundedRequest) -> HttpResponse:
         try:
             subscription = authenticate_client(*reading.client_credentials(request))
             if subscription is None:
@@ -82,9 +84,10 @@ class PollingView(SubscriptionView):
 @openapi.acknowledgment
 class AcknowledgmentView(SubscriptionView):
     operation_id = "polling_acknowledge"
+    max_body_bytes = reading.MAX_ACKNOWLEDGMENT_BYTES
     http_method_names = ["post"]
 
-    def post(self, request: Request) -> HttpResponse:
+    def post(self, request: BoundedRequest) -> HttpResponse:
         offers.acknowledge(self.subscription, reading.event_ids(request))
         return _empty(status.HTTP_202_ACCEPTED)
 

@@ -1,7 +1,6 @@
 """What polling offers a subscription, and acknowledging it."""
 
 import heapq
-import logging
 import time
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
@@ -15,12 +14,11 @@ from django.utils.translation import gettext as _
 
 from django_webhooks import registry
 from django_webhooks.models import Delivery, Endpoint, Mode, Offer, Subscription, clock, database
+from django_webhooks.transport.logs import log_error
 
 PAGE_EVENTS = 100
 PAGE_BYTES = 4 * 1024 * 1024
 MAX_SCAN = 1000
-
-logger = logging.getLogger("django_webhooks")
 
 
 class Offered(NamedTuple):
@@ -34,18 +32,33 @@ def poll(subscription: Subscription, types: Iterable[str] | None = None) -> list
 
     With `types`, the events of other types that this page passes over are acknowledged.
     """
-    if types is None:
-        return _bodies(subscription, _fill_page(_oldest(subscription, PAGE_EVENTS)))
-    wanted = {_clean_type(subscription, name) for name in set(types)}
-    if not wanted:
+    wanted = None if types is None else {_clean_type(subscription, name) for name in set(types)}
+    if wanted == set():
         raise ValueError("An empty filter would acknowledge everything. Pass None for no filter.")
-    scanned = _oldest(subscription, MAX_SCAN)
-    page = _fill_page(item for item in scanned if item.type.lower() in wanted)
-    bodies = _bodies(subscription, page)
-    # An empty page has passed over the whole scan, so the next poll starts beyond it.
-    passed = scanned[: scanned.index(page[-1])] if page else scanned
-    if unwanted := [item.delivery_pk for item in passed if item.type.lower() not in wanted]:
-        _end_offers(subscription, Delivery.objects.filter(pk__in=unwanted))
+    bodies: list[bytes] = []
+    errors: dict[type, Exception] = {}
+    size = after = 0
+    while True:
+        scanned = _oldest(subscription, MAX_SCAN if wanted else PAGE_EVENTS, after)
+        page = _fill_page(item for item in scanned if not wanted or item.type.lower() in wanted)
+        rendered = _render(subscription, page, errors)
+        full = False
+        for item in page:
+            if item.delivery_pk in rendered:
+                size += item.size
+                if full := len(bodies) == PAGE_EVENTS or (bool(bodies) and size > PAGE_BYTES):
+                    break
+                bodies.append(rendered[item.delivery_pk])
+            after = item.delivery_pk
+        if wanted:
+            # An empty page has passed over the whole scan, so the next poll starts beyond it.
+            passed = [item for item in scanned if item.delivery_pk < after or not (page or bodies)]
+            _dismiss(subscription, [item for item in passed if item.type.lower() not in wanted])
+        # Events that the profile cannot render stay on offer. Others take their place in the page.
+        if full or len(rendered) == len(page):
+            break
+    for error in errors.values():
+        log_error(f"An event of subscription {subscription.pk} does not fit its profile", error)
     return bodies
 
 
@@ -53,6 +66,12 @@ def acknowledge(subscription: Subscription, event_ids: Collection[UUID]) -> int:
     """Ends the offer of these events, and returns how many had one. A push still goes out."""
     own = Delivery.objects.filter(subscription=subscription, event_id__in=event_ids)
     return _end_offers(subscription, own)
+
+
+def _dismiss(subscription: Subscription, items: Sequence[Offered]) -> None:
+    if items:
+        pks = [item.delivery_pk for item in items]
+        _end_offers(subscription, Delivery.objects.filter(pk__in=pks))
 
 
 def _end_offers(subscription: Subscription, deliveries: QuerySet[Delivery]) -> int:
@@ -80,20 +99,22 @@ def _clean_type(subscription: Subscription, text: str) -> str:
     raise ValidationError(message, code="unknown_type")
 
 
-def _oldest(subscription: Subscription, limit: int) -> list[Offered]:
+def _oldest(subscription: Subscription, limit: int, after: int) -> list[Offered]:
     counts_on_push = subscription.mode == Mode.WEBHOOK and not subscription.endpoint.is_stopped
     offers = [Offer.OPEN] if counts_on_push else [Offer.STANDBY, Offer.OPEN]
-    merged = heapq.merge(*(_oldest_with(subscription, offer, limit) for offer in offers))
+    merged = heapq.merge(*(_oldest_with(subscription, offer, limit, after) for offer in offers))
     # In this order, a delivery that opens between the two queries is in both rather than neither.
     return list(islice(dict.fromkeys(merged), limit))
 
 
-def _oldest_with(subscription: Subscription, offer: Offer, limit: int) -> list[Offered]:
+def _oldest_with(subscription: Subscription, offer: Offer, limit: int, after: int) -> list[Offered]:
     # Each planner has a spelling that makes it read the subscription's whole history: PostgreSQL
     # may take an equality's order from the primary key, and MariaDB does not seek to a range.
     is_postgresql = database.connection().vendor == "postgresql"
     having = Q(offer__range=(offer, offer)) if is_postgresql else Q(offer=offer)
     deliveries = Delivery.objects.filter(having, subscription=subscription).order_by("offer", "pk")
+    if after:
+        deliveries = deliveries.filter(pk__gt=after)
     rows = deliveries.values_list("pk", "event__type", "event__size")[:limit]
     return [Offered(*row) for row in rows]
 
@@ -109,19 +130,16 @@ def _fill_page(candidates: Iterable[Offered]) -> list[Offered]:
     return page
 
 
-def _bodies(subscription: Subscription, page: Sequence[Offered]) -> list[bytes]:
-    deliveries = (
-        Delivery.objects.filter(pk__in=[item.delivery_pk for item in page])
-        .select_related("event")
-        .only("uuid", "event__type", "event__payload")
-        .order_by("pk")
-    )
+def _render(
+    subscription: Subscription, page: Sequence[Offered], errors: dict[type, Exception]
+) -> dict[int, bytes]:
+    deliveries = Delivery.objects.filter(pk__in=[item.delivery_pk for item in page])
     profile, now = subscription.get_profile(), int(time.time())
-    bodies = []
-    for delivery in deliveries:
+    bodies = {}
+    for delivery in deliveries.select_related("event"):
+        delivery.subscription, delivery.tenant = subscription, subscription.tenant
         try:
-            bodies.append(profile.body(delivery.message, now))
-        except Exception:
-            # Stored under another profile. It stays on offer, and must not block the others.
-            logger.exception("Delivery %s does not fit profile %r", delivery, subscription.profile)
+            bodies[delivery.pk] = profile.body(delivery.message, now)
+        except Exception as error:
+            errors.setdefault(type(error), error)
     return bodies

@@ -21,7 +21,7 @@ from django_webhooks.transport.resolver import KEEP_SECONDS, Lookups
 from django_webhooks.transport.target import Target
 from django_webhooks.transport.transfer import OPTIONS, Transfer
 
-MAX_IDLE = 2048
+MAX_IDLE = 1024  # Each takes about 100 KB.
 MAX_ORIGINS = 8192
 # Through a proxy, how long one address may take to connect while others wait their turn.
 ADDRESS_SECONDS = 2.0

@@ -13,7 +13,7 @@ def test_the_only_key_stored_is_the_servers_and_it_is_private(tmp_path):
         certificate = ensure_certificate(tmp_path / "new")
     finally:
         os.umask(umask)
-    keys = {f: f.read_text().count("BEGIN PRIVATE KEY") for f in (tmp_path / "new").iterdir()}
+    keys = {f: f.read_text().count("PRIVATE KEY-----") // 2 for f in (tmp_path / "new").iterdir()}
     assert keys == {certificate.ca_path: 0, certificate.server_path: 1}
     assert certificate.server_path.stat().st_mode & 0o777 == 0o600
 

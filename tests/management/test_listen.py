@@ -131,7 +131,7 @@ def test_the_next_listener_removes_what_a_killed_one_left(listen):
     listen().stop(signal.SIGKILL)
     Endpoint.objects.update(leased_until=AT_ONCE)
     url = listen().url
-    assert Subscription.objects.live().get().masked_url == url
+    assert Subscription.objects.live().get().editable_url == url
 
 
 def test_with_a_secret_it_only_listens(listen, ping, configure, tmp_path):

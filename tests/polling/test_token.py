@@ -1,9 +1,11 @@
 import json
+import re
 from base64 import b64encode
 from urllib.parse import urlencode
 from uuid import uuid4
 
 import pytest
+from django.utils import translation
 from django.views.debug import ExceptionReporter
 
 from tests.polling.calls import FORM, JSON, TOKEN, grant, problem
@@ -56,7 +58,7 @@ def test_basic_credentials_may_be_percent_encoded(client, store):
         ({"client_secret": ""}, "invalid_client", "Send client_id"),
         ({"client_id": ["x"]}, "invalid_client", "Send client_id"),
         ({"grant_type": "password"}, "unsupported_grant_type", "grant_type"),
-        ({"grant_type": None}, "unsupported_grant_type", "grant_type"),
+        ({"grant_type": None}, "invalid_request", "grant_type"),
     ],
 )
 def test_a_refusal_names_its_cause(client, store, changes, error, cause):
@@ -95,7 +97,7 @@ def test_credentials_in_the_url_are_not_read(client, store):
 
 
 def test_a_large_body_is_refused(client, store):
-    assert "16384" in problem(client.post(TOKEN, grant(store, scope="x" * 20_000)), 413)
+    assert "16 KiB" in problem(client.post(TOKEN, grant(store, scope="x" * 20_000)), 413)
 
 
 def test_failures_are_throttled_but_valid_credentials_always_work(client, store, time_machine):
@@ -132,3 +134,12 @@ def test_the_secret_stays_out_of_error_reports(client, store, monkeypatch, way):
     assert "the database is down" in report
     assert store.client_secret not in report
     assert headers["Authorization"] not in report
+
+
+@pytest.mark.parametrize("body", [{}, {"grant_type": "client_credentials"}, "ã{"])
+def test_the_description_is_ascii_in_any_language(client, settings, body):
+    with translation.override("pt-br"):
+        settings.LANGUAGE_CODE = "pt-br"
+        refusal = client.post(TOKEN, body, JSON).json()
+    assert re.fullmatch(r"[ !#-\[\]-~]+", refusal["error_description"])  # RFC 6749, A.7
+    assert refusal["title"] != refusal["error_description"]

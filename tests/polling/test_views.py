@@ -132,12 +132,12 @@ def test_a_malformed_item_refuses_the_batch_and_is_named(consumer, item):
     ("body", "status", "cause"),
     [
         (b"", 400, "not valid JSON"),
-        (b'["\xff"]', 400, "not valid JSON"),
+        (b'["\xff"]', 400, "not valid text"),
         (b"[" * 200_000, 400, "not valid JSON"),
         (b"null", 400, "array"),
         (b'{"eventIds": "x"}', 400, "array"),
         (json.dumps([str(uuid4())] * 1001), 400, "at most 1000"),
-        (b"[]" + b" " * 2**20, 413, "1048576 bytes"),
+        (b"[]" + b" " * 2**20, 413, "1024 KiB"),
     ],
     ids=["empty", "not UTF-8", "deep", "null", "no array", "too many", "too large"],
 )
@@ -148,3 +148,17 @@ def test_a_bad_body_is_refused_by_name(consumer, body, status, cause):
 def test_the_hosts_lower_size_limit_is_a_413_too(consumer, settings):
     settings.DATA_UPLOAD_MAX_MEMORY_SIZE = 10
     assert problem(consumer.post(ACKNOWLEDGMENT, [str(uuid4())], JSON), 413)
+
+
+@pytest.mark.parametrize(
+    ("headers", "error"), [({}, ""), ({"Authorization": "Bearer old"}, ', error="invalid_token"')]
+)
+def test_the_challenge_says_when_a_token_is_invalid(client, db, headers, error):
+    response = client.get(POLLING, headers=headers)
+    assert response["WWW-Authenticate"] == f'Bearer realm="polling"{error}'
+
+
+@pytest.mark.parametrize(("charset", "status"), [("utf-16", 202), ("punycode", 415), ("no", 415)])
+def test_a_body_is_read_in_its_charset_if_that_is_one(consumer, charset, status):
+    body, media_type = "[]".encode("utf-16"), f"{JSON}; charset={charset}"
+    assert consumer.generic("POST", ACKNOWLEDGMENT, body, media_type).status_code == status

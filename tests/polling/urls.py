@@ -25,6 +25,7 @@ class TenantView(APIView):
 
 urlpatterns = [
     path("", include("django_webhooks.polling.urls")),
+    path("api/", include("django_webhooks.urls")),
     path("host/tenant", TenantView.as_view()),
     path("host/staff", TenantView.as_view(permission_classes=[IsAdminUser])),
     path("host/model", TenantView.as_view(permission_classes=[DjangoModelPermissions])),

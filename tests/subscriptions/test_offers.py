@@ -198,11 +198,15 @@ class TestPages:
             transaction.set_rollback(True)
         assert polled(subscription) == []
 
-    def test_an_event_that_fits_no_envelope_is_kept_and_blocks_no_other(self, store, caplog):
-        subscription, misfit, event = store(), emit_order(), emit_order()
-        Event.objects.filter(pk=misfit).update(payload="{}")
-        assert polled(subscription) == [event]
-        assert "does not fit" in caplog.text
+    @pytest.mark.parametrize("types", [None, ["CREATED"]])
+    def test_events_that_fit_no_envelope_are_kept_and_block_no_other(self, store, caplog, types):
+        subscription = store()
+        misfits, first = emit_many(250), emit_many(1)
+        misfits += emit_many(150)
+        rest = emit_many(120)
+        Event.objects.filter(pk__in=misfits).update(payload="{}")
+        assert polled(subscription, types) == first + rest[:99]
+        assert caplog.text.count("does not fit") == 1
         assert acknowledged() == []
 
     @pytest.mark.parametrize("types", [None, ["CREATED"]])

@@ -25,14 +25,14 @@ from django_webhooks.encryption import MissingKey
 from django_webhooks.listener import Certificate, Listener, ensure_certificate, format_arrival
 from django_webhooks.management import temporary
 from django_webhooks.models import Secret, Subscription, database
-from django_webhooks.subscriptions.validation import clean_profile
+from django_webhooks.subscriptions.profiles import clean_profile
 
 # A subscription made elsewhere needs the same URL and certificate on every run.
-LASTING_PORT = 8443
-LASTING_CERTIFICATES = "~/.cache/django-webhooks"
+FIXED_PORT = 8443
+FIXED_CERTIFICATES = "~/.cache/django-webhooks"
 # In seconds.
-REST = 0.2
-REST_AFTER_ERROR = 2.0
+PAUSE = 0.2
+PAUSE_AFTER_ERROR = 2.0
 STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
@@ -44,13 +44,13 @@ def add_arguments(parser: CommandParser) -> None:
     add("--fail", type=int, default=0, metavar="N", help="fail the first N requests")
     add("--status", type=int, default=500, help="the status to fail with; else 500")
     add("--stall", type=_seconds, default="0", metavar="SECONDS", help="wait before each answer")
-    add("--port", type=int, help=f"else any free one, or {LASTING_PORT} with --secret")
+    add("--port", type=int, help=f"else any free one, or {FIXED_PORT} with --secret")
     add("--secret", action="append", help="subscribe to nothing, and verify with this secret")
     add(
         "--certificates",
-        default=LASTING_CERTIFICATES,
+        default=FIXED_CERTIFICATES,
         metavar="DIRECTORY",
-        help=f"where --secret keeps its certificate; else {LASTING_CERTIFICATES}",
+        help=f"where --secret keeps its certificate; else {FIXED_CERTIFICATES}",
     )
 
 
@@ -60,7 +60,7 @@ def run(command: BaseCommand, *, secret: list[str] | None, **options: Any) -> No
     if secret and not all(map(str.strip, secret)):
         raise CommandError("--secret is empty.")
     try:
-        options["profile"] = clean_profile(options["profile"])
+        options["profile"] = clean_profile(options["profile"], list(conf.profiles))
         if secret:
             _only_listen(command, secret, options)
         else:
@@ -75,10 +75,10 @@ def run(command: BaseCommand, *, secret: list[str] | None, **options: Any) -> No
 
 def _only_listen(command: BaseCommand, secrets: list[str], options: dict[str, Any]) -> None:
     certificate = ensure_certificate(Path(options["certificates"]).expanduser())
-    with _listening(command, certificate, secrets, LASTING_PORT, options) as (url, stops):
+    with _listening(command, certificate, secrets, FIXED_PORT, options) as (url, stops):
         _say(command, _how_to_reach(url, certificate.ca_path))
         while not stops:
-            time.sleep(REST)
+            time.sleep(PAUSE)
 
 
 def _subscribe_and_listen(command: BaseCommand, options: dict[str, Any]) -> None:
@@ -106,8 +106,8 @@ def _subscribe_and_listen(command: BaseCommand, options: dict[str, Any]) -> None
             except OperationalError as error:  # such as SQLite, locked by a long transaction
                 command.stderr.write(f"Waiting for the database: {error}")
                 database.connection().close()
-                time.sleep(REST_AFTER_ERROR)
-            time.sleep(REST)
+                time.sleep(PAUSE_AFTER_ERROR)
+            time.sleep(PAUSE)
     _say(command, "Stopped, and deleted the temporary subscription.")
 
 
@@ -150,7 +150,7 @@ def _seconds(text: str) -> timedelta:
 
 @contextmanager
 def _noting_stop_signals(listener: Listener) -> Iterator[list[int]]:
-    """An exception in the middle of a query could cost the connection that has to clean up."""
+    """Notes signals instead of raising: an interrupted query would break the clean-up."""
     received: list[int] = []
 
     def note(number: int, frame: object) -> None:
@@ -177,7 +177,7 @@ def _secrets_of(subscription: Subscription) -> list[str]:
 def _how_to_try(subscription: Subscription) -> str:
     key = subscription.tenant.key
     lines = [
-        f"Listening at {subscription.masked_url} until Ctrl-C.",
+        f"Listening at {subscription.editable_url} until Ctrl-C.",
         f"Subscribed {f'the tenant {key}' if key else 'the default tenant'} to "
         f"{', '.join(subscription.events)}, in the profile {subscription.profile}.",
     ]
