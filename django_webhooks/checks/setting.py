@@ -16,7 +16,7 @@ from django.utils.module_loading import import_string
 
 from django_webhooks.conf import DEFAULTS
 from django_webhooks.profiles import Profile
-from django_webhooks.transport import Client
+from django_webhooks.transport import Sender
 
 MAX_PROFILE_NAME = 50
 MAX_RETENTION = timedelta(days=36_500)
@@ -85,8 +85,8 @@ def _is_portal(value: Any) -> bool:
     return all(key in PORTAL_KEYS and PORTAL_KEYS[key](item) for key, item in value.items())
 
 
-def _builds_client(**options: Any) -> bool:
-    Client(**options).close()
+def _builds_sender(**options: Any) -> bool:
+    Sender(**options).close()
     return True
 
 
@@ -105,15 +105,15 @@ RULES = {
     ),
     "CA_BUNDLE": Rule(
         "E005",
-        _or_unset(lambda path: _builds_client(ca_bundle=os.fspath(path))),
+        _or_unset(lambda path: _builds_sender(ca_bundle=os.fspath(path))),
         "the path of a readable file of PEM certificates",
         "Leave it out to trust the public authorities.",
     ),
     "PROXY": Rule(
         "E006",
-        _or_unset(lambda url: _builds_client(proxy=url)),
-        "a URL of the form http://[user:password@]host[:port]",
-        "Requests are tunnelled with CONNECT; https:// and SOCKS proxies are not supported.",
+        _or_unset(lambda url: _builds_sender(proxy=url)),
+        "a URL of the form http[s]://[user:password@]host[:port]",
+        "Requests are tunnelled with CONNECT; SOCKS proxies are not supported.",
     ),
     "SOURCE_IPS": Rule(
         "E007",
