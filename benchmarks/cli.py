@@ -8,28 +8,37 @@ import argparse
 import logging
 import os
 import shlex
+import signal
 import time
 import traceback
-from collections.abc import Mapping
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 
-from benchmarks import reporting
+from benchmarks import manual, reporting
 from benchmarks.harness.bench import Bench
+from benchmarks.harness.checks import NotDone
 from benchmarks.harness.databases import Databases
 from benchmarks.harness.processes import ROOT
+from benchmarks.peers import celery_webhook, graphile, released
 from benchmarks.receiver import remote
 from benchmarks.scenarios import SCENARIOS, Scenario, drains
+
+INSTALLERS = {
+    "graphile": graphile.install,
+    "released": released.install,
+    "celery": celery_webhook.install,
+}
 
 
 def main(scratch: Path) -> int:
     options = _parse()
     logging.getLogger("django-q").setLevel(logging.WARNING)
-    chosen = {name: run for name, run in SCENARIOS.items() if name in (options.only or SCENARIOS)}
+    for peer in options.peers:
+        INSTALLERS[peer]()
     options.output.mkdir(parents=True, exist_ok=True)
     with ExitStack() as cleanup:
         bench = Bench(
-            runs=range(options.runs),
             scale=options.scale,
             peers=options.peers,
             py_spy=options.py_spy,
@@ -38,38 +47,62 @@ def main(scratch: Path) -> int:
             cleanup=cleanup,
             databases=Databases(scratch, cleanup, keep=options.keep),
             receiver=cleanup.enter_context(remote.start(os.environ["BENCH_CA"])),
+            bad_receiver=cleanup.enter_context(remote.start(os.environ["BENCH_CA"])),
         )
-        failed = _run(bench, {"tune": drains.tune} if options.tune else chosen)
-    reporting.write(bench, failed)
-    return 1 if failed else 0
-
-
-def _run(bench: Bench, scenarios: Mapping[str, Scenario]) -> list[str]:
-    """The names of those that failed."""
-    failed, started = [], time.monotonic()
-    for name, scenario in scenarios.items():
-        print(f"\n== {name} (at {time.monotonic() - started:.0f} s)", flush=True)
-        try:
-            scenario(bench)
-        except Exception:
-            traceback.print_exc()
-            failed.append(name)
-    verdicts = [row.verdict for row in bench.rows]
+        if options.resume:
+            reporting.read(bench)
+        started = time.monotonic()
+        for name, scenario in _choose(bench, options).items():
+            print(f"\n== {name} (at {time.monotonic() - started:.0f} s)", flush=True)
+            bench.scenario, bench.runs = name, range(options.runs or scenario.runs)
+            _run(bench, scenario, options.timeout)
+            reporting.write(bench)
+            if options.publish:
+                manual.write(bench)
+    verdicts = [row.verdict for row in chain(*bench.rows.values())]
     print(
-        f"\n{verdicts.count('met')} targets met and {verdicts.count('MISSED')} missed "
-        f"in {time.monotonic() - started:.0f} s. Failed scenarios: {', '.join(failed) or 'none'}."
+        f"\n{verdicts.count('met')} targets met and {verdicts.count('missed')} missed in "
+        f"{time.monotonic() - started:.0f} s. The results are in {bench.output}. "
+        f"Failed scenarios: {', '.join(bench.failures) or 'none'}."
     )
-    return failed
+    return 1 if bench.failures else 0
+
+
+def _choose(bench: Bench, options: argparse.Namespace) -> dict[str, Scenario]:
+    if options.tune:
+        return {"tune": Scenario(drains.tune, table="drains")}
+    left = [name for name in SCENARIOS if name not in bench.rows or name in bench.failures]
+    return {name: SCENARIOS[name] for name in options.only or left}
+
+
+def _run(bench: Bench, scenario: Scenario, seconds: int) -> None:
+    def give_up(*_: object) -> None:
+        raise NotDone(f"It took more than {seconds} s.")
+
+    # Until it returns, so that an interrupted scenario is never taken for a whole one.
+    bench.rows[bench.scenario], bench.failures[bench.scenario] = [], "It was interrupted."
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(seconds)
+    try:
+        scenario.measure(bench)
+        del bench.failures[bench.scenario]
+    except Exception as error:
+        traceback.print_exc()
+        bench.failures[bench.scenario] = str(error).partition("\n")[0]
+    finally:
+        signal.alarm(0)
 
 
 def _parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
     add("--only", nargs="+", choices=SCENARIOS, metavar="NAME", help=", ".join(SCENARIOS))
-    add("--runs", type=int, default=3, help="how many to take the median of (default: 3)")
+    add("--peers", nargs="*", choices=INSTALLERS, default=list(INSTALLERS), help="default: all")
+    add("--runs", type=int, default=0, help="how many to take the median of (default: 1 to 3)")
     add("--scale", type=float, default=1.0, help="shrinks the workloads, for a quick try")
-    peers = list(drains.PEERS)
-    add("--peers", nargs="*", choices=peers, default=peers, help="default: all")
+    add("--timeout", type=int, default=240, help="seconds for each scenario; 0 is no limit")
+    add("--resume", action="store_true", help="keeps the last results, and runs what they lack")
+    add("--publish", action="store_true", help="writes the tables and chart of the manual")
     add("--tune", action="store_true", help="sweeps the settings of graphile-worker instead")
     add("--keep", action="store_true", help="keeps the PostgreSQL and MariaDB databases")
     add(
@@ -78,10 +111,12 @@ def _parse() -> argparse.Namespace:
         const=[],
         type=shlex.split,
         metavar="OPTIONS",
-        help="records one worker of each cluster, as in --py-spy='--gil --format=flamegraph'",
+        help="records one delivery process, as in --py-spy='--gil --format=flamegraph'",
     )
     add("--output", type=Path, default=ROOT / "build" / "bench", help="default: build/bench")
     options = parser.parse_args()
-    if options.runs < 1 or not options.scale > 0:
-        parser.error("--runs and --scale must be above zero.")
+    if min(options.runs, options.timeout) < 0 or not options.scale > 0:
+        parser.error("--runs and --timeout cannot be negative, and --scale must be above zero.")
+    if options.publish and (options.scale != 1 or options.tune):
+        parser.error("--publish takes only the scenarios at their full size.")
     return options

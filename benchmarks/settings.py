@@ -51,5 +51,4 @@ Q_CLUSTER |= json.loads(os.environ.get("BENCH_Q_CLUSTER", "{}"))
 WEBHOOKS = {
     "ALLOWED_NETWORKS": ["127.0.0.0/8"],
     "CA_BUNDLE": os.environ.get("BENCH_CA"),
-    "CLUSTER": os.environ.get("BENCH_DELIVERING_CLUSTER"),
 }

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from benchmarks.harness.databases import Databases
@@ -12,7 +13,6 @@ from benchmarks.receiver.remote import Receiver
 
 @dataclass(eq=False)
 class Bench:
-    runs: range
     scale: float
     peers: list[str]
     py_spy: list[str] | None
@@ -22,7 +22,14 @@ class Bench:
     cleanup: ExitStack
     databases: Databases
     receiver: Receiver
-    rows: list[Row] = field(default_factory=list)
+    # For the endpoints that misbehave, so that their handshakes do not hold up `receiver`.
+    bad_receiver: Receiver
+    # The scenario that is running, and how often it measures.
+    scenario: str = ""
+    runs: range = range(1)
+    # By scenario.
+    rows: dict[str, list[Row]] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
 
     def scaled(self, count: int, least: int = 1) -> int:
@@ -37,9 +44,10 @@ class Bench:
         return load._replace(deliveries=self.scaled(load.deliveries))
 
     def report(self, row: Row) -> Row:
-        self.rows.append(row)
-        print(row, flush=True)
+        self.rows[self.scenario].append(row)
+        if row.in_manual or row.verdict == "missed":
+            print(row, flush=True)
         return row
 
     def reported(self, name: str) -> Row | None:
-        return next((row for row in self.rows if row.name == name), None)
+        return next((row for row in chain(*self.rows.values()) if row.name == name), None)

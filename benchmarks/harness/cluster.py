@@ -1,9 +1,10 @@
 """A real `qcluster`."""
 
+import json
 import signal
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
@@ -17,10 +18,11 @@ QCLUSTER = [sys.executable, "-m", "django", "qcluster"]
 
 
 @contextmanager
-def started(bench: Bench) -> Iterator[int]:
+def started(bench: Bench, q_options: Mapping[str, object] | None = None) -> Iterator[int]:
     """Gives its pid at once, so that a measurement can see the first delivery."""
+    env = {"BENCH_Q_CLUSTER": json.dumps(q_options or {})}
     with (
-        processes.logging_to(bench.scratch / "qcluster.log", QCLUSTER) as process,
+        processes.logging_to(bench.scratch / "qcluster.log", QCLUSTER, env) as process,
         _profiled(bench),
     ):
         yield process.pid
@@ -30,16 +32,16 @@ def started(bench: Bench) -> Iterator[int]:
 
 
 @contextmanager
-def settled(bench: Bench, workers: int | None = None) -> Iterator[int]:
-    """Gives its pid once the workers have seen each other."""
-    with started(bench) as pid:
-        worker_pids(workers)
-        time.sleep(HEARTBEAT.total_seconds() * 1.5)
+def settled(bench: Bench, q_options: Mapping[str, object] | None = None) -> Iterator[int]:
+    """Gives its pid once the delivery processes have seen each other."""
+    with started(bench, q_options) as pid:
+        worker_pids()
+        time.sleep(HEARTBEAT.total_seconds() * 2)
         yield pid
 
 
-def worker_pids(workers: int | None = None) -> list[int]:
-    wait_for("workers", Worker.objects.count, workers or 1)
+def worker_pids() -> list[int]:
+    wait_for("delivery processes", Worker.objects.count, 1)
     return list(Worker.objects.values_list("pid", flat=True))
 
 

@@ -102,13 +102,14 @@ def scalar(sql: str) -> Any:
         return cursor.fetchone()[0]
 
 
-def server_pids() -> list[int]:
+def server_pids(*, background: bool = True) -> list[int]:
     """The processes that work for the current database, apart from this connection's."""
     if connection.vendor != "postgresql":
         names = ("mariadbd", "mysqld") if connection.vendor == "mysql" else ()
         return [p.pid for p in psutil.process_iter(["name"]) if p.info["name"] in names]
-    sql = """SELECT array_agg(pid) FROM pg_stat_activity
-        WHERE (datname = current_database() OR datname IS NULL) AND pid <> pg_backend_pid()"""
+    shared = "datname IS NULL" if background else "false"
+    sql = f"""SELECT array_agg(pid) FROM pg_stat_activity
+        WHERE (datname = current_database() OR {shared}) AND pid <> pg_backend_pid()"""
     return list(scalar(sql))
 
 

@@ -15,6 +15,7 @@ from benchmarks.harness.workload import Load
 from django_webhooks.models import Attempt, Delivery, Status, clock
 from django_webhooks.transport import Reason
 
+CPU_PARTS = ["sender µs", "database µs", "receiver µs"]
 PEAK = "peak MB"
 STORED = "bytes stored"
 
@@ -35,12 +36,9 @@ def watch(bench: Bench, sender_pid: int, count: int, recorded: Callable[[], int]
         require(sender.status() != psutil.STATUS_ZOMBIE, "The sender exited.")
         return receiver.totals().distinct
 
-    def cpu() -> dict[str, dict[int, float]]:
-        return {
-            "sender": processes.cpu_times(processes.family(sender_pid)),
-            "database": processes.cpu_times(databases.server_pids()),
-            "receiver": processes.cpu_times([receiver.process.pid]),
-        }
+    def cpu() -> list[dict[int, float]]:
+        parts = processes.family(sender_pid), databases.server_pids(), [receiver.process.pid]
+        return list(map(processes.cpu_times, parts))
 
     wait_for("arrivals", arrived, 1, every=0.01)
     before, head_start = cpu(), arrived()
@@ -49,9 +47,8 @@ def watch(bench: Bench, sender_pid: int, count: int, recorded: Callable[[], int]
     after, totals = cpu(), receiver.totals()
     require_delivered(totals, count)
     details = {"deliveries": float(count), "connections": totals.connections}
-    for part in before:
-        spent = processes.cpu_spent(before[part], after[part])
-        details[f"{part} µs"] = spent * 1e6 / max(count - head_start, 1)
+    for part, spent in zip(CPU_PARTS, map(processes.cpu_spent, before, after), strict=True):
+        details[part] = spent * 1e6 / max(count - head_start, 1)
     return Drain(count / (ended_at - totals.first_at), details)
 
 

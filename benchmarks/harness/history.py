@@ -37,19 +37,6 @@ def copy(bench: Bench, size: int) -> Iterator[History]:
         yield history
 
 
-def queue_every_event(subscriber: Subscriber) -> int:
-    """A backlog as long as the history, without storing as many events again."""
-    databases.execute(
-        """INSERT INTO django_webhooks_delivery (uuid, event_id, subscription_id, tenant_id,
-            is_test, status, due_at, offer, failures, attempt_count, created_at)
-        SELECT id, id, %(id)s, %(tenant_id)s, false, 'pending', created_at, 1, 0, 0, created_at
-        FROM django_webhooks_event""",
-        subscriber._asdict(),
-    )
-    databases.execute("VACUUM ANALYZE django_webhooks_delivery")
-    return Delivery.objects.queued().filter(subscription=subscriber.id).count()
-
-
 @cache
 def _fill(bench: Bench, count: int) -> History:
     started = time.monotonic()

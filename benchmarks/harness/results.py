@@ -30,6 +30,8 @@ class Row:
     samples: Sequence[float]
     target: Target | None = None
     details: Mapping[str, float] = field(default_factory=dict)
+    # The manual leaves out the rows that another row sums up.
+    in_manual: bool = True
 
     @property
     def median(self) -> float:
@@ -41,20 +43,22 @@ class Row:
 
     @property
     def spread(self) -> str:
+        if len(self.samples) == 1:
+            return "one run"
         return f"{figure(min(self.samples))} to {figure(max(self.samples))}"
 
     @property
     def verdict(self) -> str:
         if self.target is None:
             return ""
-        return "met" if self.target.is_met_by(self.median) else "MISSED"
+        return "met" if self.target.is_met_by(self.median) else "missed"
 
     @property
     def detail(self) -> str:
         return ", ".join(f"{name} {figure(value)}" for name, value in self.details.items())
 
     def __str__(self) -> str:
-        line = f"{self.verdict:6} {self.name}: {self.measured} [{self.spread}]"
+        line = f"{self.verdict.upper():6} {self.name}: {self.measured} [{self.spread}]"
         if self.target:
             line += f", target {self.target}"
         return f"{line}\n{'':9}{self.detail}" if self.details else line

@@ -1,7 +1,7 @@
 """Times the same request on a small history and on a large one, in turns."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -57,7 +57,7 @@ def _open(stored: history.History) -> Site:
 
 def compare(
     bench: Bench, name: str, both: tuple[Site, Site], prepare: Callable[[Site], Visit]
-) -> None:
+) -> Row:
     """`prepare` is called before each request, and is not timed."""
 
     def milliseconds(site: Site) -> float:
@@ -81,6 +81,14 @@ def compare(
         [min(milliseconds(site) for _ in range(TRIES_PER_RUN)) for site in both] for _ in bench.runs
     ]
     details = medians([{"small ms": small, "large ms": large} for small, large in runs]) | details
-    sizes = " over ".join(f"{site.stored.deliveries:,}" for site in reversed(both))
     ratios = [large / small for small, large in runs]
-    bench.report(Row(name, f"times ({sizes})", ratios, TARGET, details))
+    return bench.report(Row(name, "times", ratios, TARGET, details, in_manual=False))
+
+
+def sum_up(bench: Bench, name: str, both: tuple[Site, Site], rows: Sequence[Row]) -> None:
+    small, large = (f"{site.stored.deliveries:,}" for site in both)
+    slowest = max(row.details["large ms"] for row in rows)
+    name = f"{name}: the slowest of {len(rows)} requests, at {large} deliveries"
+    bench.report(Row(name, "ms", [slowest]))
+    growth = max(rows, key=lambda row: row.median).samples
+    bench.report(Row(f"The most that any has grown since {small}", "times", growth, TARGET))

@@ -13,7 +13,7 @@ from django_webhooks.encoding import encode
 from django_webhooks.encryption import encrypt
 from django_webhooks.models import AT_ONCE, Endpoint, Secret, Subscription, Tenant
 from django_webhooks.models.tenant import digest
-from django_webhooks.transport import mask_url
+from django_webhooks.transport import origin
 
 KB = 1000
 BYTES_PER_EMIT = 5_000_000
@@ -49,7 +49,7 @@ def subscribe(
     keys = [f"store-{batch}-{number}" for number in range(tenants or count)]
     owners = Tenant.objects.bulk_create(Tenant(key=key, digest=digest(key)) for key in keys)
     paths = [f"/{behaviour}/{batch}/{number}" for number in range(count)]
-    urls = [origin + path for origin, path in zip(cycle(receiver.origins(hosts)), paths)]
+    urls = [base + path for base, path in zip(cycle(receiver.origins(hosts)), paths)]
     secrets = [conf.profiles[profile].new_secret() for _ in range(count)]
     stored = Subscription.objects.bulk_create(
         Subscription(
@@ -57,7 +57,7 @@ def subscribe(
             profile=profile,
             events=["*"],
             encrypted_url=encrypt(url),
-            masked_url=mask_url(url),
+            masked_url=origin(url),
         )
         for tenant, url in zip(cycle(owners), urls)
     )

@@ -50,7 +50,7 @@ class Tuning(NamedTuple):
 BEST = {"ok": Tuning(2, 200, 500, 64), "mixed": Tuning(2, 500, 500, 16)}
 CANDIDATES = {
     "ok": [Tuning(*each) for each in product((1, 2), (200, 400), (500, 2000), (32, 64, 200))],
-    "mixed": [Tuning(*each, 500, 16) for each in product((1, 2), (250, 500, 1000))],
+    "mixed": [Tuning(*each) for each in product((1, 2), (250, 500, 1000), (500,), (1, 16))],
 }
 
 

@@ -8,10 +8,12 @@ from pathlib import Path
 from benchmarks.harness import databases, draining, processes, workload
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.checks import require
+from benchmarks.harness.results import Row
 from benchmarks.harness.workload import Load, Subscriber
 from benchmarks.peers import environments
 
 COMMIT = "bdad813"
+NAME = "version 0.1.0"
 FILL = Path(__file__).with_name("released_fill.py")
 
 
@@ -38,6 +40,39 @@ def drain(bench: Bench, load: Load) -> draining.Drain:
             result.details[draining.PEAK] = max(peaks)
         result.details[draining.STORED] = draining.stored_bytes() / load.deliveries
         return result
+
+
+def time_saves(bench: Bench, count: int) -> list[dict[str, float]]:
+    url = f"{bench.receiver.origins(1)[0]}/ok/save/0"
+    job = json.dumps({"count": count, "bound": True, "fields": None})
+    with bench.databases.bare():
+        _run("django", "migrate", "--run-syncdb")
+        _run(
+            "django",
+            "shell",
+            "-c",
+            f"from django_webhooks import subscribe; subscribe(url={url!r})",
+        )
+        runs = [json.loads(_run("benchmarks.shop.save", job)) for _ in bench.runs]
+        queued = databases.scalar("SELECT count(*) FROM django_webhooks_delivery")
+    require(queued == count * len(runs), f"{COMMIT} queued {queued} deliveries.")
+    return runs
+
+
+def own_benchmark(bench: Bench, scenarios: list[str], scale: float, runs: int) -> dict[str, Row]:
+    """For the scenarios that call the app in the harness's own process. The rows are by name."""
+    output = bench.scratch / "released"
+    options = [f"--scale={scale}", f"--runs={runs}", f"--output={output}"]
+    _run("benchmarks", *options, "--only", *scenarios)
+    return {
+        row["name"]: Row(row["name"], row["unit"], row["samples"], details=row["details"])
+        for row in json.loads((output / "results.json").read_text())["rows"]
+    }
+
+
+def _run(module: str, *arguments: str) -> str:
+    folder = install()
+    return processes.output_of([environments.python(folder), "-m", module, *arguments], cwd=folder)
 
 
 def _fill(bench: Bench, folder: Path, load: Load) -> list[Subscriber]:

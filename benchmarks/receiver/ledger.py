@@ -14,8 +14,6 @@ Key = tuple[bytes, bytes]
 
 class Totals(NamedTuple):
     distinct: int
-    # Arrived again after a failure.
-    retries: int
     # Arrived again after a success.
     duplicates: int
     checked: int
@@ -23,22 +21,20 @@ class Totals(NamedTuple):
     connections: int
     hanging: int
     first_at: float
-    last_at: float
 
 
 class Ledger:
     def __init__(self, secrets: Mapping[str, str]) -> None:
         self.secrets = secrets
         self.first_arrivals: dict[Key, float] = {}
-        self.retries: dict[Key, float] = {}
         self.failed: set[Key] = set()
         self.duplicates = self.checked = self.forged = self.connections = self.hanging = 0
 
     def enter(self, key: Key, head: bytes, body: bytes, fail_every: int) -> bool:
         """Counts a request, and says whether it succeeds. Only a first attempt can fail."""
         if key in self.first_arrivals:
-            if key in self.failed and key not in self.retries:
-                self.retries[key] = time.time()
+            if key in self.failed:
+                self.failed.remove(key)
             else:
                 self.duplicates += 1
             return True
@@ -56,14 +52,12 @@ class Ledger:
         times = self.first_arrivals.values()
         return Totals(
             len(times),
-            len(self.retries),
             self.duplicates,
             self.checked,
             self.forged,
             self.connections,
             self.hanging,
             next(iter(times), 0.0),
-            next(reversed(times), 0.0),
         )
 
 

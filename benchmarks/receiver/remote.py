@@ -1,6 +1,7 @@
 """The harness's handle on the receiver's process."""
 
 import json
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -32,14 +33,19 @@ class Receiver:
     def totals(self) -> Totals:
         return Totals(*self._call("totals"))
 
-    def arrivals(self) -> Mapping[str, Sequence[float]]:
-        return cast("dict[str, list[float]]", self._call("arrivals"))
+    def arrivals(self) -> Mapping[str, float]:
+        return cast("dict[str, float]", self._call("arrivals"))
 
     def _call(self, *command: Any) -> Any:
         assert self.process.stdin
         assert self.process.stdout
-        print(json.dumps(command), file=self.process.stdin, flush=True)
-        return json.loads(self.process.stdout.readline())
+        # A scenario's time limit must not strike between a command and its answer.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM])
+        try:
+            print(json.dumps(command), file=self.process.stdin, flush=True)
+            return json.loads(self.process.stdout.readline())
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
 
 
 @contextmanager

@@ -34,7 +34,6 @@ BEHAVIOURS = {
     "slower": Behaviour(delay=(1.2, 1.2)),
     "close": Behaviour(closes=True),
     "hang": Behaviour(hangs=True),
-    "flaky": Behaviour(fail_every=1),
     "mixed": Behaviour(delay=(0.05, 0.5), fail_every=50),
 }
 # By whether it succeeds, and whether it closes the connection.
@@ -58,7 +57,7 @@ class Server:
 
     def __init__(self, ca_path: str) -> None:
         root = trustme.CA()
-        root.cert_pem.write_to_path(ca_path)
+        root.cert_pem.write_to_path(ca_path, append=True)
         self._authority = root.create_child_ca()
         self._ledger = Ledger({})
         self._stalled: set[bytes] = set()
@@ -95,12 +94,9 @@ class Server:
     def totals(self) -> Totals:
         return self._ledger.totals()
 
-    def arrivals(self) -> dict[str, list[float]]:
-        """When each event first came and, if that failed, when it came again."""
-        times = {id_.decode(): [at] for (_, id_), at in self._ledger.first_arrivals.items()}
-        for (_, id_), at in self._ledger.retries.items():
-            times[id_.decode()].append(at)
-        return times
+    def arrivals(self) -> dict[str, float]:
+        """When each event first came, by id."""
+        return {id_.decode(): at for (_, id_), at in self._ledger.first_arrivals.items()}
 
     def serve(self) -> None:
         self._epoll.register(sys.stdin, select.EPOLLIN)

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from benchmarks.harness.bench import Bench
 from benchmarks.scenarios import (
     commands,
+    database,
     drains,
     emitting,
     footprint,
@@ -14,34 +16,47 @@ from benchmarks.scenarios import (
     latency,
     pages,
     polling,
+    saves,
     shapes,
 )
 
-Scenario = Callable[[Bench], None]
 
-SCENARIOS: dict[str, Scenario] = {
-    "drain": drains.drain,
-    "production": drains.production,
-    "one-endpoint": drains.one_endpoint,
-    "closing": drains.closing,
-    "celery": drains.celery,
-    "fan-out": shapes.fan_out,
-    "latency": partial(latency.latency, vendor="postgresql"),
-    "latency-mariadb": partial(latency.latency, vendor="mysql"),
-    "latency-sqlite": partial(latency.latency, vendor="sqlite"),
-    "save": emitting.save,
-    "emit-many": emitting.emit_many,
-    "idle": footprint.idle,
-    "memory": footprint.memory,
-    "huge-payloads": footprint.huge_payloads,
-    **{name: partial(shapes.drain, scenario=name) for name in shapes.SHAPES},
-    # Last, since the disk is busy for a while after a million rows are written.
-    "million": full_tables.million,
-    "purging": full_tables.purging,
-    "polling": polling.polling,
-    "api": partial(pages.pages, entrance="API"),
-    "panel": partial(pages.pages, entrance="Panel"),
-    "commands": commands.commands,
-    "hanging": isolation.hanging,
-    "busy": isolation.busy,
+class Scenario(NamedTuple):
+    measure: Callable[[Bench], None]
+    # The table of the manual that shows its rows.
+    table: str
+    runs: int = 1
+
+
+SCENARIOS = {
+    "drain": Scenario(drains.drain, "drains", runs=3),
+    "celery": Scenario(drains.celery, "drains"),
+    "production": Scenario(drains.production, "drains", runs=2),
+    "one-endpoint": Scenario(drains.one_endpoint, "drains", runs=3),
+    "closing": Scenario(drains.closing, "drains", runs=3),
+    "latency": Scenario(latency.postgresql, "latency", runs=3),
+    "latency-mariadb": Scenario(partial(latency.polled, vendor="mysql"), "latency"),
+    "latency-sqlite": Scenario(partial(latency.polled, vendor="sqlite"), "latency"),
+    "computing-task": Scenario(isolation.computing_task, "latency"),
+    "locking-task": Scenario(isolation.locking_task, "latency"),
+    "tenants": Scenario(isolation.tenants, "latency"),
+    "hanging": Scenario(isolation.hanging, "latency"),
+    "starting-to-hang": Scenario(isolation.starting_to_hang, "latency"),
+    "save": Scenario(saves.one_row, "emitting", runs=3),
+    "save-children": Scenario(saves.with_children, "emitting"),
+    "save-many": Scenario(saves.many_in_a_transaction, "emitting"),
+    "emit-many": Scenario(emitting.emit_many, "emitting", runs=3),
+    "fan-out": Scenario(shapes.fan_out, "shapes"),
+    **{name: Scenario(partial(shapes.drain, shape=name), "shapes") for name in shapes.SHAPES},
+    "memory": Scenario(footprint.memory, "footprint"),
+    "idle": Scenario(footprint.idle, "footprint"),
+    "disabled": Scenario(footprint.disabled, "footprint"),
+    "table-lock": Scenario(database.table_lock, "footprint"),
+    # Last, since the disk is busy for a while after so many rows are written.
+    "snapshot": Scenario(database.open_snapshot, "shapes"),
+    "million": Scenario(full_tables.million, "shapes"),
+    "purging": Scenario(full_tables.purging, "shapes"),
+    "pages": Scenario(pages.pages, "reading", runs=2),
+    "polling": Scenario(polling.polling, "reading", runs=3),
+    "commands": Scenario(commands.commands, "reading"),
 }

@@ -31,9 +31,15 @@ def commands(bench: Bench) -> None:
         User.objects.create_user("merchant")
         # A tenant for each run, since erasing can be done only once.
         stores = list(Tenant.objects.order_by("-pk").values_list("key", flat=True))
+        seconds = {}
         for command, expected in COMMANDS.items():
             samples = [_seconds(command.format(store=stores[run]), expected) for run in bench.runs]
-            bench.report(Row(f"Command at {stored.deliveries:,}: {command}", "s", samples))
+            seconds[command] = bench.report(Row(command, "s", samples, in_manual=False)).median
+    start, *others, erase = seconds.values()
+    bench.report(Row("Starting Django", "s", [start]))
+    name = f"The slowest of {len(others)} `webhooks` commands, at {stored.deliveries:,} deliveries"
+    bench.report(Row(name, "s", [max(others)]))
+    bench.report(Row("`webhooks erase` of one tenant", "s", [erase]))
 
 
 def _seconds(command: str, expected: str) -> float:

@@ -1,67 +1,84 @@
-"""A worker's memory under load, and its CPU at rest."""
+"""Disk and memory under load, and CPU at rest."""
 
 import time
+from collections.abc import Sequence
 
-import psutil
-
-from benchmarks.harness import cluster, draining, workload
+from benchmarks.harness import cluster, databases, draining, processes, workload
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.checks import require, wait_for
-from benchmarks.harness.draining import PEAK, drain_empty
+from benchmarks.harness.draining import PEAK, STORED, drain_empty
 from benchmarks.harness.results import Row, Target
-from benchmarks.harness.workload import Load
-from django_webhooks.models import clock
+from benchmarks.harness.workload import KB, Load, Subscriber
+from benchmarks.peers import released
+from benchmarks.scenarios.drains import plain_drain
+from django_webhooks.models import Endpoint, clock
 
-BACKLOG = 6000
-# More than two workers could hold within the limit.
-HUGE_PAYLOADS = 450
-MIB = 1024 * 1024
-LIMIT = Target("at most", 200)
+# More than two processes could hold within the limit. Slow receivers keep the most in flight.
+HUGE_PAYLOADS = Load(450, behaviour="slow", size=1024 * 1024)
+MEMORY_LIMIT = Target("at most", 200)
 IDLE_SUBSCRIPTIONS = 1000
-IDLE_SECONDS = 4
+DISABLED_SUBSCRIPTIONS = 30_000
+IDLE_SECONDS = 6
 
 
 def memory(bench: Bench) -> None:
-    count, peaks = bench.scaled(BACKLOG), []
-    for backlog in (count, 10 * count):
-        samples = [drain_empty(bench, Load(backlog)).details[PEAK] for _ in bench.runs]
-        peaks.append(
-            bench.report(Row(f"Worker memory: backlog of {backlog:,}", "MB", samples, LIMIT))
-        )
-    growth = [sample / peaks[0].median for sample in peaks[1].samples]
-    flat = Target("at most", 1.2, "flat")
-    bench.report(Row("Worker memory: at ten times the backlog", "times", growth, flat))
-
-
-def huge_payloads(bench: Bench) -> None:
-    count = bench.scaled(HUGE_PAYLOADS)
-    # Slow receivers keep as many in flight as the worker allows.
-    drains = [drain_empty(bench, Load(count, size=MIB, behaviour="slow")) for _ in bench.runs]
-    samples = [drain.details[PEAK] for drain in drains]
-    details = {"lowest deliveries/s": min(drain.rate for drain in drains)}
-    bench.report(Row(f"Worker memory: {count} payloads of 1 MiB", "MB", samples, LIMIT, details))
+    ours, limit = plain_drain(bench).details, MEMORY_LIMIT
+    name = "Stored per 1 KB event, with its delivery and attempt"
+    bench.report(Row(name, "bytes", [ours[STORED]], Target("at most", 2 * KB)))
+    if theirs := bench.reported(f"Drain: {released.NAME}"):
+        bench.report(Row(f"The same with {released.NAME}", "bytes", [theirs.details[STORED]]))
+        limit = Target("at most", theirs.details[PEAK], f"as {released.NAME}")
+    bench.report(Row("Peak memory of a delivery process in the drain", "MB", [ours[PEAK]], limit))
+    load = bench.scaled_load(HUGE_PAYLOADS)
+    peaks = [drain_empty(bench, load).details[PEAK] for _ in bench.runs]
+    bench.report(Row(f"The same with {load.deliveries} bodies of 1 MiB", "MB", peaks, MEMORY_LIMIT))
 
 
 def idle(bench: Bench) -> None:
     count = bench.scaled(IDLE_SUBSCRIPTIONS)
     with bench.databases.empty():
-        since, subscribers = clock.now(), workload.subscribe(bench.receiver, count)
-        bench.receiver.expect(workload.secrets_of(subscribers))
-        workload.emit_backlog(subscribers, count)
-        with cluster.settled(bench):
-            wait_for("attempts", draining.successes_since(since), count)
-            workers = [psutil.Process(pid) for pid in cluster.worker_pids()]
-            samples = [_busiest_percent(workers) for _ in bench.runs]
-            # A dead dispatcher would be idle too.
-            workload.emit_backlog(subscribers, count)
-            wait_for("attempts", draining.successes_since(since), 2 * count)
-            require(all(worker.is_running() for worker in workers), "A worker was replaced.")
-    name = f"Idle worker, with {count:,} subscriptions"
-    bench.report(Row(name, "% of a core", samples, Target("at most", 2)))
+        _report_idle(bench, f"{count:,} subscriptions", workload.subscribe(bench.receiver, count))
+    if "released" in bench.peers:
+        [row] = released.own_benchmark(bench, ["idle"], bench.scale, len(bench.runs)).values()
+        name = f"One idle worker of {released.NAME}, without the database"
+        bench.report(Row(name, row.unit, row.samples))
 
 
-def _busiest_percent(workers: list[psutil.Process]) -> float:
-    before = {worker: sum(worker.cpu_times()[:2]) for worker in workers}
+def disabled(bench: Bench) -> None:
+    count = bench.scaled(DISABLED_SUBSCRIPTIONS)
+    with bench.databases.empty():
+        stopped = workload.subscribe(bench.bad_receiver, count, "hang")
+        Endpoint.objects.update(disabled_at=clock.now())
+        workload.emit_backlog(stopped, count, size=100)
+        healthy = workload.subscribe(bench.receiver, 1)
+        databases.execute("ANALYZE")
+        _report_idle(bench, f"{count:,} disabled subscriptions that have a queue", healthy)
+
+
+def _report_idle(bench: Bench, what: str, healthy: Sequence[Subscriber]) -> None:
+    def deliver_to_each() -> None:
+        since = clock.now()
+        workload.emit_backlog(healthy, len(healthy))
+        wait_for("attempts", draining.successes_since(since), len(healthy))
+
+    bench.receiver.expect(workload.secrets_of(healthy))
+    # django-q's own polling of its broker is not a cost of delivery.
+    with cluster.settled(bench, {"poll": 600, "scheduler": False}):
+        deliver_to_each()
+        time.sleep(2)
+        pids = cluster.worker_pids()
+        runs = [_idle_percent(pids) for _ in bench.runs]
+        deliver_to_each()  # A dead process would be idle too.
+        require(set(pids) == set(cluster.worker_pids()), "A delivery process was replaced.")
+    details = {"processes": len(pids), "database %": runs[0][1]}
+    name = f"Idle delivery processes and database, with {what}"
+    bench.report(Row(name, "% of a core", list(map(sum, runs)), Target("at most", 2), details))
+
+
+def _idle_percent(pids: list[int]) -> list[float]:
+    """Of the delivery processes, and of their database connections."""
+    groups = [pids, databases.server_pids(background=False)]
+    before = list(map(processes.cpu_times, groups))
     time.sleep(IDLE_SECONDS)
-    spent = max(sum(worker.cpu_times()[:2]) - before[worker] for worker in workers)
-    return spent / IDLE_SECONDS * 100
+    spent = map(processes.cpu_spent, before, map(processes.cpu_times, groups))
+    return [seconds / IDLE_SECONDS * 100 for seconds in spent]

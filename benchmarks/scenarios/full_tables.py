@@ -1,4 +1,4 @@
-"""The drain with a million deliveries stored, and while they are being purged."""
+"""The drain with a million deliveries stored, and their purge."""
 
 import sys
 import time
@@ -9,46 +9,48 @@ from datetime import timedelta
 from benchmarks.harness import draining, history, processes
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.checks import require, wait_for
-from benchmarks.scenarios.drains import DRAIN, share_of_drain
+from benchmarks.harness.results import Row, Target
+from benchmarks.scenarios.drains import DRAIN, plain_drain
 from django_webhooks.models import Delivery, clock
 
 RETENTION_DAYS = 1
+PURGE_SECONDS = 8
 
 
 def million(bench: Bench) -> None:
-    target, drains = share_of_drain(bench, 0.8), []
+    target = Target("at least", 0.8 * plain_drain(bench).median, "80% of the drain")
     with history.copy(bench, history.LARGE) as stored:
-        for _ in bench.runs:
-            drains.append(draining.drain(bench, bench.scaled_load(DRAIN)))
-    bench.report(draining.rate_row(f"Drain at {stored.deliveries:,} stored", drains, target))
+        drains = [draining.drain(bench, bench.scaled_load(DRAIN)) for _ in bench.runs]
+    bench.report(draining.rate_row(f"{stored.deliveries:,} deliveries stored", drains, target))
 
 
 def purging(bench: Bench) -> None:
-    target, drains = share_of_drain(bench, 0.8), []
+    target = Target("at least", plain_drain(bench).median, "the drain")
+    alone: list[float] = []
+    during: list[float] = []
+    drains = []
     for _ in bench.runs:
-        with history.copy(bench, history.LARGE) as stored:
-            purged: dict[str, float] = {}
-            meanwhile = _purging(bench, purged)
-            drain = draining.drain(bench, bench.scaled_load(DRAIN), meanwhile=meanwhile)
-            drains.append(drain._replace(details=drain.details | purged))
-    name = f"Drain at {stored.deliveries:,} stored, while purging"
-    bench.report(draining.rate_row(name, drains, target))
+        with history.copy(bench, history.LARGE):
+            with _purging(bench, alone):
+                time.sleep(bench.scaled(PURGE_SECONDS))
+            drains.append(draining.drain(bench, bench.scaled_load(DRAIN), _purging(bench, during)))
+    bench.report(Row("Purging them, when it has fallen behind", "deliveries/s", alone, target))
+    bench.report(draining.rate_row("Draining while purging", drains))
+    bench.report(Row("Purging while draining", "deliveries/s", during))
 
 
 @contextmanager
-def _purging(bench: Bench, details: dict[str, float]) -> Iterator[None]:
-    """Starts the block once the purge is under way."""
+def _purging(bench: Bench, rates: list[float]) -> Iterator[None]:
+    """Starts the block once the purge is under way, and adds the purge's rate to `rates`."""
     expired = Delivery.objects.reached().before(clock.now() - timedelta(days=RETENTION_DAYS))
-    before = expired.count()
-    oldest = expired.filter(pk__lte=100)
-    first = oldest.count()
+    oldest = Delivery.objects.filter(pk=expired.order_by("uuid")[0].pk)
     command = [sys.executable, "-m", "benchmarks.shop.purge", str(RETENTION_DAYS)]
     with processes.logging_to(bench.scratch / "purge.log", command) as process:
-        wait_for("purged deliveries", lambda: first - oldest.count(), 1)
-        started = time.monotonic()
+        wait_for("purged deliveries", lambda: not oldest.exists(), 1)
+        # A count shows the table as it stood when the count began.
+        started, before = time.monotonic(), expired.count()
         yield
         require(process.poll() is None, "The purge crashed.")
-        seconds = time.monotonic() - started
-    left = expired.count()
-    require(left, "The purge ended before the drain did.")
-    details["purged/s"] = (before - left) / seconds
+        seconds, left = time.monotonic() - started, expired.count()
+    require(left, "The purge ran out of rows before it was timed.")
+    rates.append((before - left) / seconds)

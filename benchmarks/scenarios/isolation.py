@@ -1,94 +1,112 @@
-"""A healthy endpoint, and one that needs retries, beside many that hang or a busy host task."""
+"""A healthy endpoint's latency, beside a host task or other endpoints that could delay it."""
 
-import os
-from unittest.mock import patch
+from collections.abc import Callable
+from functools import partial
 
 from django_q.tasks import async_task
 
-from benchmarks.harness import cluster, draining, history, pacing, workload
+from benchmarks.harness import cluster, databases, pacing, workload
 from benchmarks.harness.bench import Bench
-from benchmarks.harness.checks import require, require_delivered, wait_for
-from benchmarks.harness.results import Row, Target
-from benchmarks.harness.workload import Subscriber
-from django_webhooks.models import Attempt, Delivery, clock
-from django_webhooks.transport import Reason
+from benchmarks.harness.checks import require, wait_for
+from benchmarks.harness.results import Target
+from benchmarks.harness.workload import KB
+from django_webhooks.models import database
 
-HANGING = 200
-QUEUED_EACH = 100
-# 18 s: long enough for the hanging requests to time out, and for their successors to start.
-EVENTS = 3600
-EVENTS_PER_RETRY = 100
+TASK_SECONDS = 11
+# Long enough for the hanging requests to time out, and for their successors to start.
+HANGING_SECONDS = 22
+HANGING = 10_000
+BUSY = 160
+QUEUED_EACH = 150
+ENDPOINT_UPDATES = """SELECT n_tup_upd FROM pg_stat_user_tables
+    WHERE relname = 'django_webhooks_endpoint'"""
 
 
-class Retries:
-    """Emits to an endpoint that fails each delivery once, and notes when each retry is due."""
+def computing_task(bench: Bench) -> None:
+    _beside_task(bench, "Beside a host task that computes", "compute")
 
-    def __init__(self, subscriber: Subscriber, count: int) -> None:
-        self.subscriber, self.count = subscriber, count
-        self.due_at: dict[str, float] = {}
 
-    def step(self, number: int) -> None:
-        if number % EVENTS_PER_RETRY == 0:
-            self.note_due_times()
-            if number // EVENTS_PER_RETRY < self.count:
-                workload.emit_backlog([self.subscriber], 1)
+def locking_task(bench: Bench) -> None:
+    name = "Beside a host task that holds the interpreter lock for 10 s"
+    _beside_task(bench, name, "hold_interpreter_lock")
 
-    def note_due_times(self) -> int:
-        waiting = Delivery.objects.filter(subscription=self.subscriber.id, failures=1)
-        for event_id, due_at in waiting.values_list("event_id", "due_at"):
-            if due_at:
-                self.due_at[str(event_id)] = due_at.timestamp()
-        return len(self.due_at)
+
+def tenants(bench: Bench) -> None:
+    def disturb() -> None:
+        stuck = workload.subscribe(bench.bad_receiver, 100, "hang", tenants=1)
+        workload.emit_backlog(stuck, 3, 400 * KB)
+
+    name = "Answering in 1.2 s, beside a tenant with 100 that hang and three 400 KB events"
+    _beside_hanging(bench, name, disturb, behaviour="slower", rate=5)
 
 
 def hanging(bench: Bench) -> None:
-    with history.copy(bench, history.LARGE):
-        stuck = workload.subscribe(bench.receiver, bench.scaled(HANGING), "hang")
-        queued = history.queue_every_event(stuck[0])
-        workload.emit_backlog(stuck, len(stuck) * QUEUED_EACH)
-        runs = [_measure(bench, len(stuck)) for _ in bench.runs]
-    name = f"Beside {len(stuck)} that hang, one with {queued:,} queued"
-    pacing.report(bench, name, [latencies for latencies, _, _ in runs], {99: 100})
-    details = {"fewest timeouts recorded": min(timeouts for _, _, timeouts in runs)}
-    latest = [lateness for _, lateness, _ in runs]
-    bench.report(Row(f"{name}, latest retry", "ms late", latest, Target("at most", 1000), details))
+    count = bench.scaled(HANGING)
+
+    def disturb() -> None:
+        with database.atomic():
+            workload.emit_backlog(workload.subscribe(bench.bad_receiver, count, "hang"), count)
+
+    _beside_hanging(bench, f"Beside {count:,} subscriptions that hang", disturb)
 
 
-def busy(bench: Bench) -> None:
+def starting_to_hang(bench: Bench) -> None:
+    receiver = bench.bad_receiver
+
+    def disturb() -> None:
+        busy = workload.subscribe(receiver, BUSY, "slow")
+        receiver.expect(workload.secrets_of(busy))
+        with database.atomic():
+            workload.emit_backlog(busy, BUSY * QUEUED_EACH)
+        wait_for("arrivals", lambda: receiver.totals().distinct, BUSY * QUEUED_EACH // 3)
+        receiver.stall([subscriber.path for subscriber in busy])
+
+    _beside_hanging(bench, f"Beside {BUSY} busy subscriptions that start to hang", disturb)
+
+
+def _beside_task(bench: Bench, name: str, task: str) -> None:
+    started = bench.scratch / task
+
+    def disturb() -> None:
+        started.unlink(missing_ok=True)
+        async_task(f"benchmarks.shop.tasks.{task}", started)
+        wait_for("tasks", started.exists, 1)
+
+    # With one worker, the task cannot avoid the one that looks after delivery.
+    measure = partial(_measure, bench, disturb, TASK_SECONDS, q_options={"workers": 1})
+    pacing.report(bench, name, [measure() for _ in bench.runs], Target("at most", 50))
+
+
+def _beside_hanging(
+    bench: Bench,
+    name: str,
+    disturb: Callable[[], None],
+    behaviour: str = "ok",
+    rate: float = pacing.RATE,
+) -> None:
     runs = []
     for _ in bench.runs:
-        with bench.databases.empty(), patch.dict(os.environ, BENCH_Q_CLUSTER='{"workers": 1}'):
-            async_task(f"{__name__}.compute")
-            runs.append(_measure(bench, hanging=0, workers=1))
-    name = "One worker, in a host task that computes"
-    pacing.report(bench, name, [latencies for latencies, _, _ in runs], {})
-    latest = [lateness for _, lateness, _ in runs]
-    bench.report(Row(f"{name}, latest retry", "ms late", latest, Target("at most", 1000)))
-
-
-def compute() -> None:
-    """With a brief system call now and then, which is the worst case for other threads."""
-    while True:
-        sum(range(4000))
-        os.stat(".")
+        bench.bad_receiver.expect({})
+        run = _measure(bench, disturb, HANGING_SECONDS, behaviour, rate)
+        run.details["hanging requests"] = bench.bad_receiver.totals().hanging
+        require(run.details["hanging requests"], "No request was left hanging.")
+        runs.append(run)
+    pacing.report(bench, name, runs, Target("at most", 100))
 
 
 def _measure(
-    bench: Bench, hanging: int, workers: int | None = None
-) -> tuple[pacing.Latencies, float, int]:
-    since, count = clock.now(), bench.scaled(EVENTS, least=300)
-    healthy = workload.subscribe(bench.receiver, 1)
-    # The last retries fall due while the healthy endpoint is still being measured.
-    retries = Retries(workload.subscribe(bench.receiver, 1, "flaky")[0], count // 150)
-    bench.receiver.expect(workload.secrets_of([*healthy, retries.subscriber]))
-    with cluster.settled(bench, workers):
-        committed = pacing.emit_steadily(healthy, count, retries.step)
-        wait_for("retries scheduled", retries.note_due_times, retries.count)
-        wait_for("successes", draining.successes_since(since), count + retries.count, every=0.2)
-        totals, arrivals = bench.receiver.totals(), bench.receiver.arrivals()
-    require_delivered(totals, count + retries.count)
-    require(totals.hanging >= hanging, f"Only {totals.hanging} requests were left hanging.")
-    lateness = [arrivals[id_][1] - due_at for id_, due_at in retries.due_at.items()]
-    require(min(lateness) > -0.05, f"A retry came {-min(lateness):.2f} s early.")
-    timeouts = Attempt.objects.since(since).filter(reason=Reason.TIMEOUT).count()
-    return pacing.latencies(committed, arrivals), max(lateness) * 1000, timeouts
+    bench: Bench,
+    disturb: Callable[[], None],
+    seconds: int,
+    behaviour: str = "ok",
+    rate: float = pacing.RATE,
+    q_options: dict[str, object] | None = None,
+) -> pacing.Latency:
+    with bench.databases.empty():
+        healthy = workload.subscribe(bench.receiver, 1, behaviour)
+        with cluster.settled(bench, q_options):
+            pacing.measure(bench, healthy, 2)  # It has been called before.
+            disturb()
+            run = pacing.measure(bench, healthy, round(bench.scaled(seconds, 3) * rate), rate)
+            run.details["endpoint updates"] = databases.scalar(ENDPOINT_UPDATES)
+            return run

@@ -1,32 +1,32 @@
 """From commit to arrival, on a cluster that is already running."""
 
-from benchmarks.harness import cluster, draining, pacing, workload
+from benchmarks.harness import cluster, pacing, workload
 from benchmarks.harness.bench import Bench
-from benchmarks.harness.checks import require_delivered, wait_for
 from benchmarks.harness.databases import NAMES
-from benchmarks.harness.workload import Subscriber
-from django_webhooks.models import clock
+from benchmarks.harness.results import Row, Target
+from benchmarks.peers import released
 
 ENDPOINTS = 50
 EVENTS = 1000
-LIMITS = {"postgresql": {50: 10, 99: 50}, "mysql": {99: 250}, "sqlite": {99: 250}}
 
 
-def latency(bench: Bench, vendor: str) -> None:
+def postgresql(bench: Bench) -> None:
+    pacing.report(bench, "PostgreSQL", _measure(bench, "postgresql"), Target("at most", 50))
+    if "released" in bench.peers:
+        rows = released.own_benchmark(bench, ["latency"], bench.scale, runs=2)
+        p50, p99 = (rows[f"Commit to arrival: PostgreSQL, p{percent}"] for percent in (50, 99))
+        details = {"p50 ms": p50.median, **p99.details}
+        bench.report(Row(f"PostgreSQL, with {released.NAME}", "ms", p99.samples, details=details))
+
+
+def polled(bench: Bench, vendor: str) -> None:
+    pacing.report(bench, NAMES[vendor], _measure(bench, vendor), Target("at most", 250))
+
+
+def _measure(bench: Bench, vendor: str) -> list[pacing.Latency]:
     with bench.databases.empty(vendor):
         subscribers = workload.subscribe(bench.receiver, ENDPOINTS)
         with cluster.settled(bench):
-            _measure(bench, subscribers, ENDPOINTS)  # Each endpoint has been called before.
+            pacing.measure(bench, subscribers, ENDPOINTS)  # Each endpoint has been called before.
             count = bench.scaled(EVENTS, least=100)
-            runs = [_measure(bench, subscribers, count) for _ in bench.runs]
-    pacing.report(bench, f"Commit to arrival: {NAMES[vendor]}", runs, LIMITS[vendor])
-
-
-def _measure(bench: Bench, subscribers: list[Subscriber], count: int) -> pacing.Latencies:
-    since = clock.now()
-    bench.receiver.expect(workload.secrets_of(subscribers))
-    committed = pacing.emit_steadily(subscribers, count)
-    wait_for("attempts", draining.successes_since(since), count)
-    require_delivered(bench.receiver.totals(), count)
-    draining.require_recorded(since, count)
-    return pacing.latencies(committed, bench.receiver.arrivals())
+            return [pacing.measure(bench, subscribers, count) for _ in bench.runs]

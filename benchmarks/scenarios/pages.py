@@ -1,76 +1,115 @@
-"""The lists, filters, searches and detail pages of the API and the panel, at a million."""
+"""The lists, filters, searches and detail pages of the API, admin and portal, at a million."""
 
 from functools import cache, partial
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 from benchmarks.harness import history, visiting
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.checks import require
+from benchmarks.harness.results import Row, Target
 from benchmarks.harness.visiting import Site, Visit
+from benchmarks.peers import released
 from django_webhooks.models import Delivery, Status, clock
 
 NOTHING = "no-such-order"
-ROOTS = {"API": "/webhooks/", "Panel": "/admin/django_webhooks/"}
-PAGES = {
-    "API": [
-        "subscriptions/",
-        "subscriptions/{subscription}/",
-        "events/",
-        "events/?tenant={store}",
-        "events/?type=order.refunded",
-        "events/?reference={reference}",
-        "events/?until={midway}",
-        "events/{event}/",
-        "deliveries/",
-        "deliveries/?status=failed",
-        "deliveries/?status=pending",
-        "deliveries/?subscription={subscription}",
-        "deliveries/?subscription={subscription}&status=failed",
-        "deliveries/?type=order.refunded",
-        f"deliveries/?type={NOTHING}",
-        "deliveries/?event={event}",
-        "deliveries/?reference={reference}",
-        "deliveries/?since={midway}",
-        "deliveries/?until={midway}",
-        "deliveries/{delivery}/",
-        "attempts/",
-        "attempts/?status=failed",
-        "attempts/?subscription={subscription}",
-        "attempts/?type=order.refunded",
-        "attempts/?delivery={delivery}",
-        "attempts/?event={event}",
-        "attempts/?until={midway}",
-        "attempts/{attempt}/",
-    ],
-    "Panel": [
-        "subscription/",
-        "subscription/?health=healthy",
-        "subscription/?q={store}",
-        "subscription/{subscription}/change/",
-        "delivery/",
-        "delivery/?status=failed",
-        "delivery/?status=pending",
-        "delivery/?subscription={subscription}",
-        "delivery/?subscription={subscription}&status=failed",
-        "delivery/?type=order.refunded",
-        f"delivery/?type={NOTHING}",
-        "delivery/?time=week",
-        "delivery/?time={midway}",
-        "delivery/?q={reference}",
-        "delivery/?q={event}",
-        f"delivery/?q={NOTHING}",
-        "delivery/?before={delivery}",
-        "delivery/{delivery}/change/",
-    ],
+API = [
+    "subscriptions/",
+    "subscriptions/{subscription}/",
+    "events/",
+    "events/?tenant={store}",
+    "events/?type=order.refunded",
+    "events/?reference={reference}",
+    "events/?until={midway}",
+    "events/{event}/",
+    "deliveries/",
+    "deliveries/?status=failed",
+    "deliveries/?status=pending",
+    "deliveries/?subscription={subscription}",
+    "deliveries/?subscription={subscription}&status=failed",
+    "deliveries/?type=order.refunded",
+    f"deliveries/?type={NOTHING}",
+    "deliveries/?event={event}",
+    "deliveries/?reference={reference}",
+    "deliveries/?since={midway}",
+    "deliveries/?until={midway}",
+    "deliveries/{delivery}/",
+    "attempts/",
+    "attempts/?status=failed",
+    "attempts/?subscription={subscription}",
+    "attempts/?type=order.refunded",
+    "attempts/?delivery={delivery}",
+    "attempts/?event={event}",
+    "attempts/?until={midway}",
+    "attempts/{attempt}/",
+]
+PANEL = [
+    "subscription/",
+    "subscription/?health=healthy",
+    "subscription/?q={store}",
+    "subscription/{subscription}/change/",
+    "delivery/",
+    "delivery/?status=failed",
+    "delivery/?status=pending",
+    "delivery/?subscription={subscription}",
+    "delivery/?subscription={subscription}&status=failed",
+    "delivery/?type=order.refunded",
+    f"delivery/?type={NOTHING}",
+    "delivery/?time=week",
+    "delivery/?time={midway}",
+    "delivery/?q={reference}",
+    "delivery/?q={event}",
+    f"delivery/?q={NOTHING}",
+    "delivery/?before={delivery}",
+    "delivery/{delivery}/change/",
+]
+PORTAL = [
+    page.replace("subscription/", "subscriptions/")
+    .replace("delivery/", "deliveries/")
+    .removesuffix("change/")
+    for page in PANEL
+]
+
+
+class Entrance(NamedTuple):
+    root: str
+    pages: list[str]
+    roles: list[str]
+    # Its scenario in the released version's benchmark.
+    released: str | None = None
+
+
+ENTRANCES = {
+    "API": Entrance("/webhooks/", API, ["tenant", "superuser"], "api"),
+    "Admin": Entrance("/admin/django_webhooks/", PANEL, ["tenant", "superuser"], "panel"),
+    "Portal": Entrance("/portal/", PORTAL, ["tenant"]),
 }
 
 
-def pages(bench: Bench, entrance: str) -> None:
+def pages(bench: Bench) -> None:
     with visiting.sites(bench) as both:
-        for role in both[0].clients:
-            for page in PAGES[entrance]:
-                prepare = partial(_visit, role=role, page=ROOTS[entrance] + page)
-                visiting.compare(bench, f"{entrance}, as {role}: {page}", both, prepare)
+        for name, entrance in ENTRANCES.items():
+            rows = [
+                visiting.compare(
+                    bench,
+                    f"{name}, as {role}: {page}",
+                    both,
+                    partial(_visit, role=role, page=entrance.root + page),
+                )
+                for role, page in product(entrance.roles, entrance.pages)
+            ]
+            visiting.sum_up(bench, name, both, rows)
+            if entrance.released and "released" in bench.peers:
+                _compare_with_released(bench, entrance.released, rows)
+
+
+def _compare_with_released(bench: Bench, scenario: str, ours: list[Row]) -> None:
+    """On the small history, which takes seconds to fill."""
+    scale = history.SMALL / history.LARGE
+    theirs = released.own_benchmark(bench, [scenario], scale, len(bench.runs)).values()
+    now, before = (sum(row.details["small ms"] for row in rows) for rows in (ours, theirs))
+    name = f"Their total time, against {released.NAME}"
+    bench.report(Row(name, "times", [now / before], Target("at most", 1)))
 
 
 def _visit(site: Site, role: str, page: str) -> Visit:
@@ -97,7 +136,7 @@ def _examples(stored: history.History) -> dict[str, object]:
 
 def _count_rows(url: str, response: Any) -> int:
     require(response.status_code == 200, f"{url} answered {response.status_code}.")
-    if not url.startswith(ROOTS["API"]):
+    if not url.startswith(ENTRANCES["API"].root):
         rows = len((getattr(response, "context_data", None) or {}).get("rows", [response]))
     else:
         rows = len(response.json().get("results", [response]))

@@ -20,10 +20,15 @@ from django_webhooks.subscriptions import offers
 def polling(bench: Bench) -> None:
     with visiting.sites(bench) as both:
         compare = partial(visiting.compare, bench, both=both)
-        compare("Polling: a page of a backlog", prepare=lambda site: _poll(site.stored.polling))
-        compare("Polling: what was not pushed", prepare=lambda site: _poll(site.stored.webhook))
-        compare("Polling: acknowledging a page", prepare=_acknowledge)
-        compare("Polling: nothing on offer", prepare=_poll_caught_up)
+        rows = [
+            compare("Polling: a backlog", prepare=lambda site: _poll(site.stored.polling)),
+            compare(
+                "Polling: what was not pushed", prepare=lambda site: _poll(site.stored.webhook)
+            ),
+            compare("Polling: acknowledging a page", prepare=_acknowledge),
+            compare("Polling: nothing on offer", prepare=_poll_caught_up),
+        ]
+        visiting.sum_up(bench, "Polling", both, rows)
 
 
 def _client(subscriber: Subscriber) -> Client:

@@ -19,15 +19,17 @@ class Shape(NamedTuple):
 
 SHAPES = {
     "slow": Shape("200 endpoints that take 200 ms", Load(40_000, endpoints=200, behaviour="slow")),
-    "subscriptions": Shape("One event each for many subscriptions", Load(10_000, endpoints=10_000)),
+    "subscriptions": Shape(
+        "10,000 subscriptions with one event each", Load(10_000, endpoints=10_000)
+    ),
     "large-bodies": Shape("200 KB bodies", Load(800, size=200 * KB)),
     "drain-mariadb": Shape("MariaDB", Load(15_000), "mysql"),
     "drain-sqlite": Shape("SQLite", Load(15_000), "sqlite"),
 }
 
 
-def drain(bench: Bench, scenario: str) -> None:
-    name, load, vendor = SHAPES[scenario]
+def drain(bench: Bench, shape: str) -> None:
+    name, load, vendor = SHAPES[shape]
     drains = [drain_empty(bench, bench.scaled_load(load), vendor) for _ in bench.runs]
     bench.report(rate_row(name, drains))
 

@@ -10,3 +10,12 @@ class Order(models.Model):
 
     def __str__(self) -> str:
         return f"#{self.number}"
+
+
+class Line(models.Model):
+    order = models.ForeignKey(Order, models.CASCADE, related_name="lines")
+    product = models.CharField(max_length=100)
+    price = models.DecimalField(max_digits=10, decimal_places=2)
+
+    def __str__(self) -> str:
+        return self.product

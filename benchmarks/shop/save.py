@@ -7,13 +7,14 @@ import django
 from django.db.models.signals import post_save
 
 
-def main(count: int, bound: bool, fields: list[str] | None) -> None:
+def main(way: str, count: int, bound: bool, fields: list[str] | None) -> None:
     django.setup()
     from benchmarks.shop import models, saving, webhooks
 
     if bound:
-        webhooks.order_saved.emit_on(post_save, sender=models.Order, fields=fields)
-    print(json.dumps(saving.time_saves(count)))
+        type_ = webhooks.order_placed if way == "time_families" else webhooks.order_saved
+        type_.emit_on(post_save, sender=models.Order, fields=fields)
+    print(json.dumps(getattr(saving, way)(count)))
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ def main(secrets_by_url: dict[str, str], count: int) -> None:
     from benchmarks.shop.saving import time_saves
 
     topic, _ = WebhookTopic.objects.get_or_create(name="shop.Order/update")
+    Webhook.objects.all().delete()
     for url, secret in secrets_by_url.items():
         webhook = Webhook.objects.create(url=url)
         webhook.topics.add(topic)

@@ -45,6 +45,7 @@ async function loadEndpoints(connections) {
   const options = {
     connect: { secureContext },
     connections,
+    keepAliveTimeout: 60_000,
     headersTimeout: TIMEOUT_MS,
     bodyTimeout: TIMEOUT_MS,
   };
