@@ -37,6 +37,7 @@ INSTALLED_APPS = [
 Q_CLUSTER = {"orm": "default", "timeout": 60, "retry": 90, "workers": 2}
 WEBHOOKS: dict[str, Any] = {
     "PROFILES": {"standard": Standard(), "typedit": Typedit(), "meupedido": MeuPedido()},
+    "PROFILES_FOR_TENANT": "example_project.integrations.profiles_for",
 }
 
 # Development or production
@@ -60,6 +61,8 @@ else:
     ALLOWED_HOSTS = [urlsplit(SITE_URL).hostname or ""]
     CSRF_COOKIE_SECURE = SESSION_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
     SECURE_HSTS_SECONDS = 3600
+
+WEBHOOKS["BASE_URL"] = SITE_URL
 
 # Database
 

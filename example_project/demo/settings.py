@@ -6,5 +6,5 @@ from example_project.settings import *  # noqa: F403
 from example_project.settings import WEBHOOKS
 
 LANGUAGE_CODE = os.environ["DEMO_LANGUAGE"]
-SITE_URL = os.environ["DEMO_SITE_URL"]
+SITE_URL = WEBHOOKS["BASE_URL"] = os.environ["DEMO_SITE_URL"]
 WEBHOOKS["CA_BUNDLE"] = os.environ["DEMO_CA_BUNDLE"]

@@ -1,8 +1,11 @@
 """A newsroom. Nothing here knows about webhooks: see webhooks.py."""
 
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils.translation import gettext_lazy as _
+
+from example_project.ownership import OwnedModel
 
 
 class Workspace(models.Model):
@@ -20,13 +23,15 @@ class Workspace(models.Model):
         return self.name
 
 
-class Dossier(models.Model):
+class Dossier(OwnedModel):
     """The evidence gathered for a story."""
 
     workspace = models.ForeignKey(Workspace, models.PROTECT, verbose_name=_("workspace"))
     title = models.CharField(_("title"), max_length=200)
     evidence = models.TextField(_("evidence"), blank=True)
     completed = models.BooleanField(_("completed"), default=False)
+
+    owner_field = "workspace"
 
     class Meta:
         verbose_name = _("dossier")
@@ -36,7 +41,7 @@ class Dossier(models.Model):
         return self.title
 
 
-class Article(models.Model):
+class Article(OwnedModel):
     workspace = models.ForeignKey(Workspace, models.PROTECT, verbose_name=_("workspace"))
     author = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, verbose_name=_("author"))
     dossier = models.ForeignKey(
@@ -46,6 +51,8 @@ class Article(models.Model):
     body = models.TextField(_("text"), blank=True)
     published = models.BooleanField(_("published"), default=False)
 
+    owner_field = "workspace"
+
     class Meta:
         verbose_name = _("article")
         verbose_name_plural = _("articles")
@@ -53,16 +60,22 @@ class Article(models.Model):
     def __str__(self) -> str:
         return self.title
 
+    def clean(self) -> None:
+        if self.dossier and self.dossier.workspace_id != self.workspace_id:
+            raise ValidationError({"dossier": _("This dossier belongs to another workspace.")})
+
     @property
     def permalink(self) -> str:
         return f"{self.workspace.site_url.rstrip('/')}/articles/{self.pk}"
 
 
-class Flag(models.Model):
+class Flag(OwnedModel):
     """A claim that disagrees with the evidence and waits for an editor's decision."""
 
     article = models.ForeignKey(Article, models.CASCADE, verbose_name=_("article"))
     claim = models.CharField(_("claim"), max_length=300)
+
+    owner_field = "article"
 
     class Meta:
         verbose_name = _("flag")

@@ -1,4 +1,7 @@
-"""Typedit's five events. Each goes to the subscriptions of its own workspace."""
+"""Typedit's five events. Each goes to the subscriptions of its own workspace.
+
+They name no profile, so every profile that takes any data carries them.
+"""
 
 from functools import partial
 
@@ -17,7 +20,6 @@ article_event = partial(
     EventType,
     serializer=ArticleSerializer,
     tenant="workspace",
-    profiles=["typedit"],
     example={
         "article_id": "art_42",
         "workspace_id": "ws_1",
@@ -60,7 +62,6 @@ dossier_completed = EventType(
     _("Dossier completed"),
     serializer=DossierSerializer,
     tenant="workspace",
-    profiles=["typedit"],
     example={"dossier_id": "dos_7", "workspace_id": "ws_1", "title": "Licença da feira"},
 )
 dossier_completed.emit_on(
@@ -75,7 +76,6 @@ editorial_flagged = EventType(
     _("Claim flagged for a decision"),
     serializer=FlagSerializer,
     tenant="article.workspace",
-    profiles=["typedit"],
     example={
         "article_id": "art_42",
         "workspace_id": "ws_1",

@@ -5,10 +5,17 @@ from django.contrib import admin, messages
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.text import format_lazy
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from example_project.restaurant.models import CancellationCode, CancellationRequest, Order, Store
+from example_project.restaurant.models import (
+    CancellationCode,
+    CancellationRequest,
+    Order,
+    Status,
+    Store,
+)
 from example_project.scoping import MembersOnlyAdmin
 
 
@@ -25,6 +32,17 @@ def apply_to_each(request: HttpRequest, rows: QuerySet[Any], step: Callable[[Any
         messages.success(request, _("Done. The events are under Integrations."))
 
 
+def step_action(status: Status) -> Any:
+    """One action per step: a "next step" would go twice on a double click or from a stale list."""
+
+    @admin.action(description=format_lazy(_("Mark as “{}”"), status.label), permissions=["change"])
+    def action(_admin: Any, request: HttpRequest, orders: QuerySet[Order]) -> None:
+        apply_to_each(request, orders, lambda order: order.move_to(status))
+
+    action.__name__ = f"mark_{status.lower()}"
+    return action
+
+
 @admin.register(Store)
 class StoreAdmin(MembersOnlyAdmin):
     list_display = ["name"]
@@ -37,11 +55,14 @@ class OrderAdmin(MembersOnlyAdmin):
     list_filter = ["status"]
     ordering = ["-created_at"]
     readonly_fields = ["status"]
-    actions = ["advance", "cancel"]
+    actions = [
+        *(step_action(step) for step in Status if step not in (Status.CREATED, Status.CANCELLED)),
+        "cancel",
+    ]
 
-    @admin.action(description=_("Move to the next step"), permissions=["change"])
-    def advance(self, request: HttpRequest, orders: QuerySet[Order]) -> None:
-        apply_to_each(request, orders, Order.advance)
+    def has_delete_permission(self, request: HttpRequest, obj: Order | None = None) -> bool:
+        # An open order is cancelled instead, so that receivers can still fetch it.
+        return not (obj and obj.is_open) and super().has_delete_permission(request, obj)
 
     @admin.action(description=_("Cancel the orders"), permissions=["change"])
     def cancel(self, request: HttpRequest, orders: QuerySet[Order]) -> None:

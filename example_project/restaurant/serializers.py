@@ -1,6 +1,7 @@
 """An event only points at its order. Receivers fetch the order itself from `orderURL`."""
 
 from django.conf import settings
+from django.utils.translation import gettext as _
 from rest_framework import serializers
 
 from example_project.restaurant.models import CancellationRequest, Order
@@ -35,8 +36,11 @@ class PickupAreaEventSerializer(OrderEventSerializer):
 
 
 class CancellationSerializer(serializers.Serializer[Order]):
-    reason = serializers.CharField(source="cancellation_reason")
+    reason = serializers.SerializerMethodField()
     code = serializers.CharField(source="cancellation_code")
+
+    def get_reason(self, order: Order) -> str:
+        return order.cancellation_reason or _("Cancelled by the store.")
 
 
 class CancellationEventSerializer(OrderEventSerializer):

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from django.db.models.signals import post_save
+from django.db.models.signals import post_delete, post_save
 from django.utils.translation import gettext_lazy as _
 
 from django_webhooks import EventType
@@ -61,6 +61,7 @@ cancelled = on_status(
         example=CANCELLATION,
     )
 )
+cancelled.emit_on(post_delete, sender=Order, when=lambda instance, **kwargs: instance.is_open)
 
 pickup_area_assigned = order_event(
     "PICKUP_AREA_ASSIGNED",
@@ -72,7 +73,7 @@ pickup_area_assigned.emit_on(
     post_save,
     sender=Order,
     fields=["pickup_area"],
-    when=lambda instance, **kwargs: instance.pickup_area,
+    when=lambda instance, **kwargs: instance.pickup_area and instance.is_open,
 )
 
 

@@ -1,9 +1,13 @@
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
 from urllib.parse import urlsplit
 
 import pytest
 from django.core.exceptions import ValidationError
+from django.db import IntegrityError, connection, transaction
 
 from django_webhooks import registry, subscribe
+from django_webhooks.models import Event
 from django_webhooks.profiles.order_events import EVENT_TYPES
 from django_webhooks.testing import Reason
 from example_project.restaurant.models import (
@@ -31,8 +35,8 @@ def test_all_fifteen_types_are_declared():
 
 
 def test_each_step_of_an_order_emits_its_event(webhooks, order):
-    while order.steps_ahead:
-        order.advance()
+    for status in list(Status)[1:-1]:
+        order.move_to(status)
         order.save()
 
     assert types(webhooks) == [status for status in Status if status != Status.CANCELLED]
@@ -42,11 +46,84 @@ def test_each_step_of_an_order_emits_its_event(webhooks, order):
 def test_a_finished_order_goes_nowhere(webhooks, order, end):
     order.move_to(end)
 
-    with pytest.raises(ValidationError, match="cannot go"):
-        order.advance()
-    with pytest.raises(ValidationError, match="cannot go"):
+    with pytest.raises(ValidationError, match="has ended"):
         order.cancel(CancellationCode.OTHER, "Too late")
+    with pytest.raises(ValidationError, match="has ended"):
+        ask_to_cancel(order, Party.CUSTOMER)
+    order.pickup_area = "Counter 2"
+    order.save()
+    order.delete()
+
     assert types(webhooks) == ["CREATED", end]
+
+
+def test_a_colleagues_stale_step_does_not_bring_a_cancelled_order_back(webhooks, order):
+    stale = Order.objects.get()
+    order.cancel(CancellationCode.OTHER, "Closed")
+
+    with pytest.raises(ValidationError, match="has ended"):
+        stale.move_to(Status.CONFIRMED)
+
+    assert types(webhooks) == ["CREATED", "CANCELLED"]
+    assert Order.objects.get().cancellation_reason == "Closed"
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_step_waits_for_a_cancellation_that_is_not_yet_committed():
+    store = Store.objects.create(name="Bakery")
+    subscribe(tenant=store, profile="meupedido", mode="POLLING")
+    order = Order.objects.create(store=store, items="Coffee", total=5)
+    stale = Order.objects.get()
+
+    def confirm():
+        with closing(connection):
+            stale.move_to(Status.CONFIRMED)
+
+    with ThreadPoolExecutor() as pool, transaction.atomic():
+        order.cancel(CancellationCode.OTHER, "Closed")
+        step = pool.submit(confirm)
+        wait([step], timeout=0.3)
+
+    assert isinstance(step.exception(), ValidationError)
+    assert list(Event.objects.order_by("pk").values_list("type", flat=True)) == [
+        "CREATED",
+        "CANCELLED",
+    ]
+
+
+def test_a_request_is_not_answered_once_its_order_has_ended(webhooks, order):
+    request = ask_to_cancel(order, Party.CUSTOMER)
+    Order.objects.get().move_to(Status.CONCLUDED)
+
+    with pytest.raises(ValidationError, match="has ended"):
+        request.deny()
+
+    assert types(webhooks) == ["CREATED", "ORDER_CANCELLATION_REQUEST", "CONCLUDED"]
+
+
+def test_deleting_an_open_order_cancels_it(webhooks, order):
+    order_id = str(order.pk)
+
+    order.delete()
+
+    metadata = {"reason": "Cancelled by the store.", "code": CancellationCode.OTHER}
+    webhooks.assert_emitted("CANCELLED", {"orderId": order_id, "metadata": metadata})
+
+
+def test_an_order_stays_with_its_store(order):
+    order.store = Store.objects.create(name="Rival")
+
+    with pytest.raises(ValidationError, match="cannot be moved"):
+        order.save()
+
+
+def test_a_total_is_never_negative(store):
+    order = Order(store=store, items="Refund", total=-1)
+
+    with pytest.raises(ValidationError, match="total"):
+        order.full_clean()
+    with pytest.raises(IntegrityError), transaction.atomic():
+        order.save()
 
 
 def test_assigning_a_pickup_area_names_it(webhooks, order):
@@ -81,7 +158,7 @@ def test_a_cancellation_carries_its_reason(webhooks, order, party, answer, expec
 
 def test_the_envelope_points_at_the_order_without_carrying_it(webhooks, order):
     subscribe(tenant=order.store, url="https://example.com/", profile="meupedido")
-    order.advance()
+    order.move_to(Status.CONFIRMED)
 
     [request] = webhooks.deliver()
 

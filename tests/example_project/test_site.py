@@ -1,4 +1,6 @@
+import gettext
 import os
+import re
 import subprocess
 import sys
 
@@ -8,6 +10,8 @@ from django.contrib.auth.models import User
 from django.contrib.staticfiles import finders
 
 from django_webhooks import registry
+from django_webhooks.catalog.fields import fields_of
+from django_webhooks.catalog.schemas import data_schema
 from example_project.demo.seed import place_order, seed
 from example_project.newsroom.models import Article, Workspace
 from example_project.restaurant.models import Order, Status
@@ -52,7 +56,7 @@ def test_the_merchant_sees_and_moves_only_their_own_orders(seeded, as_user, orde
     own = place_order(seeded.store)
     client = as_user("merchant")
 
-    client.post(ORDERS, {"action": "advance", "_selected_action": [own.pk, order.pk]})
+    client.post(ORDERS, {"action": "mark_confirmed", "_selected_action": [own.pk, order.pk]})
 
     assert dict(Order.objects.values_list("pk", "status")) == {
         own.pk: Status.CONFIRMED,
@@ -68,7 +72,96 @@ def test_a_refused_step_is_explained(seeded, as_user):
 
     form = {"action": "cancel", "_selected_action": own.pk}
 
-    assert "cannot go from" in as_user("merchant").post(ORDERS, form, follow=True).text
+    assert "has ended as" in as_user("merchant").post(ORDERS, form, follow=True).text
+
+
+def test_a_double_click_takes_one_step(webhooks, seeded, as_user):
+    form = {"action": "mark_confirmed", "_selected_action": place_order(seeded.store).pk}
+    client = as_user("merchant")
+
+    client.post(ORDERS, form)
+
+    assert "is already “Confirmed”" in client.post(ORDERS, form, follow=True).text
+    assert [event.type for event in webhooks.emitted()] == ["CREATED", "CONFIRMED"]
+
+
+def test_an_open_order_cannot_be_deleted_in_the_admin(seeded, as_user):
+    own = place_order(seeded.store)
+    client = as_user("operator")
+
+    client.post(f"{ORDERS}{own.pk}/delete/", {"post": "yes"})
+    client.post(ORDERS, {"action": "delete_selected", "_selected_action": own.pk, "post": "yes"})
+
+    assert Order.objects.filter(pk=own.pk).exists()
+
+
+def shown_values(page):
+    """What a browser would post from this form, untouched."""
+    form = page.context["adminform"].form
+    values = {name: form[name].value() or "" for name in form.fields}
+    hidden = re.findall(r'name="(initial-\w+)"(?: value="([^"]*)")?', page.text)
+    return values | dict(hidden)
+
+
+def test_a_form_opened_before_the_order_ended_is_refused(webhooks, seeded, as_user):
+    own = place_order(seeded.store)
+    client, url = as_user("merchant"), f"{ORDERS}{own.pk}/change/"
+    form = shown_values(client.get(url))
+    own.move_to(Status.CONCLUDED)
+
+    assert "has ended as" in client.post(url, {**form, "pickup_area": "2"}).text
+    assert [event.type for event in webhooks.emitted()] == ["CREATED", "CONCLUDED"]
+
+
+def test_a_stale_article_form_does_not_republish(webhooks, seeded, as_user):
+    client, url = as_user("editor"), f"{ARTICLES}{seeded.draft.pk}/change/"
+    client.post(ARTICLES, {"action": "publish", "_selected_action": seeded.draft.pk})
+    form = shown_values(client.get(url))
+    client.post(ARTICLES, {"action": "unpublish", "_selected_action": seeded.draft.pk})
+
+    client.post(url, {**form, "title": "Corrected"})
+
+    article = Article.objects.get(pk=seeded.draft.pk)
+    assert (article.title, article.published) == ("Corrected", False)
+    assert webhooks.emitted()[-1].type == "article.unpublished"
+
+
+def test_an_article_form_publishes_and_unpublishes_within_its_workspace(webhooks, seeded, as_user):
+    client, url = as_user("operator"), f"{ARTICLES}{seeded.draft.pk}/change/"
+    rival = Workspace.objects.create(name="Rival")
+
+    for published in ("on", ""):
+        form = shown_values(client.get(url))
+        client.post(url, {**form, "published": published, "workspace": rival.pk})
+
+    for name in ("article.published", "article.unpublished"):
+        webhooks.assert_emitted(name, tenant=seeded.draft.workspace)
+
+
+def test_the_admin_does_not_call_an_article_masculine(settings, seeded, as_user):
+    settings.LANGUAGE_CODE = "pt-br"
+    client, url = as_user("editor"), f"{ARTICLES}{seeded.draft.pk}/change/"
+
+    page = client.post(url, shown_values(client.get(url)), follow=True)
+
+    assert "Alterações em matéria" in page.text
+    assert "matérias selecionados" not in page.text
+
+
+def test_the_examples_translations_replace_none_of_the_packages():
+    def catalogue(directory):
+        with open(directory / "locale/pt_BR/LC_MESSAGES/django.mo", "rb") as file:
+            return gettext.GNUTranslations(file)._catalog
+
+    ours = catalogue(django_settings.BASE_DIR)
+    theirs = catalogue(django_settings.BASE_DIR.parent / "django_webhooks")
+
+    assert [text for text in ours if text and ours[text] != theirs.get(text, ours[text])] == []
+
+
+def test_every_field_of_the_newsrooms_events_is_described():
+    for type_ in registry.carried_by("typedit"):
+        assert all(field.description for field in fields_of(data_schema(type_)))
 
 
 def test_it_opens_in_portuguese_unless_the_cookie_says_otherwise(settings, as_user):
@@ -101,7 +194,8 @@ def test_each_example_has_the_members_of_its_serializer():
 def load_wsgi(**environment):
     program = (
         "import example_project.wsgi; from django.conf import settings as s;"
-        "print(s.DEBUG, s.ALLOWED_HOSTS, list(s.WEBHOOKS), s.EMAIL_BACKEND.split('.')[-2])"
+        "print(s.DEBUG, s.ALLOWED_HOSTS, 'ALLOWED_NETWORKS' in s.WEBHOOKS,"
+        "s.EMAIL_BACKEND.split('.')[-2])"
     )
     return subprocess.run(
         [sys.executable, "-c", program],
@@ -119,7 +213,7 @@ def test_a_production_server_refuses_the_development_settings():
 def test_production_has_no_development_allowance():
     loaded = load_wsgi(DJANGO_SECRET_KEY="k" * 50, SITE_URL=" https://Shop.example/ ")
 
-    assert loaded.stdout == "False ['shop.example'] ['PROFILES'] smtp\n"
+    assert loaded.stdout == "False ['shop.example'] False smtp\n"
 
 
 @pytest.mark.parametrize(
