@@ -22,8 +22,9 @@ def profiles_for(tenant: tenants.TenantLike | None) -> list[str]:
     return [name for name in names if name in conf.profiles and registry.carried_by(name)]
 
 
-def clean_profile(name: str | None, offered: Sequence[str]) -> str:
-    """The offered profile of this name, or the first if none is named."""
+def clean_profile(name: str | None, offered: Sequence[str] | None = None) -> str:
+    """The profile of this name, or else the first, among those offered or all configured."""
+    offered = list(conf.profiles) if offered is None else offered
     if not offered:
         raise ValidationError(_("No profile has events for this tenant. Tell the operator."))
     if name is None:
