@@ -56,10 +56,10 @@ def _inline(schema: Schema, components: dict[str, Schema], ancestors: tuple[int,
             result = {**_inline(target, components, (*ancestors, id(target))), **result}
     if len(result.get("allOf", ())) == 1:
         result = {**result.pop("allOf")[0], **result}
-    return _from_openapi_30(result)
+    return from_openapi_30(result)
 
 
-def _from_openapi_30(schema: Schema) -> Schema:
+def from_openapi_30(schema: Schema) -> Schema:
     """The host's settings pick the OpenAPI version, and 3.0 is not quite JSON Schema."""
     for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
         if schema.get(exclusive) is True:

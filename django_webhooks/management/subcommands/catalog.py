@@ -9,8 +9,9 @@ from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from django_webhooks.catalog.page import LANGUAGES, language_for, render_page
+from django_webhooks.conf import conf
 from django_webhooks.encoding import InvalidEventData
-from django_webhooks.subscriptions.validation import clean_profile
+from django_webhooks.subscriptions.profiles import clean_profile
 
 # It is printed inside shell commands that readers copy.
 ORIGIN = re.compile(r"https?://[\w.:\[\]-]+", re.IGNORECASE)
@@ -40,7 +41,9 @@ def run(
     if origin and not ORIGIN.fullmatch(origin):
         raise CommandError("--origin takes a scheme and a host alone, like https://example.com.")
     try:
-        html = render_page(clean_profile(profile), chosen or "en", origin=origin)
+        html = render_page(
+            clean_profile(profile, list(conf.profiles)), chosen or "en", origin=origin
+        )
     except ValidationError as error:
         raise CommandError(" ".join(error.messages)) from None
     except InvalidEventData as error:
