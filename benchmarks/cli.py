@@ -36,6 +36,9 @@ def main(scratch: Path) -> int:
     logging.getLogger("django-q").setLevel(logging.WARNING)
     for peer in options.peers:
         INSTALLERS[peer]()
+    # Only loopback traffic follows. A system's own preferences would add a round trip to the
+    # handshakes of the senders whose OpenSSL reads them, and not to the others'.
+    os.environ["OPENSSL_CONF"] = os.devnull
     options.output.mkdir(parents=True, exist_ok=True)
     with ExitStack() as cleanup:
         bench = Bench(

@@ -60,4 +60,5 @@ def versions(bench: Bench) -> dict[str, str]:
 
 
 def _row(fields: dict[str, Any]) -> Row:
-    return Row(**fields | {"target": fields["target"] and Target(**fields["target"])})
+    target = fields.pop("target")
+    return Row(**fields, target=target and Target(**target))

@@ -74,9 +74,6 @@ class Server:
         """Each host's port. Each has a certificate of its own, under an intermediate authority."""
         for host in set(hosts) - self._ports.keys():
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            # OpenSSL's own first choice. A system that prefers P-384 makes a handshake cost this
-            # process five times as much, and the receiver would be what is measured.
-            context.set_ecdh_curve("X25519")
             self._authority.issue_cert(host).configure_cert(context)
             listener = socket.create_server((host, 0), backlog=4096)
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

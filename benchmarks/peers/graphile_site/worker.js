@@ -1,7 +1,7 @@
 // A webhook sender on graphile-worker and undici. With no arguments it only makes its tables.
 import { createHmac, createSecretKey } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { createSecureContext } from "node:tls";
+import { connect, createSecureContext } from "node:tls";
 import { Logger, run, runMigrations } from "graphile-worker";
 import pg from "pg";
 import { Pool } from "undici";
@@ -39,11 +39,21 @@ async function record() {
   setTimeout(record, BATCH_MS);
 }
 
+// undici's own connector holds TLS sessions weakly, so a collection costs a full handshake.
+function resumingConnector(secureContext) {
+  let session;
+  return ({ hostname, port }, callback) => {
+    const socket = connect({ host: hostname, port, secureContext, session }).setNoDelay();
+    socket.on("session", (ticket) => (session = ticket));
+    socket.once("error", callback);
+    socket.once("secureConnect", () => callback(null, socket.off("error", callback)));
+  };
+}
+
 async function loadEndpoints(connections) {
   // Shared, or the authorities would be parsed again for each connection.
   const secureContext = createSecureContext({ ca: readFileSync(process.env.BENCH_CA) });
   const options = {
-    connect: { secureContext },
     connections,
     keepAliveTimeout: 60_000,
     headersTimeout: TIMEOUT_MS,
@@ -53,7 +63,9 @@ async function loadEndpoints(connections) {
   const endpoints = new Map();
   for (const { id, url, secret } of (await pgPool.query("SELECT * FROM endpoint")).rows) {
     const { origin, pathname } = new URL(url);
-    if (!pools.has(origin)) pools.set(origin, new Pool(origin, options));
+    if (!pools.has(origin)) {
+      pools.set(origin, new Pool(origin, { ...options, connect: resumingConnector(secureContext) }));
+    }
     const key = createSecretKey(secret.slice("whsec_".length), "base64");
     endpoints.set(id, { pool: pools.get(origin), path: pathname, key });
   }
