@@ -1,7 +1,4 @@
-"""The event loop: runs libcurl's transfers, and the generators that wait for them.
-
-asyncio could do this, but its tasks and callbacks cost a third as much again as the request.
-"""
+"""The event loop: runs libcurl's transfers, and the generators that wait for them."""
 
 import heapq
 import os
@@ -18,6 +15,8 @@ from typing import Any, TypeVar
 
 import pycurl
 
+MAX_IDLE = 1024  # Connections. Each takes about 100 KB.
+
 T = TypeVar("T")
 
 # Yields a handle, and is sent libcurl's error number once the transfer has ended. Or yields a
@@ -32,10 +31,11 @@ _EVENTS = {
 
 
 class Loop:
-    """One thread drives it. Other threads may use `call_soon` and `wake` only."""
+    """One thread drives it. Other threads may use `submit` and `wake` only."""
 
-    def __init__(self, max_idle: int) -> None:
-        self._max_idle = max_idle
+    def __init__(self) -> None:
+        # Most file descriptors are left to requests in flight and to the database.
+        self._max_idle = min(MAX_IDLE, os.sysconf("SC_OPEN_MAX") // 4)
         self._selector = selectors.DefaultSelector()
         self._events: dict[int, int] = {}
         self._idle: set[int] = set()
@@ -63,7 +63,7 @@ class Loop:
             ticket = next(self._tickets)
             self._waiting[ticket] = steps
             heapq.heappush(self._timers, (until, ticket))
-            future.add_done_callback(lambda _: self.call_soon(partial(self._resume, ticket)))
+            future.add_done_callback(lambda _: self._call_soon(partial(self._resume, ticket)))
         else:
             self._transfers[awaited] = steps
             self._multi.add_handle(awaited)
@@ -78,7 +78,19 @@ class Loop:
         self._inodes[descriptor] = os.fstat(descriptor).st_ino
         return pycurl.SOCKOPT_OK
 
-    def call_soon(self, function: Callable[[], None]) -> None:
+    def submit(self, steps: Steps[T]) -> Future[T]:
+        future: Future[T] = Future()
+
+        def report() -> Steps[None]:
+            try:
+                future.set_result((yield from steps))
+            except Exception as error:
+                future.set_exception(error)
+
+        self._call_soon(lambda: self.run(report()))
+        return future
+
+    def _call_soon(self, function: Callable[[], None]) -> None:
         self._calls.append(function)
         self.wake()
 

@@ -21,7 +21,6 @@ CACHE_SECONDS = 5.0
 
 # Asked for when a name fails, to learn whether any name can be resolved.
 CONTROL_NAME = "example.com"
-KEEP_SECONDS = 30.0
 
 T = TypeVar("T")
 

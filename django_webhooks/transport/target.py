@@ -7,6 +7,8 @@ from functools import cached_property
 from types import MappingProxyType
 from urllib.parse import unquote, unquote_to_bytes
 
+from requests.auth import AuthBase
+
 from django_webhooks.transport.headers import header_lines
 from django_webhooks.transport.urls import MASK
 
@@ -23,9 +25,17 @@ _LONG_WORD = re.compile(r"[\w.~%+-]{12,}")
 
 
 class Target:
-    """Takes the results of `clean_url` and `clean_headers`."""
+    """Takes the results of `clean_url`, `clean_headers` and the like."""
 
-    def __init__(self, url: str, extra_headers: Mapping[str, str] = MappingProxyType({})) -> None:
+    def __init__(
+        self,
+        url: str,
+        extra_headers: Mapping[str, str] = MappingProxyType({}),
+        *,
+        oauth2: Mapping[str, str] | None = None,
+        client_certificate: str | None = None,
+        auth: AuthBase | None = None,
+    ) -> None:
         match = _CLEAN_URL.fullmatch(url)
         if not match:
             raise ValueError("The URL is not in the form that clean_url returns.")
@@ -33,6 +43,9 @@ class Target:
         self.host: str = host.strip("[]")
         self.port = int(port or 443)
         self.url = f"https://{authority}{path or '/'}"
+        self.oauth2, self.auth = oauth2, auth
+        self.token = ""  # The access token in use, so that `hide` knows it.
+        self.client_certificate = client_certificate.encode() if client_certificate else None
         self._start = (
             f"POST {path or '/'} HTTP/1.1\r\nHost: {authority}\r\nUser-Agent: {USER_AGENT}\r\n"
         )
@@ -55,8 +68,18 @@ class Target:
         pairs = [*headers.items(), *self._extra.values(), *own.items()]
         return dict({name.lower(): (name, value) for name, value in pairs}.values())
 
+    def at(self, url: str) -> "Target":
+        """Another URL, called with the same client certificate."""
+        if url == self.url:
+            return self
+        other = Target(url)
+        other.client_certificate = self.client_certificate
+        return other
+
     def hide(self, text: bytes) -> bytes:
         """Masks the path, query and header values, which error pages and redirects repeat."""
+        if self.token:
+            text = text.replace(self.token.encode(), MASK.encode())
         for credential in self._credentials:
             text = text.replace(credential, MASK.encode())
         return text

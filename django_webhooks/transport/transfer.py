@@ -4,7 +4,7 @@ import errno
 import os
 import re
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import pycurl
@@ -18,6 +18,7 @@ from django_webhooks.transport.outcome import (
     Reason,
     storable,
 )
+from django_webhooks.transport.target import Target
 from django_webhooks.transport.urls import mask_url
 
 MAX_HEAD_BYTES = 64 * 1024
@@ -110,7 +111,7 @@ class Transfer:
         fields = (line.partition(":") for line in lines)
         return {name.lower(): value.strip() for name, colon, value in fields if colon}
 
-    def outcome(self, code: int, hide: Callable[[bytes], bytes]) -> Outcome:
+    def outcome(self, code: int, target: Target) -> Outcome:
         status = self.handle.getinfo(pycurl.RESPONSE_CODE)
         # A status line is an answer even when a header after it is malformed.
         if not self.answered and (status < 200 or code != _MALFORMED):
@@ -118,13 +119,15 @@ class Transfer:
             return Outcome(reason, detail=storable(detail.encode(), MAX_DETAIL_BYTES))
         # Hidden before it is cut, or the first half of a credential could remain.
         excerpt = (
-            storable(hide(self.body[:_SEARCHED_BYTES]), MAX_EXCERPT_BYTES) if self.body else ""
+            storable(target.hide(self.body[:_SEARCHED_BYTES]), MAX_EXCERPT_BYTES)
+            if self.body
+            else ""
         )
         if status < 300:
             return Outcome(Reason.OK, status, excerpt)
         headers = self.headers()
         location = mask_url(headers.get("location", "")) if status < 400 else ""
-        detail = storable(hide(location.encode()), MAX_DETAIL_BYTES)
+        detail = storable(target.hide(location.encode()), MAX_DETAIL_BYTES)
         retry_after = storable(headers.get("retry-after", "").encode(), MAX_DETAIL_BYTES)
         return Outcome(Reason.for_status(status), status, excerpt, detail, retry_after)
 
@@ -147,12 +150,13 @@ class Transfer:
         return outcome.reason is Reason.TLS and "handshake failure" in outcome.detail
 
     def asks_for_certificate(self) -> Steps[bool]:
-        """Traces one more handshake, and sends no request. The handle is of no use afterwards."""
+        """Traces one more handshake, and sends no request. Closes the handle."""
         trace: list[bytes] = []
         self.handle.setopt(pycurl.DEBUGFUNCTION, lambda kind, text: trace.append(text))
         self.handle.setopt(pycurl.VERBOSE, True)
         self.handle.setopt(pycurl.CONNECT_ONLY, True)
         yield self.handle
+        self.handle.close()
         return any(b"Request CERT" in text for text in trace)
 
     def _explain(self, code: int) -> tuple[Reason, str]:

@@ -87,7 +87,7 @@ def test_each_of_many_hosts_resumes_its_tls_session(sender, receiver, dns):
 
 
 def test_all_hosts_share_one_bound_and_the_least_used_goes(make_client, receiver, dns, monkeypatch):
-    monkeypatch.setattr("django_webhooks.transport.sender.MAX_IDLE", 2)
+    monkeypatch.setattr("django_webhooks.transport.loop.MAX_IDLE", 2)
     sender = make_client()
     for name in "abacadab":
         dns[f"{name}.shops.example"] = ["127.0.0.1"]

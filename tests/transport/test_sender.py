@@ -292,7 +292,7 @@ class TestDns:
     def test_an_answer_is_reused_until_it_expires(
         self, sender, receiver, dns, monkeypatch, seconds, lookups
     ):
-        monkeypatch.setattr("django_webhooks.transport.sender.KEEP_SECONDS", seconds)
+        monkeypatch.setattr("django_webhooks.transport.connections.DNS_SECONDS", seconds)
         receiver.respond = lambda request: Response(headers={"Connection": "close"})
         for _ in range(3):
             assert post(sender, receiver.url(host="shop.example")).reason == Reason.OK

@@ -1,0 +1,114 @@
+"""OAuth 2.0 client credentials towards a receiver."""
+
+import re
+from collections.abc import Mapping
+from concurrent.futures import Future
+from functools import lru_cache, partial
+from math import inf
+from time import monotonic
+from urllib.parse import quote_plus
+
+from django.utils import translation
+from requests import Response
+
+from django_webhooks.transport.connections import MAX_ORIGINS, Connections
+from django_webhooks.transport.loop import Steps
+from django_webhooks.transport.outcome import Outcome, Phase, Reason
+from django_webhooks.transport.resolver import in_thread
+from django_webhooks.transport.session import GRACE_SECONDS, GuardedSession, NoResponse
+from django_webhooks.transport.target import Target
+
+# For a token that names no lifetime. A 401 renews it sooner.
+DEFAULT_SECONDS = 3600
+
+_TOKEN = re.compile(r"[!-~]{1,16384}")
+# Only this much of a refusal is kept: the rest of the body may repeat the secret.
+_ERROR_CODE = re.compile(rb'"error"\s*:\s*"([a-z_]{1,40})"')
+
+
+class Token:
+    """The access token of one set of credentials, which are only its key in the cache."""
+
+    def __init__(self, *credentials: object) -> None:
+        self.value = ""
+        self.expires = -inf
+        self.fetch: Future[tuple[str, float] | Outcome] | None = None
+
+
+class OAuth2:
+    def __init__(self, connections: Connections, user_agent: str) -> None:
+        self._connections, self._user_agent = connections, user_agent
+        self._token = lru_cache(MAX_ORIGINS)(Token)
+
+    def post(
+        self, target: Target, headers: dict[str, str], body: bytes, deadline: float
+    ) -> Steps[Outcome]:
+        assert target.oauth2
+        token = self._token(target.client_certificate, *target.oauth2.items())
+        for name in [name for name in headers if name.lower() == "authorization"]:
+            del headers[name]
+        for _ in range(2):
+            expired = token.expires <= monotonic()
+            if expired and (failure := (yield from self._renew(token, target, deadline))):
+                return failure
+            target.token = used = token.value
+            headers["Authorization"] = f"Bearer {used}"
+            outcome = yield from self._connections.post(target, headers, body, deadline)
+            if outcome.status != 401:
+                break
+            if token.value == used:  # Else another request has renewed it already.
+                token.expires = -inf
+        return outcome
+
+    def _renew(self, token: Token, target: Target, deadline: float) -> Steps[Outcome | None]:
+        """All who need the token wait for one fetch. Returns the outcome if that fails."""
+        fetch = token.fetch = token.fetch or in_thread(partial(self._fetch, target, deadline))
+        yield fetch, deadline + GRACE_SECONDS
+        if token.fetch is fetch:
+            token.fetch = None
+        if not fetch.done():
+            return _failed(Outcome(Reason.TIMEOUT, phase=Phase.WAITING))
+        if isinstance(result := fetch.result(), Outcome):
+            return result
+        token.value, token.expires = result
+        return None
+
+    def _fetch(self, target: Target, deadline: float) -> tuple[str, float] | Outcome:
+        oauth2: Mapping[str, str] = target.oauth2 or {}
+        # The token URL gets the client certificate too, as RFC 8705 has it.
+        server = target.at(oauth2["token_url"])
+        session = GuardedSession(self._connections, server, deadline)
+        headers = Target(server.url).headers({"Accept": "application/json"}, self._user_agent)
+        form = {"grant_type": "client_credentials", "scope": oauth2.get("scope") or None}
+        client = {name: oauth2[name] for name in ("client_id", "client_secret")}
+        try:
+            response = session.call(headers, form, tuple(map(quote_plus, client.values())))
+            # Servers must take HTTP Basic, but some take the credentials only in the form.
+            if response.status_code in (400, 401):
+                response = session.call(headers, form | client, None)
+        except NoResponse:
+            return _failed(session.adapter.outcome)
+        if session.adapter.outcome.reason is Reason.OK and (granted := _read_token(response)):
+            return granted
+        code = _ERROR_CODE.search(response.content)
+        said = code[1].decode() if code else "with no token"
+        detail = f"The token URL answered {response.status_code} {said}"
+        return Outcome(Reason.TOKEN, detail=detail, phase=Phase.WAITING)
+
+
+def _read_token(response: Response) -> tuple[str, float] | None:
+    try:
+        grant = response.json()
+        value, seconds = grant["access_token"], int(grant.get("expires_in") or DEFAULT_SECONDS)
+        # Renewed early, so that it does not expire on the way.
+        return (value, monotonic() + seconds * 0.9) if _TOKEN.fullmatch(value) else None
+    except (KeyError, OverflowError, RecursionError, TypeError, ValueError):
+        return None
+
+
+def _failed(outcome: Outcome) -> Outcome:
+    # These two must not count against the endpoint.
+    if outcome.reason in (Reason.OUR_FAULT, Reason.DNS_TEMPORARY):
+        return outcome
+    with translation.override(None):
+        return outcome._replace(reason=Reason.TOKEN, detail=f"Token URL: {outcome.reason.label}")
