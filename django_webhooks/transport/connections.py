@@ -67,6 +67,7 @@ class Connections:
         proxy: str | None,
     ) -> None:
         self._allowed_networks = tuple(allowed_networks)
+        self._proxy: Origin | None
         proxy_url, self._proxy = _parse_proxy(proxy) if proxy else ("", None)
         if ca_bundle:  # libcurl would not read it until the first request.
             ssl.create_default_context(cafile=ca_bundle)

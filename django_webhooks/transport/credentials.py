@@ -53,7 +53,7 @@ def clean_client_certificate(pem: object) -> tuple[str, datetime]:
     data = "\n".join(line.strip(BLANKS) for line in pem.splitlines()).encode(errors="replace")
     try:
         chain = x509.load_pem_x509_certificates(data)
-        public_keys = [certificate.public_key() for certificate in chain]
+        public_keys: list[object] = [certificate.public_key() for certificate in chain]
     except (UnsupportedAlgorithm, ValueError, x509.InvalidVersion):
         message = _("No valid certificate was found. It starts with -----BEGIN CERTIFICATE-----.")
         raise ValidationError(message, code="no_certificate") from None

@@ -1,3 +1,4 @@
+import ssl
 import threading
 
 import pytest
@@ -71,12 +72,15 @@ def test_unsolicited_bytes_are_never_the_next_answer(sender, receiver, extra, to
     assert post(sender, receiver.url()).status == 500
 
 
-def test_each_of_many_hosts_resumes_its_tls_session(sender, receiver, dns):
+@pytest.mark.parametrize("version", ["TLSv1_2", "TLSv1_3"])
+def test_each_of_many_hosts_resumes_its_tls_session(sender, receiver, dns, version):
+    receiver.context.maximum_version = ssl.TLSVersion[version]
     resumed = []
 
     def answer_and_close(sock, stopping):
         resumed.append(sock.session_reused)
         sock.sendall(bytes(Response(headers={"Connection": "close"})))
+        sock.unwrap()  # Or the server would forget a TLS 1.2 session.
 
     receiver.respond = lambda request: answer_and_close
     names = [f"host{number}.shops.example" for number in range(40)]
