@@ -8,6 +8,8 @@ from typing import Any, cast
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
+from django.utils.module_loading import import_string
+from requests.auth import AuthBase
 
 from django_webhooks.profiles import Profile, Standard
 
@@ -29,6 +31,7 @@ DEFAULTS: dict[str, Any] = {
     "SEND": True,
     "USER_AGENT": "django-webhooks",
     "PORTAL": {},
+    "AUTH": {},
 }
 
 
@@ -116,6 +119,16 @@ class Conf:
     @property
     def portal(self) -> Mapping[str, Any]:
         return cast("Mapping[str, Any]", _read("PORTAL"))
+
+    @property
+    def auth_names(self) -> list[str]:
+        return list(_read("AUTH"))
+
+    def auth(self, name: str) -> AuthBase:
+        if name not in _read("AUTH"):
+            raise LookupError(f"{name!r} is not in WEBHOOKS['AUTH'].")
+        auth = _read("AUTH")[name]
+        return cast("AuthBase", import_string(auth) if isinstance(auth, str) else auth)
 
 
 conf = Conf()

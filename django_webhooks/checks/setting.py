@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from datetime import timedelta
 from difflib import get_close_matches
+from inspect import isclass
 from ipaddress import ip_address, ip_network
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -14,11 +15,12 @@ from django.core.checks import CheckMessage, Error
 from django.utils.functional import Promise
 from django.utils.module_loading import import_string
 
-from django_webhooks.conf import DEFAULTS
+from django_webhooks.conf import DEFAULTS, conf
 from django_webhooks.profiles import Profile
 from django_webhooks.transport import Sender
 
 MAX_PROFILE_NAME = 50
+MAX_AUTH_NAME = 40
 MAX_RETENTION = timedelta(days=36_500)
 
 
@@ -83,6 +85,13 @@ PORTAL_KEYS: dict[str, Callable[[Any], object]] = {
 
 def _is_portal(value: Any) -> bool:
     return all(key in PORTAL_KEYS and PORTAL_KEYS[key](item) for key, item in value.items())
+
+
+def _is_auth(value: Any) -> bool:
+    return isinstance(value, Mapping) and all(
+        0 < len(name) <= MAX_AUTH_NAME and callable(auth := conf.auth(name)) and not isclass(auth)
+        for name in value
+    )
 
 
 def _builds_sender(**options: Any) -> bool:
@@ -193,6 +202,12 @@ RULES = {
         f"a dict with any of {', '.join(PORTAL_KEYS)}",
         'LOGO is a static file or a path on this site, COLOR is like "#0a66c2", and '
         "FRAME_ANCESTORS is a list of origins.",
+    ),
+    "AUTH": Rule(
+        "E060",
+        _is_auth,
+        f"a dict of requests auth objects, with names of up to {MAX_AUTH_NAME} characters",
+        "Give instances or their dotted paths, not classes.",
     ),
 }
 

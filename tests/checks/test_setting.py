@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from django.core.checks import run_checks
+from requests.auth import HTTPBasicAuth
 
 import django_webhooks
 from django_webhooks.checks.setting import RULES
@@ -37,6 +38,7 @@ def test_good_values_are_quiet(found, configure, ca_path):
         UNDELIVERED_RETENTION=timedelta(days=90),
         SUBSCRIPTIONS_PER_TENANT=0,
         PROCESSES=4,
+        AUTH={"partner": HTTPBasicAuth("user", "password")},
         BASE_URL=" https://shop.example:8443/ ",
         USER_AGENT="Acme-Webhooks/1.0 (+https://shop.example)",
         PORTAL={"NAME": "Acme", "COLOR": "#0A66C2", "FRAME_ANCESTORS": ["'self'", "https://a.b"]},
@@ -84,6 +86,8 @@ def test_good_values_are_quiet(found, configure, ca_path):
         ("PORTAL", {"FRAME_ANCESTORS": "https://app.example"}, "E018"),
         ("PORTAL", {"FRAME_ANCESTORS": ["*"]}, "E018"),
         ("PROCESSES", 0, "E019"),
+        ("AUTH", {"partner": HTTPBasicAuth}, "E060"),
+        ("AUTH", {"partner": "no.such.auth"}, "E060"),
     ],
 )
 def test_one_mistake_earns_one_message(db, found, configure, key, value, id_):
