@@ -3,7 +3,7 @@
 from django.urls import path
 from rest_framework.routers import SimpleRouter
 
-from django_webhooks.api import document, reference, subscriptions, traffic
+from django_webhooks.api import credentials, document, reference, subscriptions, traffic
 
 router = SimpleRouter()
 router.register("subscriptions", subscriptions.SubscriptionEndpoints, "subscription")
@@ -11,6 +11,10 @@ router.register("events", traffic.EventEndpoints, "event")
 router.register("deliveries", traffic.DeliveryEndpoints, "delivery")
 router.register("attempts", traffic.AttemptEndpoints, "attempt")
 router.register("resends", traffic.ResendEndpoints, "resend")
+router.register("history", traffic.HistoryEndpoints, "history")
+router.register("api-keys", credentials.ApiKeyEndpoints, "api-key")
+router.register("portal-links", credentials.PortalLinkEndpoints, "portal-link")
+router.register("profiles", reference.ProfileEndpoints, "profile")
 router.register("tenants", reference.TenantEndpoints, "tenant")
 router.register("event-types", reference.EventTypeEndpoints, "event-type")
 

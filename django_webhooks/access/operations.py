@@ -1,12 +1,13 @@
 """The verbs on subscriptions and deliveries."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import islice
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.views.decorators.debug import sensitive_variables
 
 from django_webhooks import deliveries, subscriptions
@@ -18,15 +19,29 @@ from django_webhooks.models import Action, BulkResend, Delivery, Subscription, T
 CHANGE, RESEND = "change_subscription", "resend_delivery"
 MAX_IDS_NAMED = 10
 
+Refused = Mapping[str, list[str]] | None
+
 
 @sensitive_variables()
 def subscribe(
-    actor: Actor, tenant: Tenant | str | None = None, **options: Any
+    actor: Actor, tenant: Tenant | str | None = None, *, errors: Refused = None, **options: Any
 ) -> subscriptions.Subscribed:
-    """`tenant` may be a key, or None for the actor's only tenant."""
-    row = tenant if isinstance(tenant, Tenant) else find_tenant(actor, tenant)
-    actor.require("add_subscription", row)
-    save = subscriptions.prepare_subscribe(tenant=row, self_service=True, **options)
+    """`tenant` may be a key, or None for the actor's only tenant.
+
+    `errors` are those that the caller has found, by field. They are raised with all the others.
+    """
+    actor.require("add_subscription")
+    found = dict(errors or {})
+    with _collecting(found):
+        row = tenant if isinstance(tenant, Tenant) else find_tenant(actor, tenant)
+    with _collecting(found):
+        if "tenant" in found:
+            subscriptions.prepare_subscribe(**options)
+        else:
+            actor.require("add_subscription", row)
+            save = subscriptions.prepare_subscribe(tenant=row, self_service=True, **options)
+    if found:
+        raise ValidationError(found)
     with database.atomic():
         made = save()
         record(actor, made.subscription, Action.CREATED)
@@ -34,11 +49,18 @@ def subscribe(
 
 
 @sensitive_variables()
-def update(actor: Actor, subscription: Subscription, **changes: Any) -> subscriptions.Changed:
+def update(
+    actor: Actor, subscription: Subscription, *, errors: Refused = None, **changes: Any
+) -> subscriptions.Changed:
+    """`errors` are as for `subscribe`."""
     actor.require(CHANGE, subscription.tenant_id)
+    found = dict(errors or {})
     save = subscriptions.prepare_update(subscription, **changes)
     with database.atomic():
-        changed = save()
+        with _collecting(found):
+            changed = save()
+        if found:
+            raise ValidationError(found)
         if changed.fields:
             record(actor, subscription, Action.CHANGED, fields=list(changed.fields))
         if changed.secret and subscription.get_profile().rotates_with_url:
@@ -159,3 +181,15 @@ def _acting(actor: Actor, subscription: Subscription, *permissions: str) -> Iter
         actor.require(permission, subscription.tenant_id)
     with database.atomic():
         yield
+
+
+@contextmanager
+def _collecting(errors: dict[str, Any]) -> Iterator[None]:
+    """Adds the errors of fields that have none yet. A refusal of the whole request passes."""
+    try:
+        yield
+    except ValidationError as error:
+        if not hasattr(error, "error_dict"):
+            raise
+        for name, causes in error.error_dict.items():
+            errors.setdefault(name, causes)

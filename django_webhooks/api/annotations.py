@@ -4,10 +4,11 @@ from typing import Any
 
 from drf_spectacular.extensions import OpenApiSerializerFieldExtension
 from drf_spectacular.openapi import AutoSchema
-from drf_spectacular.utils import OpenApiParameter, OpenApiResponse
+from drf_spectacular.utils import OpenApiExample, OpenApiParameter, OpenApiResponse
 
 from django_webhooks.api.fields import Word
-from django_webhooks.api.wire import MAX_BODY_BYTES
+from django_webhooks.api.idempotency import HEADER
+from django_webhooks.json_views import JSONView
 
 _TEXT = {"type": "string"}
 _PROBLEM = {
@@ -20,11 +21,15 @@ _BY_FIELD = {"type": "object", "additionalProperties": {"type": "array", "items"
 _ALWAYS = {401: "The caller is not authenticated.", 403: "The caller lacks a permission."}
 _ON_ONE = {404: "No such object in the caller's tenants."}
 _ON_WRITE = {
-    409: "The subscription's state or profile does not allow it.",
+    409: "The state or profile does not allow it, or a request with this key is under way.",
     411: "The body has no Content-Length.",
-    413: f"The body is larger than {MAX_BODY_BYTES // 1024} KiB.",
+    413: f"The body is larger than {JSONView.max_body_bytes // 1024} KiB.",
     415: "The body is not application/json.",
+    422: f"The {HEADER} was used for a different request.",
 }
+_IDEMPOTENCY = OpenApiParameter(
+    HEADER, str, "header", description="For 24 hours, a repeat gets the first response again."
+)
 
 
 class Annotations(AutoSchema):
@@ -46,7 +51,16 @@ class Annotations(AutoSchema):
         return f"{self._docstring()[1]}\n\nNeeds the permission {needs}.".strip()
 
     def get_override_parameters(self) -> list[Any]:
-        return [OpenApiParameter("id", self.view.id_type, "path")] if self.view.detail else []
+        parameters: list[Any] = [_IDEMPOTENCY] if self.method == "POST" else []
+        if self.view.detail:
+            parameters.append(OpenApiParameter("id", self.view.id_type, "path"))
+        if self.method == "GET" and self.view.operation.takes:
+            parameters.append(self.view.operation.takes)
+        return parameters
+
+    def get_examples(self) -> list[OpenApiExample]:
+        samples = self.view.operation.samples.items()
+        return [OpenApiExample(title, body, request_only=True) for title, body in samples]
 
     def get_request_serializer(self) -> Any:
         return self.view.operation.takes
@@ -64,9 +78,6 @@ class Annotations(AutoSchema):
             400: OpenApiResponse({"anyOf": [_BY_FIELD, _PROBLEM]}, "The input is not valid."),
             **{status: OpenApiResponse(_PROBLEM, text) for status, text in problems.items()},
         }
-
-    def _is_list_view(self, serializer: Any = None) -> bool:
-        return bool(self.view.action == "list")
 
     def _docstring(self) -> tuple[str, str]:
         summary, _, rest = (getattr(self.view, self.view.action).__doc__ or "").partition("\n")

@@ -2,29 +2,24 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, TypeVar
+from functools import cached_property, wraps
+from typing import Any, TypeVar, cast
 
-from django.conf import settings
-from django.db import transaction
+from django.core.exceptions import ValidationError
 from django.http import HttpResponseBase
-from django.utils.decorators import method_decorator
-from django.utils.translation import gettext as _
-from django.views.decorators.debug import sensitive_variables
-from rest_framework.exceptions import PermissionDenied
 from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.viewsets import GenericViewSet
 
-from django_webhooks.access.history import History
-from django_webhooks.api import errors, wire
+from django_webhooks import access
+from django_webhooks.api import authentication, errors, idempotency, wire
 from django_webhooks.api.annotations import Annotations
-from django_webhooks.api.fields import Body
-from django_webhooks.api.filters import Filters, StrictFilters
+from django_webhooks.api.fields import Body, FieldErrors
+from django_webhooks.api.filters import Filters, StrictFilters, query_of
 from django_webhooks.api.pagination import Pages
 from django_webhooks.api.resources import Resource
-from django_webhooks.tenants import Scope
+from django_webhooks.json_views import JSONView
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
@@ -34,43 +29,51 @@ class Operation:
     """A handler's contract: the view enforces it, and the schema is written from it."""
 
     needs: tuple[str, ...]
+    # The body or, for a GET, the query.
     takes: type[Body] | None = None
     returns: type[Resource] | None = None
     status: int = 200
     refusals: Mapping[int, str] = field(default_factory=dict)
+    # Bodies for the API's page, by title. People send them unread, so they must do no harm.
+    samples: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
+    # Members of the response that are never stored, and so are null when it is repeated.
+    unrepeated: tuple[str, ...] = ()
 
 
 def operation(*needs: str, **contract: Any) -> Callable[[Handler], Handler]:
     def decorate(handler: Handler) -> Handler:
-        vars(handler)["operation"] = Operation(needs, **contract)
-        return handler
+        @wraps(handler)
+        def handle(view: "Endpoints", request: Request, **path: str) -> Any:
+            if request.method == "POST" and (key := idempotency.key_in(request)):
+                return view.once(key, lambda: handler(view, request, **path))
+            return handler(view, request, **path)
+
+        vars(handle)["operation"] = Operation(needs, **contract)
+        return cast("Handler", handle)
 
     return decorate
 
 
 class Permitted(BasePermission):
+    """Asks for the permissions in any tenant. Query sets and verbs ask in the one concerned."""
+
     def has_permission(self, request: Request, view: Any) -> bool:
-        user = request.user
-        if not (user and user.is_authenticated and user.is_active):
+        if not view.actor.id:
             return False
-        if request.method not in view.allowed_methods:
-            return True  # DRF goes on to answer 405.
-        for name in view.operation.needs:
-            if not user.has_perm(f"django_webhooks.{name}"):
-                raise PermissionDenied(_("You need the permission %s.") % name)
+        # For a method that is not allowed, DRF goes on to answer 405.
+        if request.method in view.allowed_methods:
+            for name in view.operation.needs:
+                view.actor.require(name)
         return True
 
 
-@method_decorator(sensitive_variables(), "dispatch")
-class Endpoints(GenericViewSet[Any]):
+class Endpoints(GenericViewSet[Any], JSONView):  # type: ignore[misc]
+    authentication_classes = (authentication.ApiKeyAuthentication, *JSONView.authentication_classes)
     permission_classes = (Permitted,)
     parser_classes = (wire.Parser,)
     renderer_classes = (wire.Renderer,)
-    content_negotiation_class: Any = wire.AlwaysJson
     filter_backends: Any = (StrictFilters,)
     pagination_class: Any = Pages
-    throttle_classes = ()
-    versioning_class = None
     metadata_class = None
     http_method_names = ["get", "head", "post", "patch", "delete"]
     schema: Any = Annotations()
@@ -80,14 +83,14 @@ class Endpoints(GenericViewSet[Any]):
     lookup_field = lookup_url_kwarg = "id"
     lookup_value_regex = "[^/]+"
     id_type: type = int
+    # The tenant that the request acts in, once it is known.
+    tenant_id: int | None = None
 
-    @classmethod
-    def as_view(cls, actions: Any = None, **options: Any) -> Any:
-        # Operations commit by themselves. ATOMIC_REQUESTS would hold their locks for longer.
-        view = super().as_view(actions, **options)
-        for alias in settings.DATABASES:
-            view = transaction.non_atomic_requests(alias)(view)
-        return view
+    def get_authenticate_header(self, request: Request) -> Any:
+        """The host's own challenge, unless the caller sent an API key."""
+        ours, *hosts = self.get_authenticators()
+        first = hosts[0] if hosts and not authentication.key_in(request) else ours
+        return first.authenticate_header(request)
 
     def get_exception_handler(self) -> Any:
         return errors.respond
@@ -102,22 +105,46 @@ class Endpoints(GenericViewSet[Any]):
         return getattr(self, self.action).operation  # type: ignore[no-any-return]
 
     @cached_property
-    def scope(self) -> Scope:
-        return Scope(self.request.user)
+    def actor(self) -> access.Actor:
+        auth: object = self.request.auth
+        return (
+            auth if isinstance(auth, access.Actor) else access.user_actor(self.request.user, "api")
+        )
 
     @property
-    def history(self) -> History:
-        return History(self.request.user, prefix="API: ")
+    def to_see(self) -> str | None:
+        """The permission that finds an object. A verb refuses by itself, with 403 and not 404."""
+        return self.operation.needs[0] if self.request.method in ("GET", "HEAD") else None
+
+    def get_object(self) -> Any:
+        found = super().get_object()
+        self.tenant_id = getattr(found, "tenant_id", None)
+        return found
+
+    def once(self, key: str, act: Callable[[], Response]) -> Response:
+        with idempotency.claim(self.actor, key, self.request) as row:
+            if row.encrypted_response:
+                for name in self.operation.needs:
+                    self.actor.require(name, row.tenant_id)
+                body, headers = idempotency.stored_body(row), {"Idempotent-Replayed": "true"}
+                return Response(body, self.operation.status, headers=headers)
+            response = act()
+        kept = {**response.data, **dict.fromkeys(self.operation.unrepeated)}
+        idempotency.store(row, self.tenant_id, kept)
+        return response
+
+    def read_fields(self) -> tuple[dict[str, Any], FieldErrors]:
+        """The fields whose types are right, and the errors of the others."""
+        is_read = self.request.method in ("GET", "HEAD")
+        given = query_of(self.request) if is_read else dict(self.request.data)
+        return (self.operation.takes or Body)().read(given)
 
     def read_body(self) -> dict[str, Any]:
         """The checked fields. An operation that takes none refuses any."""
-        headers = self.request.headers
-        # DRF would take such a body for an empty one.
-        if "Transfer-Encoding" in headers and not headers.get("Content-Length"):
-            raise errors.Refusal(411, _("Send the body with a Content-Length."), "length_required")
-        body = (self.operation.takes or Body)(data=dict(self.request.data))
-        body.is_valid(raise_exception=True)
-        return dict(body.validated_data)
+        values, refused = self.read_fields()
+        if refused:
+            raise ValidationError(refused)
+        return values
 
     def get_serializer_class(self) -> Any:
         return self.operation.returns
@@ -125,6 +152,6 @@ class Endpoints(GenericViewSet[Any]):
     def answer(self, result: object) -> Response:
         return Response(self.get_serializer(result).data, self.operation.status)
 
-    def page(self) -> Response:
+    def page(self, prepare: Callable[[Any], object] = list) -> Response:
         rows = self.paginate_queryset(self.filter_queryset(self.get_queryset()))
-        return self.get_paginated_response(self.get_serializer(rows, many=True).data)
+        return self.get_paginated_response(self.get_serializer(prepare(rows), many=True).data)

@@ -7,9 +7,9 @@ from typing import Any
 
 from rest_framework import serializers
 
-from django_webhooks.api.fields import Body, RangeEnd, Word
+from django_webhooks.api.fields import Body, Moment, Word
 from django_webhooks.conf import conf
-from django_webhooks.models import Mode
+from django_webhooks.models import Mode, Role
 from django_webhooks.subscriptions import MASK
 
 
@@ -45,12 +45,15 @@ class WebhookSubscriptionChanges(Body):
     language = _text("The language of those warnings, such as `pt-br`.")
 
 
-class WebhookNewSubscription(WebhookSubscriptionChanges):
+class WebhookOfTenant(Body):
     tenant = _text(
-        "The tenant's key. Optional for a user who manages just one.",
+        "The tenant's key. Optional for a caller who has just one.",
         allow_null=True,
         trim_whitespace=False,
     )
+
+
+class WebhookNewSubscription(WebhookSubscriptionChanges, WebhookOfTenant):
     profile = Word("WebhookProfile", lambda: conf.profiles, required=False)
 
 
@@ -60,6 +63,19 @@ class WebhookRotation(Body):
     )
 
 
-class WebhookTimeRange(Body):
-    since = RangeEnd()
-    until = RangeEnd(required=False, allow_null=True, help_text="Now, if left out.")
+class WebhookRecovery(Body):
+    since = Moment(required=False, allow_null=True, help_text="From the start, if left out.")
+    until = Moment(required=False, allow_null=True, help_text="Now, if left out.")
+    dismissed = serializers.BooleanField(
+        required=False, help_text="Also what was missing when the queue was last cleared."
+    )
+    reactivate = serializers.BooleanField(
+        required=False,
+        help_text="Also lift a disabling. All that waits on the URL then goes, whatever the range.",
+    )
+
+
+class WebhookNewToken(WebhookOfTenant):
+    role = Word("WebhookRole", lambda: Role.values, required=False, help_text="At first, manager.")
+    name = _text("Who the history will show.")
+    expires_at = Moment(required=False, allow_null=True)

@@ -19,13 +19,13 @@ class Refusal(drf.APIException):
 
 
 def respond(error: Exception, context: object) -> Response | None:
-    """The exception handler. None leaves a fault of ours to Django."""
+    """The exception handler. It returns None for an unexpected error, which Django then reports."""
     error = _as_api_error(error)
     if isinstance(error, drf.ValidationError) and isinstance(error.detail, dict):
-        return Response({name: list(_flat(why)) for name, why in error.detail.items()}, 400)
+        return Response({name: list(messages_in(why)) for name, why in error.detail.items()}, 400)
     if not isinstance(error, drf.APIException):
         return None
-    messages = list(_flat(error.detail))
+    messages = list(messages_in(error.detail))
     body = {"detail": " ".join(messages), "code": messages[0].code if messages else "error"}
     response = Response(body, error.status_code)
     if challenge := getattr(error, "auth_header", None):
@@ -39,7 +39,7 @@ def _as_api_error(error: Exception) -> Exception:
     if isinstance(error, Http404):
         return drf.NotFound()
     if isinstance(error, django.PermissionDenied):
-        return drf.PermissionDenied()
+        return drf.PermissionDenied(str(error) or None)
     if isinstance(error, MissingKey):
         message = _("A stored secret cannot be decrypted. Ask the site's operator for help.")
         return Refusal(409, message, "missing_key")
@@ -52,9 +52,9 @@ def _as_api_error(error: Exception) -> Exception:
     return error
 
 
-def _flat(detail: Any) -> Iterator[drf.ErrorDetail]:
+def messages_in(detail: Any) -> Iterator[drf.ErrorDetail]:
     if isinstance(detail, str):
         yield drf.ErrorDetail(detail, getattr(detail, "code", None) or "error")
     else:
         for item in detail.values() if isinstance(detail, dict) else detail:
-            yield from _flat(item)
+            yield from messages_in(item)

@@ -1,25 +1,42 @@
 """Serializer parts that the host's DRF settings cannot change."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 from rest_framework import ISO_8601, serializers
+from rest_framework.fields import SkipField
 
+from django_webhooks.api.errors import messages_in
 from django_webhooks.api.moments import parse_moment
 from django_webhooks.conf import conf
 from django_webhooks.models import Status
 from django_webhooks.profiles import MeuPedido, Typedit
 
+FieldErrors = dict[str, list[str]]
+
 
 class Body(serializers.Serializer[Any]):
-    def to_internal_value(self, data: Any) -> Any:
+    def read(self, given: Mapping[str, Any]) -> tuple[dict[str, Any], FieldErrors]:
+        """Unlike `is_valid`, it keeps the good fields, so that their values can be checked too."""
+        values = {}
         # Ignoring a misspelt field would report a change that was never made.
-        if unknown := [name for name in data if name not in self.fields]:
-            message = _("This field cannot be sent here.")
-            raise serializers.ValidationError(dict.fromkeys(unknown, message))
-        return super().to_internal_value(data)
+        errors = {
+            name: [_("This field cannot be sent here.")]
+            for name in given.keys() - self.fields.keys()
+        }
+        for name, field in self.fields.items():
+            try:
+                values[name] = field.run_validation(given.get(name, serializers.empty))
+            except SkipField:
+                pass
+            except serializers.ValidationError as error:
+                errors[name] = list(messages_in(error.detail))
+            except ValidationError as error:
+                errors[name] = error.messages
+        return values, errors
 
 
 class Instant(serializers.DateTimeField):
@@ -27,13 +44,15 @@ class Instant(serializers.DateTimeField):
         super().__init__(format=ISO_8601, default_timezone=UTC, **options)
 
 
-class RangeEnd(Instant):
+class Moment(Instant):
+    """As `parse_moment` reads it. Only in `since` does a bare date mean the start of its day."""
+
     def to_internal_value(self, value: Any) -> datetime:
-        return parse_moment(value if isinstance(value, str) else "", is_end=self.source == "until")
+        return parse_moment(value if isinstance(value, str) else "", is_end=self.source != "since")
 
 
 class Word(serializers.CharField):
-    """One of a set of words, which the schema lists under `name`. The core does the checking."""
+    """One of a set of words, which the schema lists under `name`. The verb checks it."""
 
     def __init__(self, name: str, words: Callable[[], Iterable[str]], **options: Any) -> None:
         super().__init__(**options)

@@ -12,14 +12,22 @@ from rest_framework.filters import BaseFilterBackend
 from rest_framework.request import Request
 
 from django_webhooks import registry
+from django_webhooks.access import Actor
+from django_webhooks.access.choosing import with_key
 from django_webhooks.api.fields import delivery_statuses
 from django_webhooks.api.moments import parse_moment
-from django_webhooks.api.tenancy import find_tenant
-from django_webhooks.tenants import Scope
 from django_webhooks.transport import Reason
 
 # Read by the paginator, or sent out of habit by DRF and OAuth 2.0 clients.
 OTHER_PARAMETERS = {"cursor", "page_size", "format", "access_token"}
+
+
+def query_of(request: Request) -> dict[str, str]:
+    """The parameters of a GET that is no list. A blank one is left out, as in a list."""
+    if repeated := [name for name, values in request.GET.lists() if len(values) > 1]:
+        raise ValidationError(dict.fromkeys(repeated, _("Give this only once.")))
+    given = request.GET.dict().items()
+    return {name: value for name, value in given if value and name not in OTHER_PARAMETERS}
 
 
 class MomentField(forms.CharField):
@@ -58,10 +66,14 @@ def _filter(form_field: type[forms.Field], **options: Any) -> Any:
     return filter_
 
 
-def _subscription() -> Any:
+def _id(help_text: str, **options: Any) -> Any:
     return _filter(
-        forms.IntegerField, min_value=1, max_value=2**63 - 1, help_text="A subscription's id."
+        forms.IntegerField, min_value=1, max_value=2**63 - 1, help_text=help_text, **options
     )
+
+
+def _subscription(**options: Any) -> Any:
+    return _id("A subscription's id.", **options)
 
 
 def _type(path: str) -> Any:
@@ -73,7 +85,7 @@ def _reference(path: str) -> Any:
 
 
 class Filters(FilterSet):  # type: ignore[misc]
-    scope: Scope
+    actor: Actor
 
 
 class ResendFilters(Filters):
@@ -84,8 +96,12 @@ class TenantFilters(Filters):
     tenant = CharFilter(method="of_tenant", strip=False, help_text="A tenant's key.")
 
     def of_tenant(self, rows: Any, name: str, key: str) -> Any:
-        tenant = find_tenant(self.scope.tenants, key)
+        tenant = with_key(self.actor.tenants(), key)
         return rows.filter(tenant=tenant) if tenant else rows.none()
+
+
+class HistoryFilters(TenantFilters):
+    subscription = _subscription(field_name="subscription_id")
 
 
 class TimelineFilters(TenantFilters):
@@ -118,6 +134,11 @@ class DeliveryFilters(TimelineFilters):
     event = UUIDFilter(help_text="An event's id.")
     type = _type("event__type")
     reference = _reference("event__reference")
+    resend = _id("A bulk resend's id.", method="of_resend")
+
+    def of_resend(self, rows: Any, name: str, pk: int) -> Any:
+        job = self.actor.resends().filter(pk=pk).first()
+        return rows & job.deliveries() if job else rows.none()
 
 
 class AttemptFilters(TimelineFilters):
@@ -139,7 +160,7 @@ class StrictFilters(BaseFilterBackend):
         if view.action != "list":
             return queryset
         filters = view.filterset_class(request.GET, queryset)
-        filters.scope = view.scope
+        filters.actor = view.actor
         errors = dict(filters.errors)
         for name, values in request.GET.lists():
             if name not in filters.filters and name not in OTHER_PARAMETERS:

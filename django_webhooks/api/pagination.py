@@ -5,7 +5,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
-from drf_spectacular.plumbing import append_meta
+from drf_spectacular.settings import spectacular_settings
 from rest_framework import serializers
 from rest_framework.exceptions import NotFound
 from rest_framework.pagination import Cursor, CursorPagination
@@ -39,7 +39,9 @@ class Pages(CursorPagination):
         return cursor
 
     def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
-        # DRF's own says `nullable`, which OpenAPI 3.1 does not have.
-        link = append_meta({"type": "string", "format": "uri"}, {"nullable": True})
+        link: dict[str, Any] = {"type": "string", "format": "uri", "nullable": True}
+        # This also goes in the host's own document, and OpenAPI 3.1 has no `nullable`.
+        if not spectacular_settings.OAS_VERSION.startswith("3.0"):
+            link = {"type": ["string", "null"], "format": "uri"}
         members = {"next": link, "previous": link, "results": schema}
         return {"type": "object", "properties": members, "required": list(members)}

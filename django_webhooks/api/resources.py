@@ -18,7 +18,7 @@ from rest_framework.serializers import (
 )
 
 from django_webhooks.api.fields import Instant, Word, delivery_statuses
-from django_webhooks.models import Attempt, Mode, State, Subscription
+from django_webhooks.models import ActorKind, Attempt, Mode, Role, State, Subscription
 from django_webhooks.subscriptions import MASK
 from django_webhooks.transport import Reason
 
@@ -49,9 +49,14 @@ class WebhookSubscription(Resource):
     tenant = CharField(source="tenant.key")
     profile = CharField()
     description = CharField()
-    url = CharField(source="masked_url", help_text="With its user and password masked.")
+    url = SerializerMethodField(
+        help_text="With its user and password masked. Only the origin, unless you may change it."
+    )
     mode = Word("WebhookMode", lambda: Mode.values)
     events = ListField(child=CharField())
+    unmatched_events = ListField(
+        child=CharField(), help_text="Those of `events` that match no event type any more."
+    )
     headers = SerializerMethodField(help_text="The extra headers, with their values masked.")
     max_in_flight = IntegerField()
     rate_limit = IntegerField(allow_null=True)
@@ -62,6 +67,9 @@ class WebhookSubscription(Resource):
     state = Word("WebhookState", lambda: State.values, source="endpoint.state")
     health = WebhookHealth(source="endpoint")
     created_at = Instant()
+
+    def get_url(self, subscription: Subscription) -> str:
+        return str(self.context["view"].actor.url_of(subscription))
 
     def get_headers(self, subscription: Subscription) -> dict[str, str]:
         return dict.fromkeys(subscription.header_names, MASK)
@@ -100,11 +108,28 @@ class WebhookCount(Resource):
     count = IntegerField(help_text="How many deliveries were affected.")
 
 
+class WebhookRecovered(WebhookCount):
+    resend = IntegerField(help_text="The bulk resend to follow under `resends/`.")
+
+
+class WebhookMissing(Resource):
+    total = IntegerField(help_text="How many `resend-failed/` would send with the same values.")
+    failed = IntegerField(help_text="Of the total: they used up their attempts.")
+    waiting = IntegerField(help_text="Of the total: they wait on a paused or disabled URL.")
+    cleared = IntegerField(help_text="Of the total: they were taken off the queue.")
+    dismissed = IntegerField(
+        help_text="Left out, as the queue was cleared after they went missing."
+    )
+    oldest = Instant(allow_null=True)
+    newest = Instant(allow_null=True)
+
+
 class WebhookEventSummary(Resource):
     id = UUIDField()
     tenant = CharField(source="tenant.key")
     type = CharField()
     reference = CharField(help_text="The id of what the event is about, in lower case.")
+    subject = CharField(allow_null=True, help_text="What the site's own screens call that.")
     size = IntegerField(help_text="Of its data, in bytes.")
     created_at = Instant()
 
@@ -122,6 +147,7 @@ class WebhookDelivery(Resource):
     event = UUIDField(source="event_id")
     type = CharField(source="event.type")
     reference = CharField(source="event.reference")
+    subject = CharField(source="event.subject", allow_null=True)
     status = Word("WebhookDeliveryStatus", delivery_statuses, source="state")
     is_test = BooleanField()
     attempt_count = IntegerField()
@@ -138,12 +164,13 @@ class WebhookAttempt(Resource):
     delivery = UUIDField(source="delivery.uuid")
     event = UUIDField(source="delivery.event_id")
     number = IntegerField()
-    url = CharField(source="masked_url")
+    url = CharField(source="masked_url", help_text="Only the origin.")
     started_at = Instant()
     duration_ms = IntegerField()
     succeeded = BooleanField()
     status_code = IntegerField(allow_null=True)
     reason = Word("WebhookAttemptReason", lambda: Reason.values)
+    phase = CharField(allow_null=True, help_text="Where a failed attempt's time went.")
     explanation = CharField(source="get_reason_display")
     advice = SerializerMethodField(help_text="What to try.")
     detail = CharField()
@@ -156,12 +183,74 @@ class WebhookAttempt(Resource):
 class WebhookResend(Resource):
     id = IntegerField()
     subscription = IntegerField(source="subscription_id")
-    since = Instant()
+    since = Instant(allow_null=True)
     until = Instant()
-    total = IntegerField(help_text="How many failed deliveries it found.")
+    total = IntegerField(help_text="How many missing deliveries it found.")
     queued = IntegerField(help_text="How many of them are back on the queue.")
     created_at = Instant()
-    finished_at = Instant(allow_null=True)
+    finished_at = Instant(allow_null=True, help_text="When the last one was queued.")
+
+
+class WebhookProgress(Resource):
+    arrived = IntegerField(help_text="By push or by polling.")
+    failed = IntegerField()
+    waiting = IntegerField()
+    stopped = BooleanField(help_text="What waits is held by a paused or disabled URL.")
+    done = BooleanField(help_text="None waits.")
+
+
+class WebhookResendWithProgress(WebhookResend):
+    progress = WebhookProgress()
+
+
+class WebhookHistoryEntry(Resource):
+    id = IntegerField()
+    tenant = CharField(source="tenant.key")
+    subscription = IntegerField(source="subscription_id", allow_null=True)
+    action = CharField(help_text="Such as `created` or `rotated_secret`.")
+    message = CharField()
+    actor_kind = Word("WebhookActorKind", lambda: ActorKind.values)
+    actor_name = CharField()
+    via = CharField(help_text="`admin`, `portal`, `api`, or empty.")
+    created_at = Instant()
+
+
+class WebhookToken(Resource):
+    id = IntegerField()
+    tenant = CharField(source="tenant.key")
+    name = CharField()
+    role = Word("WebhookRole", lambda: Role.values)
+    created_by = CharField()
+    created_at = Instant()
+    expires_at = Instant(allow_null=True)
+
+
+class WebhookApiKey(WebhookToken):
+    hint = CharField(help_text="The secret's last characters.")
+    last_used_at = Instant(allow_null=True, help_text="To within a minute.")
+
+
+class WebhookCreatedApiKey(WebhookApiKey):
+    secret = CharField(allow_null=True, help_text="Shown this once: null if the POST is repeated.")
+
+
+class WebhookPortalLink(WebhookToken):
+    opened_at = Instant(allow_null=True, help_text="From then on, `expires_at` is its session's.")
+
+
+class WebhookCreatedPortalLink(WebhookPortalLink):
+    url = CharField(allow_null=True, help_text="Shown this once: null if the POST is repeated.")
+
+
+class WebhookProfileInfo(Resource):
+    name = CharField()
+    description = CharField()
+    polling = BooleanField()
+    guide = CharField(allow_null=True, help_text="The URL of its guide, if the site serves one.")
+
+    def get_fields(self) -> dict[str, Any]:
+        # As an attribute, this field would hide the serializer's own `label`.
+        return {**super().get_fields(), "label": CharField()}
 
 
 class WebhookEventType(Resource):

@@ -9,13 +9,18 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from django_webhooks import deliveries, subscriptions
+from django_webhooks.access import verbs
+from django_webhooks.access.operations import CHANGE, RESEND
 from django_webhooks.api import bodies, resources
 from django_webhooks.api.base import Endpoints, Handler, operation
 from django_webhooks.api.filters import TenantFilters
-from django_webhooks.api.tenancy import owner
 from django_webhooks.models import Subscription
 
-CHANGE = "change_subscription"
+NEW_SUBSCRIPTIONS = {
+    # The name is reserved and never resolves, so the sample sends nobody's data anywhere.
+    "Webhook": {"url": "https://receiver.example/webhooks", "description": "Trying the API"},
+    "Polling, where the profile has it": {"mode": "POLLING", "description": "Trying the API"},
+}
 
 
 def verb(path: str) -> Callable[[Handler], Handler]:
@@ -28,7 +33,7 @@ class SubscriptionEndpoints(Endpoints):
     filterset_class = TenantFilters
 
     def get_queryset(self) -> QuerySet[Subscription]:
-        return self.scope.subscriptions().select_related("tenant", "endpoint")
+        return self.actor.subscriptions(self.to_see).select_related("tenant", "endpoint")
 
     @operation("view_subscription", returns=resources.WebhookSubscription)
     def list(self, request: Request, **path: str) -> Response:
@@ -45,22 +50,23 @@ class SubscriptionEndpoints(Endpoints):
         takes=bodies.WebhookNewSubscription,
         returns=resources.WebhookCreatedSubscription,
         status=201,
+        samples=NEW_SUBSCRIPTIONS,
     )
     def create(self, request: Request, **path: str) -> Response:
         """Create a subscription.
 
         Keep `secret` and `client_secret`: no later response has them.
         """
-        options = self.read_body()
-        tenant = owner(request.user, options.pop("tenant", None))
-        made = subscriptions.subscribe(tenant=tenant, self_service=True, **options)
-        self.history.created(made.subscription)
+        options, refused = self.read_fields()
+        made = verbs.subscribe(self.actor, errors=refused, **options)
+        self.tenant_id = made.subscription.tenant_id
         return self._show(made.subscription, secret=made.secret, client_secret=made.client_secret)
 
     @operation(
         CHANGE,
         takes=bodies.WebhookSubscriptionChanges,
         returns=resources.WebhookChangedSubscription,
+        samples={"Rename": {"description": "Trying the API"}},
     )
     def partial_update(self, request: Request, **path: str) -> Response:
         """Change a subscription.
@@ -68,9 +74,9 @@ class SubscriptionEndpoints(Endpoints):
         In a profile that ties the secret to the URL, sending `url` replaces the secret at once,
         even if the URL is the same.
         """
-        subscription, changes = self._target()
-        changed = subscriptions.update(subscription, **changes)
-        self.history.changed(subscription, changes, changed)
+        subscription = self.get_object()
+        changes, refused = self.read_fields()
+        changed = verbs.update(self.actor, subscription, errors=refused, **changes)
         return self._show(
             subscription, secret=changed.secret, dropped_headers=changed.dropped_headers
         )
@@ -81,9 +87,7 @@ class SubscriptionEndpoints(Endpoints):
 
         Nothing more is sent, and its polling tokens stop working.
         """
-        subscription = self._subject()
-        subscriptions.delete(subscription)
-        self.history.deleted(subscription)
+        verbs.delete(self.actor, self._subject())
         return Response(status=204)
 
     @verb("pause")
@@ -94,8 +98,7 @@ class SubscriptionEndpoints(Endpoints):
         Events are still stored, and go out on resuming.
         """
         subscription = self._subject()
-        subscriptions.pause(subscription)
-        self.history.paused(subscription)
+        verbs.pause(self.actor, subscription)
         return self.answer(subscription)
 
     @verb("resume")
@@ -103,8 +106,7 @@ class SubscriptionEndpoints(Endpoints):
     def resume(self, request: Request, **path: str) -> Response:
         """Resume."""
         subscription = self._subject()
-        subscriptions.resume(subscription)
-        self.history.resumed(subscription)
+        verbs.resume(self.actor, subscription)
         return self.answer(subscription)
 
     @verb("reactivate")
@@ -115,8 +117,7 @@ class SubscriptionEndpoints(Endpoints):
         Lifts a disabling and zeroes the failure count. What is queued goes out.
         """
         subscription = self._subject()
-        subscriptions.reactivate(subscription)
-        self.history.reactivated(subscription)
+        verbs.reactivate(self.actor, subscription)
         return self.answer(subscription)
 
     @verb("clear-queue")
@@ -126,39 +127,44 @@ class SubscriptionEndpoints(Endpoints):
 
         Reactivates, and takes the backlog off the push queue. It can still be polled and resent.
         """
-        subscription = self._subject()
-        count = subscriptions.clear_queue(subscription)
-        self.history.cleared_queue(subscription, count)
-        return self.answer({"count": count})
+        return self.answer({"count": verbs.clear_queue(self.actor, self._subject())})
 
-    @verb("reactivate-and-resend")
-    @operation(CHANGE, "resend_delivery", returns=resources.WebhookCount)
-    def reactivate_and_resend(self, request: Request, **path: str) -> Response:
-        """Reactivate and resend.
+    @action(detail=True)
+    @operation("view_delivery", takes=bodies.WebhookRecovery, returns=resources.WebhookMissing)
+    def missing(self, request: Request, **path: str) -> Response:
+        """Count what is missing.
 
-        Pushes all that has been neither delivered nor acknowledged.
+        These reached the consumer by neither push nor polling, and will not by themselves.
         """
-        subscription = self._subject()
-        count = subscriptions.reactivate_and_resend(subscription)
-        self.history.reactivated_and_resent(subscription, count)
-        return self.answer({"count": count})
+        subscription, options = self._target()
+        return self.answer(deliveries.missing(subscription, **options))
 
     @verb("resend-failed")
     @operation(
-        "resend_delivery",
-        takes=bodies.WebhookTimeRange,
-        returns=resources.WebhookResend,
+        RESEND,
+        takes=bodies.WebhookRecovery,
+        returns=resources.WebhookResendWithProgress,
         status=202,
+        samples={"All that is missing": {"dismissed": False, "reactivate": False}},
     )
     def resend_failed(self, request: Request, **path: str) -> Response:
-        """Resend all that failed in a time range.
+        """Resend what is missing.
 
-        It runs in the background. Read its progress under `resends/`.
+        It sends what `missing/` counts, in the background. Follow it under `resends/`.
+        `reactivate` also needs the permission `change_subscription`.
         """
-        subscription, time_range = self._target()
-        job = deliveries.resend_failed(subscription, **time_range)
-        self.history.resent_failed(job)
-        return self.answer(job)
+        subscription, options = self._target()
+        return self.answer(verbs.resend_failed(self.actor, subscription, **options))
+
+    @verb("reactivate-and-resend")
+    @operation(CHANGE, RESEND, returns=resources.WebhookRecovered)
+    def reactivate_and_resend(self, request: Request, **path: str) -> Response:
+        """Reactivate and resend.
+
+        The same as `resend-failed/` with `reactivate` and no range.
+        """
+        job = verbs.resend_failed(self.actor, self._subject(), reactivate=True)
+        return self.answer({"count": job.total, "resend": job.pk})
 
     @verb("test")
     @operation(
@@ -172,21 +178,22 @@ class SubscriptionEndpoints(Endpoints):
 
         It gets one attempt, which leaves the subscription's health alone.
         """
-        subscription = self._subject()
-        delivery = deliveries.send_test(subscription)
-        self.history.sent_test(subscription)
-        return self.answer(delivery)
+        return self.answer(verbs.send_test(self.actor, self._subject()))
 
     @verb("rotate-secret")
-    @operation(CHANGE, takes=bodies.WebhookRotation, returns=resources.WebhookSecret)
+    @operation(
+        CHANGE,
+        takes=bodies.WebhookRotation,
+        returns=resources.WebhookSecret,
+        samples={"With the profile's overlap": {"revoke": False}},
+    )
     def rotate_secret(self, request: Request, **path: str) -> Response:
         """Rotate the secret.
 
         Where the secret is the tenant's, it changes for all of `subscriptions`.
         """
         subscription, options = self._target()
-        secret = subscriptions.rotate_secret(subscription, **options)
-        self.history.rotated_secret(subscription)
+        secret = verbs.rotate_secret(self.actor, subscription, **options)
         return self._show_secret(subscription, secret)
 
     @verb("reveal-secret")
@@ -197,8 +204,7 @@ class SubscriptionEndpoints(Endpoints):
         Only for profiles in which a tenant has one secret. The history records who asked.
         """
         subscription = self._subject()
-        secret = subscriptions.reveal_secret(subscription)
-        self.history.revealed_secret(subscription)
+        secret = verbs.reveal_secret(self.actor, subscription)
         return self._show_secret(subscription, secret)
 
     @verb("rotate-credentials")
@@ -208,10 +214,7 @@ class SubscriptionEndpoints(Endpoints):
 
         Tokens issued under the old ones stop working.
         """
-        subscription = self._subject()
-        credentials = subscriptions.rotate_credentials(subscription)
-        self.history.rotated_credentials(subscription)
-        return self.answer(credentials)
+        return self.answer(verbs.rotate_credentials(self.actor, self._subject()))
 
     def _target(self) -> tuple[Subscription, dict[str, Any]]:
         return self.get_object(), self.read_body()
@@ -220,7 +223,7 @@ class SubscriptionEndpoints(Endpoints):
         return self._target()[0]
 
     def _show(self, subscription: Subscription, **outcome: object) -> Response:
-        shown = resources.WebhookSubscription(subscription).data
+        shown = resources.WebhookSubscription(subscription, context={"view": self}).data
         return Response({**shown, **outcome}, self.operation.status)
 
     def _show_secret(self, subscription: Subscription, secret: str) -> Response:

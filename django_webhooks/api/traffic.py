@@ -1,4 +1,4 @@
-"""What was emitted and what became of it: events, deliveries, attempts and bulk resends.
+"""What was emitted and what became of it: events, deliveries, attempts, resends and history.
 
 Related rows are prefetched, not joined, so that each list stays a walk along one index.
 """
@@ -10,10 +10,10 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from django_webhooks import deliveries
+from django_webhooks.access import verbs
 from django_webhooks.api import filters, resources
 from django_webhooks.api.base import Endpoints, operation
-from django_webhooks.models import Attempt, BulkResend, Delivery, Event, Subscription
+from django_webhooks.models import Attempt, AuditEntry, BulkResend, Delivery, Event, Subscription
 
 
 class EventEndpoints(Endpoints):
@@ -22,8 +22,8 @@ class EventEndpoints(Endpoints):
     id_type = UUID
 
     def get_queryset(self) -> QuerySet[Event]:
-        events = self.scope.events().prefetch_related("tenant")
-        return events if self.detail else events.defer("payload")
+        events = self.actor.events().prefetch_related("tenant")
+        return events if self.detail else events.defer("payload", "other_payloads")
 
     @operation("view_event", returns=resources.WebhookEventSummary)
     def list(self, request: Request, **path: str) -> Response:
@@ -43,9 +43,9 @@ class DeliveryEndpoints(Endpoints):
     id_type = UUID
 
     def get_queryset(self) -> QuerySet[Delivery]:
-        events = Event.objects.only("type", "reference")
+        events = Event.objects.only("type", "reference", "subject")
         owners = Subscription.objects.select_related("tenant", "endpoint")
-        rows = self.scope.deliveries().prefetch_related(Prefetch("event", events))
+        rows = self.actor.deliveries(self.to_see).prefetch_related(Prefetch("event", events))
         return rows.prefetch_related(Prefetch("subscription", owners))
 
     @operation("view_delivery", returns=resources.WebhookDelivery)
@@ -67,8 +67,7 @@ class DeliveryEndpoints(Endpoints):
         """
         delivery = self.get_object()
         self.read_body()
-        deliveries.resend([delivery])
-        self.history.resent([delivery])
+        verbs.resend(self.actor, [delivery])
         return self.answer(self.get_object())
 
 
@@ -78,7 +77,7 @@ class AttemptEndpoints(Endpoints):
     id_type = UUID
 
     def get_queryset(self) -> QuerySet[Attempt]:
-        return self.scope.attempts().prefetch_related("delivery")
+        return self.actor.attempts().prefetch_related("delivery")
 
     @operation("view_attempt", returns=resources.WebhookAttempt)
     def list(self, request: Request, **path: str) -> Response:
@@ -96,14 +95,30 @@ class ResendEndpoints(Endpoints):
     filterset_class = filters.ResendFilters
 
     def get_queryset(self) -> QuerySet[BulkResend]:
-        return BulkResend.objects.filter(subscription__in=self.scope.subscriptions())
+        return self.actor.resends()
 
     @operation("view_delivery", returns=resources.WebhookResend)
     def list(self, request: Request, **path: str) -> Response:
         """List bulk resends."""
         return self.page()
 
-    @operation("view_delivery", returns=resources.WebhookResend)
+    @operation("view_delivery", returns=resources.WebhookResendWithProgress)
     def retrieve(self, request: Request, **path: str) -> Response:
         """Read the progress of a bulk resend."""
         return self.answer(self.get_object())
+
+
+class HistoryEndpoints(Endpoints):
+    title = "access"
+    filterset_class = filters.HistoryFilters
+
+    def get_queryset(self) -> QuerySet[AuditEntry]:
+        return self.actor.history().prefetch_related("tenant")
+
+    @operation("view_subscription", returns=resources.WebhookHistoryEntry)
+    def list(self, request: Request, **path: str) -> Response:
+        """List who did what.
+
+        Entries about members, API keys and portal links are shown to owners only.
+        """
+        return self.page()

@@ -6,26 +6,17 @@ from typing import IO, Any
 
 from django.utils.translation import gettext as _
 from rest_framework.exceptions import ParseError, ValidationError
-from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.parsers import BaseParser
 from rest_framework.renderers import BaseRenderer
 from rest_framework.utils.encoders import JSONEncoder
-
-from django_webhooks.api.errors import Refusal
-
-MAX_BODY_BYTES = 64 * 1024
 
 
 class Parser(BaseParser):
     media_type = "application/json"
 
     def parse(self, stream: IO[Any], media_type: Any = None, parser_context: Any = None) -> Any:
-        body = stream.read(MAX_BODY_BYTES + 1)
-        if len(body) > MAX_BODY_BYTES:
-            message = _("The body is larger than %d KiB.") % (MAX_BODY_BYTES // 1024)
-            raise Refusal(413, message, "too_large")
         try:
-            data = json.loads(body, object_pairs_hook=_without_repeats)
+            data = json.load(stream, object_pairs_hook=_without_repeats)
         except RecursionError:
             raise ParseError(_("The body is nested too deeply.")) from None
         except ValueError as error:
@@ -47,11 +38,6 @@ class Renderer(BaseRenderer):
             return b""
         # An error may name a field that holds a lone surrogate. This writes its JSON escape.
         return JSONEncoder(ensure_ascii=False).encode(data).encode(errors="backslashreplace")
-
-
-class AlwaysJson(DefaultContentNegotiation):
-    def select_renderer(self, request: Any, renderers: Any, format_suffix: Any = None) -> Any:
-        return renderers[0], renderers[0].media_type
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import pytest
 from django.contrib.auth.models import Permission, User
 from django.test import Client
 
-from django_webhooks import deliveries, subscribe
+from django_webhooks import access, deliveries, subscribe
 from django_webhooks.models import Attempt, Delivery, Status, Tenant, clock
 from tests.transport.conftest import Dns
 
@@ -44,7 +44,7 @@ class Api:
 
 
 @pytest.fixture(autouse=True)
-def _mounted(settings):
+def _mounted(settings, ping):
     settings.ROOT_URLCONF = "tests.api.urls"
 
 
@@ -78,6 +78,17 @@ def member(db):
 @pytest.fixture
 def api(member):
     return member("bakery")
+
+
+@pytest.fixture
+def keyed(db):
+    """Makes an API key, and returns its client."""
+
+    def keyed(tenant="bakery", role="manager", **options):
+        secret = access.create_api_key(tenant, role, **options).secret
+        return Api(headers={"Authorization": f"Bearer {secret}"}, enforce_csrf_checks=True)
+
+    return keyed
 
 
 @pytest.fixture

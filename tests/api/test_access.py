@@ -3,10 +3,17 @@
 import base64
 
 import pytest
-from django.contrib.admin.models import LogEntry
 
 from django_webhooks import subscriptions, urls
-from django_webhooks.models import BulkResend, Delivery, Endpoint, Event, Secret, Subscription
+from django_webhooks.models import (
+    AuditEntry,
+    BulkResend,
+    Delivery,
+    Endpoint,
+    Event,
+    Secret,
+    Subscription,
+)
 from tests.api.conftest import EVERYTHING, URL, VIEW, Api
 
 CHANGE = {"change_subscription"}
@@ -26,6 +33,9 @@ NEEDS = {
     "POST subscriptions/{id}/resend-failed/": {"resend_delivery"},
     "POST deliveries/{id}/resend/": {"resend_delivery"},
     "GET subscriptions": {"view_subscription"},
+    "GET subscriptions/{id}/missing/": {"view_delivery"},
+    "GET history": {"view_subscription"},
+    "GET profiles": {"view_subscription"},
     "GET tenants": {"view_subscription"},
     "GET event-types": {"view_subscription"},
     "GET source-addresses": {"view_subscription"},
@@ -39,6 +49,8 @@ BODIES = {
     "POST subscriptions/": {"tenant": "bakery", "url": URL},
     "PATCH subscriptions/{id}/": {"description": "Changed"},
     "POST subscriptions/{id}/resend-failed/": {"since": "2020-01-01"},
+    "POST api-keys/": {"tenant": "bakery"},
+    "POST portal-links/": {"tenant": "bakery"},
 }
 ROUTES = sorted(
     f"{method.upper()} {str(pattern.pattern).replace('(?P<id>[^/]+)', '{id}').strip('^$')}"
@@ -46,10 +58,12 @@ ROUTES = sorted(
     for method in pattern.callback.actions
     if method != "head"
 )
+# No Django permission opens these: they come with the owner's role.
+OWNERS_ONLY = ("api-keys", "portal-links")
 
 
 def stored():
-    tables = (Subscription, Endpoint, Secret, Event, Delivery, BulkResend, LogEntry)
+    tables = (Subscription, Endpoint, Secret, Event, Delivery, BulkResend, AuditEntry)
     return [list(table.objects.order_by("pk").values()) for table in tables]
 
 
@@ -69,10 +83,10 @@ def visit(failure, route):
     return lambda caller: caller.call(method, path, BODIES.get(route, b""))
 
 
-@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("route", [r for r in ROUTES if not r.split()[1].startswith(OWNERS_ONLY)])
 def test_a_route_serves_only_its_tenant_with_its_permission(route, visit, member):
     reads = route.startswith("GET")
-    needs = NEEDS[route.split("/")[0] if reads else route]
+    needs = NEEDS[route if route in NEEDS else route.split("/")[0]]
     before = stored()
 
     assert visit(Api()).status_code == 403
@@ -97,8 +111,8 @@ def test_a_route_serves_only_its_tenant_with_its_permission(route, visit, member
     response = visit(owner)
     assert 200 <= response.status_code < 300
     assert response["Cache-Control"] == "no-store"
-    assert LogEntry.objects.filter(user=owner.user).count() == (0 if reads else 1)
-    if reads and "results" in response.json():
+    assert AuditEntry.objects.filter(actor_id=owner.user.pk).count() == (0 if reads else 1)
+    if reads and "results" in response.json() and "history" not in route:
         assert len(response.json()["results"]) == 1
 
 

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 import schemathesis
 from django.core.handlers.wsgi import WSGIHandler
@@ -16,9 +19,12 @@ from schemathesis.specs.openapi.checks import (
     status_code_conformance,
 )
 
+import django_webhooks
+from django_webhooks import access
+from django_webhooks.api.annotations import Annotations
 from django_webhooks.api.document import build
 from django_webhooks.dispatch import deliver_due
-from django_webhooks.models import Attempt
+from django_webhooks.models import Attempt, PortalLink, Secret
 from tests.api.test_access import BODIES, ROUTES
 
 QUICK = settings(
@@ -39,7 +45,49 @@ def test_the_document_is_valid_openapi_31_with_no_warnings(api, capsys):
     assert document["openapi"] == "3.1.0"
     validate_schema(document)
     assert '"nullable"' not in api.get("schema/").text
-    assert spectacular_settings.OAS_VERSION == "3.0.3"
+    assert "[typedit](/docs/typedit/)" in document["info"]["description"]
+
+
+def test_the_hosts_schema_settings_are_neither_changed_nor_followed(monkeypatch):
+    plain, seen, get_tags = build()["paths"], set(), Annotations.get_tags
+
+    def spy(self):
+        seen.add((spectacular_settings.OAS_VERSION, spectacular_settings.TITLE))
+        return get_tags(self)
+
+    monkeypatch.setattr(Annotations, "get_tags", spy)
+    hosts = {
+        "TITLE": "The host's",
+        "SCHEMA_PATH_PREFIX": "/webhooks",
+        "SCHEMA_PATH_PREFIX_TRIM": True,
+        "PREPROCESSING_HOOKS": [lambda endpoints: []],
+    }
+    for name, value in hosts.items():
+        monkeypatch.setattr(spectacular_settings, name, value)
+    assert build()["paths"] == plain
+    assert seen == {("3.0.3", "The host's")}
+
+
+def test_no_module_imports_drf_spectaculars_internals():
+    sources = Path(django_webhooks.__file__).parent.rglob("*.py")
+    internals = re.compile(r"drf_spectacular\.(plumbing|drainage)")
+    assert [path.name for path in sources if internals.search(path.read_text())] == []
+
+
+@pytest.mark.parametrize("tenants", [["bakery"], ["bakery", "florist"]])
+def test_every_body_has_samples_that_work_and_revoke_no_secret(api, failure, tenants):
+    own = failure()
+    for tenant in tenants:
+        access.grant(api.user, tenant, "owner")
+    for path, methods in api.get("schema/").json()["paths"].items():
+        for method, described in methods.items():
+            if path.startswith("/webhooks/") and "requestBody" in described:
+                route = path.removeprefix("/webhooks/").format(id=own.subscription.pk)
+                samples = described["requestBody"]["content"]["application/json"]["examples"]
+                for sample in samples.values():
+                    response = api.call(method.upper(), route, sample["value"])
+                    assert response.status_code < 300, (path, response.json())
+    assert own.made.secret in [secret.value for secret in Secret.objects.of(own.subscription)]
 
 
 def test_it_has_every_route_and_polling_where_mounted():
@@ -80,7 +128,11 @@ def _one_connection():
 @pytest.mark.usefixtures("_one_connection")
 def test_generated_requests_meet_no_server_error_and_no_undocumented_answer(api, failure):
     shared, own = failure(profile="typedit"), failure("bakery")
+    access.grant(api.user, "bakery", "owner")
+    access.portal_url("bakery")
     ids = {
+        "api-keys": access.create_api_key("bakery").key.pk,
+        "portal-links": PortalLink.objects.get().pk,
         "events": own.event.pk,
         "deliveries": own.delivery.uuid,
         "attempts": own.attempt.pk,

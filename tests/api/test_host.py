@@ -31,13 +31,13 @@ def test_the_api_ignores_the_hosts_defaults_and_adds_no_schema_warning(package):
 
 
 def test_atomic_requests_holds_no_transaction_open_round_an_operation(api, monkeypatch):
-    depths, subscribe = [], subscriptions.subscribe
+    depths, subscribe = [], subscriptions.prepare_subscribe
 
     def spy(**options):
         depths.append(len(connection.atomic_blocks))
         return subscribe(**options)
 
     monkeypatch.setitem(connection.settings_dict, "ATOMIC_REQUESTS", True)
-    monkeypatch.setattr(subscriptions, "subscribe", spy)
+    monkeypatch.setattr(subscriptions, "prepare_subscribe", spy)
     assert api.post("subscriptions/", {"url": URL}).status_code == 201
     assert depths == [len(connection.atomic_blocks)]

@@ -2,11 +2,18 @@ import json
 import logging
 
 import pytest
-from django.contrib.admin.models import LogEntry
 
 from django_webhooks import subscriptions, tasks
 from django_webhooks.dispatch import deliver_due
-from django_webhooks.models import Delivery, Endpoint, Secret, Subscription, Tenant, clock
+from django_webhooks.models import (
+    AuditEntry,
+    Delivery,
+    Endpoint,
+    Secret,
+    Subscription,
+    Tenant,
+    clock,
+)
 from django_webhooks.profiles import Standard
 from tests.api.conftest import URL
 
@@ -40,7 +47,7 @@ def test_secrets_appear_only_in_the_response_that_made_them(api, caplog):
     assert subscriptions.authenticate_client(made["client_id"], made["client_secret"])
     assert (made["url"], made["headers"]) == ("https://***@shop.example/", {"X-Key": MASK})
     later = [api.get(path), api.get("subscriptions/"), api.patch(path, {"description": "Till"})]
-    seen = str([*(each.content for each in later), caplog.text, *LogEntry.objects.values()])
+    seen = str([*(each.content for each in later), caplog.text, *AuditEntry.objects.values()])
     for secret in (made["secret"], made["client_secret"], "hunter2", "k-9931"):
         assert secret not in seen
 
@@ -98,17 +105,17 @@ def test_revealing_a_tenants_secret_records_who_asked(api):
         "secret": first["secret"],
         "subscriptions": [first["id"], second["id"]],
     }
-    entry = LogEntry.objects.latest("pk")
-    assert (entry.user, entry.object_id) == (api.user, str(second["id"]))
-    assert "Revealed the secret" in entry.change_message
+    entry = api.get("history/", subscription=second["id"]).json()["results"][0]
+    assert (entry["actor_name"], entry["via"]) == (api.user.username, "api")
+    assert entry["message"] == "Revealed the secret."
 
 
 @pytest.mark.parametrize(("profile", "rotates"), [("standard", False), ("meupedido", True)])
 def test_the_history_says_rotated_only_where_saving_a_url_rotates(api, profile, rotates):
     _, path = create(api, profile=profile, mode="POLLING", url=None)
     assert api.patch(path, {"url": URL}).json()["secret"]
-    said = LogEntry.objects.latest("pk").change_message
-    assert said.startswith("API: Changed: url.")
+    said = " ".join(entry["message"] for entry in api.get("history/").json()["results"])
+    assert "Changed: URL." in said
     assert ("rotated" in said) is rotates
 
 
@@ -267,7 +274,7 @@ def test_a_bad_value_is_refused_by_field_and_changes_nothing(api, field, value):
     ("body", "status", "cause"),
     [
         (b"{", 400, "not valid JSON"),
-        (b'{"url": "\xe3"}', 400, "not valid JSON"),
+        (b'{"url": "\xe3"}', 400, "not valid text"),
         (b'{"rate_limit": ' + b"9" * 5000 + b"}", 400, "not valid JSON"),
         (b"null", 400, "JSON object"),
         (b"[" * 60_000, 400, "nested too deeply"),
@@ -292,8 +299,7 @@ def test_a_body_that_would_go_unread_is_refused(api):
     assert Secret.objects.count() == 1
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_what_people_type_and_save_gives_the_clean_result(api, ping, encoding):
+def test_what_people_type_and_save_gives_the_clean_result(api):
     body = {
         "url": " HTTPS://Shop.example/hook\n",
         "profile": " Standard",
@@ -301,5 +307,42 @@ def test_what_people_type_and_save_gives_the_clean_result(api, ping, encoding):
         "events": ["Test.Ping "],
         "description": "Pão 🧀",
     }
-    made = api.post("subscriptions/", json.dumps(body, ensure_ascii=False).encode(encoding)).json()
+    made = api.post(
+        "subscriptions/", json.dumps(body, ensure_ascii=False).encode("utf-8-sig")
+    ).json()
     assert [made[name] for name in body] == [URL, "standard", "BOTH", ["test.ping"], "Pão 🧀"]
+
+
+BAD = {
+    "url": "http://shop.example",
+    "events": ["typo"],
+    "max_in_flight": "x",
+    "rate_limit": 0,
+    "ur": 1,
+}
+
+
+@pytest.mark.parametrize("more", [{}, {"tenant": "florist"}])
+def test_all_bad_fields_of_a_new_subscription_are_reported_at_once(api, more):
+    assert api.post("subscriptions/", {**BAD, **more}).json().keys() == {*BAD, *more}
+
+
+@pytest.mark.parametrize("bad", [BAD, {"ur": 1}])
+def test_all_bad_fields_of_a_change_are_reported_at_once_and_nothing_is_saved(api, bad):
+    made, path = create(api)
+    assert api.patch(path, {**bad, "description": "Till"}).json().keys() == bad.keys()
+    assert api.get(path).json()["description"] == made["description"]
+
+
+def only_meupedido(tenant):
+    return ["meupedido"] if tenant.key == "bakery" else ["standard"]
+
+
+def test_a_tenant_is_offered_only_its_own_profiles(api, root, configure):
+    configure(PROFILES_FOR_TENANT=f"{__name__}.only_meupedido")
+    [offered] = api.get("profiles/").json()
+    assert (offered["name"], offered["guide"]) == ("meupedido", "http://testserver/docs/meupedido/")
+    assert {tuple(each["profiles"]) for each in api.get("event-types/").json()} == {("meupedido",)}
+    assert api.get("profiles/", tenant="florist").status_code == 400
+    assert [each["name"] for each in root.get("profiles/", tenant="florist").json()] == ["standard"]
+    assert len(root.get("profiles/").json()) == 3

@@ -7,8 +7,11 @@ from django.contrib.auth import get_user_model
 from django.core.management import call_command
 from django.test import Client
 
+import django_webhooks
+
 django.setup()
 call_command("migrate", verbosity=0)
+django_webhooks.EventType("order.paid")
 get_user_model().objects.create_superuser("operator", password="secret")
 basic = b64encode(b"operator:secret").decode()
 client = Client(headers={"Authorization": f"Basic {basic}", "Accept": "text/html"})
@@ -28,6 +31,12 @@ rows = client.get("/hooks/subscriptions/").json()["results"]
 assert [row["id"] for row in rows] == ids[::-1]
 assert abs(datetime.now(UTC) - datetime.fromisoformat(rows[0]["created_at"])) < timedelta(hours=1)
 assert client.get("/hooks/deliveries/?since=2020-01-01&status=failed").json()["results"] == []
+
+key = post("api-keys/", {"name": "ERP"}).json()["secret"]
+keyed = Client(headers={"Authorization": f"Bearer {key}"})
+assert keyed.generic("POST", "/hooks/subscriptions/1/pause/").status_code == 200
+assert keyed.get("/hooks/history/").json()["results"][0]["actor_name"] == "ERP"
+assert post("portal-links/", {}).json()["code"] == "no_portal"
 
 paths = client.get("/hooks/schema/").json()["paths"]
 assert "/subscriptions/" not in paths

@@ -1,0 +1,74 @@
+"""A POST that is repeated with the same `Idempotency-Key` gets the first response again."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.db import IntegrityError
+from django.utils.translation import gettext as _
+
+from django_webhooks.access import Actor
+from django_webhooks.api.errors import Refusal
+from django_webhooks.api.wire import Renderer
+from django_webhooks.encryption import decrypt, encrypt
+from django_webhooks.models import IdempotentRequest, database
+from django_webhooks.models.tenant import digest
+
+HEADER = "Idempotency-Key"
+MAX_KEY_LENGTH = 255
+
+
+def key_in(request: Any) -> str:
+    # The IETF draft puts the key in quotes, and most clients do not.
+    key = str(request.headers.get(HEADER, "")).strip().strip('"')
+    if len(key) > MAX_KEY_LENGTH:
+        message = _("The Idempotency-Key is longer than %d characters.") % MAX_KEY_LENGTH
+        raise Refusal(400, message, "idempotency_key_too_long")
+    return key
+
+
+@contextmanager
+def claim(actor: Actor, key: str, request: Any) -> Iterator[IdempotentRequest]:
+    """The key's row, which has a response if this is a repeat. An error frees the key.
+
+    The claim commits first, so that a repeat during the first request does not act too.
+    """
+    row = IdempotentRequest(
+        id=digest(str(actor.kind), actor.id, key),
+        fingerprint=digest(key, request.path, json.dumps(request.data, sort_keys=True)),
+    )
+    try:
+        with database.atomic():
+            if (old := IdempotentRequest.objects.expired().filter(pk=row.pk)).exists():
+                old.delete()
+            row.save(force_insert=True)
+    except IntegrityError:
+        yield _answered(row)
+        return
+    try:
+        yield row
+    except Exception:
+        row.delete()
+        raise
+
+
+def store(row: IdempotentRequest, tenant_id: int | None, body: object) -> None:
+    # It may hold a secret, which a client that lost the first response still needs.
+    row.tenant_id, row.encrypted_response = tenant_id, encrypt(Renderer().render(body).decode())
+    row.save()
+
+
+def stored_body(row: IdempotentRequest) -> Any:
+    return json.loads(decrypt(row.encrypted_response))
+
+
+def _answered(repeat: IdempotentRequest) -> IdempotentRequest:
+    first = IdempotentRequest.objects.filter(pk=repeat.pk).first()
+    if first and first.fingerprint != repeat.fingerprint:
+        message = _("This Idempotency-Key was used for a different request.")
+        raise Refusal(422, message, "idempotency_key_reused")
+    if not first or not first.encrypted_response:
+        message = _("The first request with this Idempotency-Key has not finished.")
+        raise Refusal(409, message, "idempotency_key_in_use")
+    return first
