@@ -7,12 +7,19 @@ from django_webhooks.encoding import InvalidEventData
 
 if TYPE_CHECKING:
     from django_webhooks.events import EventType
+    from django_webhooks.events.fields import ChangesField
+    from django_webhooks.events.muting import muted
     from django_webhooks.subscriptions import subscribe
 
-__all__ = ["EventType", "InvalidEventData", "subscribe"]
+__all__ = ["ChangesField", "EventType", "InvalidEventData", "muted", "subscribe"]
 
 # These need the models, which cannot be imported while Django reads settings.
-_HOMES = {"EventType": "events", "subscribe": "subscriptions"}
+_HOMES = {
+    "ChangesField": "events.fields",
+    "EventType": "events",
+    "muted": "events.muting",
+    "subscribe": "subscriptions",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -4,6 +4,8 @@ import json
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from itertools import chain
+from typing import Any
 from uuid import UUID
 
 from django.utils.duration import duration_iso_string
@@ -13,11 +15,15 @@ MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 32
 
 _CONTAINERS = (dict, list, tuple, Mapping)
-_PLAIN = frozenset({str, int, float, bool, type(None)})
+_PLAIN = frozenset({float, Decimal, UUID, datetime, type(None)})
 
 
 class InvalidEventData(ValueError):
     """Data that cannot be sent. The message names a cause and a path, never a value."""
+
+
+class _TooLarge(Exception):
+    pass
 
 
 def encode(data: object) -> str:
@@ -25,8 +31,11 @@ def encode(data: object) -> str:
     if not isinstance(data, _CONTAINERS) or isinstance(data, (list, tuple)):
         raise InvalidEventData(f"data must be a mapping, not {type(data).__name__}.")
     try:
+        _measure(data, 1, {})
         text = _to_json(data)
         size = len(text) if text.isascii() else len(text.encode())
+    except _TooLarge:
+        size = MAX_BYTES + 1
     except (TypeError, ValueError, OverflowError, RecursionError):
         size = None
     if size is None:
@@ -34,10 +43,7 @@ def encode(data: object) -> str:
         _raise_first_fault(data, "data", ())
         raise InvalidEventData("data cannot be encoded as JSON.")
     if size > MAX_BYTES:
-        raise InvalidEventData(f"data is {size:,} bytes as JSON; the limit is 1 MiB.")
-    # Each level opens a bracket, so most payloads need no walk at all.
-    if text.count("{") + text.count("[") > MAX_DEPTH and _is_too_deep(data):
-        _raise_first_fault(data, "data", ())
+        raise InvalidEventData("data is larger as JSON than the limit, 1 MiB.")
     return text
 
 
@@ -57,12 +63,12 @@ def _convert(value: object) -> object:
         return str(value)
     if isinstance(value, datetime):
         if value.utcoffset() is None:
-            return value.isoformat(timespec="seconds")
-        return value.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+            return value.isoformat()
+        return value.astimezone(UTC).isoformat().replace("+00:00", "Z")
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, time):
-        return value.isoformat(timespec="seconds")
+        return value.isoformat()
     if isinstance(value, timedelta):
         return duration_iso_string(value)
     if isinstance(value, Mapping):
@@ -75,19 +81,30 @@ _to_json = json.JSONEncoder(
 ).encode
 
 
-def _is_too_deep(data: object) -> bool:
-    level = [data]
-    for _ in range(MAX_DEPTH):
-        level = [
-            child
-            for parent in level
-            if isinstance(parent, _CONTAINERS)
-            for child in (parent if isinstance(parent, (list, tuple)) else parent.values())
-            if type(child) not in _PLAIN
-        ]
-        if not level:
-            return False
-    return any(isinstance(value, _CONTAINERS) for value in level)
+def _measure(container: Any, depth: int, known: dict[int, tuple[int, int, Any]]) -> tuple[int, int]:
+    """The least size as JSON, and the levels within. What is shared is walked once, so data that
+    would expand without bound is refused before it is encoded."""
+    if depth > MAX_DEPTH:
+        raise RecursionError
+    if id(container) not in known:
+        size, levels = len(container), 0
+        is_list = isinstance(container, (list, tuple))
+        for item in container if is_list else chain(container, container.values()):
+            if isinstance(item, str):
+                size += len(item)
+            elif isinstance(item, int):
+                size += item.bit_length() // 4
+            elif type(item) not in _PLAIN and isinstance(item, _CONTAINERS):
+                inner_size, inner_levels = _measure(item, depth + 1, known)
+                size, levels = size + inner_size, max(levels, inner_levels + 1)
+            if size > MAX_BYTES:
+                raise _TooLarge
+        # The container is kept so that no other can take its id.
+        known[id(container)] = size, levels, container
+    size, levels, _ = known[id(container)]
+    if depth + levels > MAX_DEPTH:
+        raise RecursionError
+    return size, levels
 
 
 def _raise_first_fault(value: object, path: str, ancestors: tuple[int, ...]) -> None:

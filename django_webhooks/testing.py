@@ -10,14 +10,17 @@ from typing import Any, NamedTuple, Self
 from unittest.mock import patch
 from uuid import UUID
 
+from django.db import connections
 from django.utils.datastructures import CaseInsensitiveMapping
 
 from django_webhooks import registry, tenants
 from django_webhooks.dispatch import deliver_due
 from django_webhooks.dispatch.job import Job
 from django_webhooks.dispatch.senders import Senders
-from django_webhooks.events import emitting
-from django_webhooks.models import Delivery, Endpoint, Event, clock, database
+from django_webhooks.events import emitting, failures
+from django_webhooks.events.bindings import pending
+from django_webhooks.models import Delivery, Endpoint, Event, clock
+from django_webhooks.models.sql.outbox import NewEvent
 from django_webhooks.transport import Client, Outcome, Reason, Target, clean_url
 from django_webhooks.transport.addresses import Address
 from django_webhooks.transport.outcome import Failure
@@ -61,9 +64,10 @@ class Sandbox:
         self._patches = ExitStack()
 
     def __enter__(self) -> Self:
-        self._real_store = emitting.store
+        self._real_write = emitting.write
         for replacement in (
-            patch.object(emitting, "store", self._store),
+            patch.object(emitting, "write", self._write),
+            patch.object(failures, "report", _raise),
             patch.object(Client, "post", self.post),
             patch("django_webhooks.transport.urls.Resolver", _OfflineResolver),
             patch("django_webhooks.dispatch.dispatcher.Senders", _OneAtATime),
@@ -80,8 +84,8 @@ class Sandbox:
         """The events of a type or pattern, oldest first, without those that were rolled back."""
         pattern = type_ if isinstance(type_, str) else type_.name
         # A typo would otherwise prove that nothing was emitted.
-        if not any(registry.matches(name, [pattern]) for name in registry.declarations):
-            raise LookupError(f"No event type like {pattern!r} is declared.")
+        registry.require(pattern)
+        _store_owed_events()
         stored = Event.objects.in_bulk(list(self._tenant_keys))
         return [
             Emitted(stored[id_].type, stored[id_].data, key, id_)
@@ -129,6 +133,7 @@ class Sandbox:
     def deliver(self) -> list[Request]:
         """Makes the attempts that are due now."""
         before = len(self.requests)
+        _store_owed_events()
         deliver_due(client=self)
         return self.requests[before:]
 
@@ -157,22 +162,27 @@ class Sandbox:
         self.requests.append(Request(url, sent, body, outcome))
         return outcome
 
-    def _store(
-        self,
-        type_: registry.Declaration,
-        drafts: Sequence[emitting.Draft],
-        idempotency_digest: str | None = None,
-    ) -> list[Event]:
-        """Stores unwanted events too, so that rollbacks, rewrites and repeats work on them."""
-        events = self._real_store(type_, drafts, idempotency_digest)
-        if unwanted := [event for event in events if event._state.adding]:
-            for event in unwanted:
-                event.tenant_id = NO_TENANT
-            with database.atomic():
-                Event.objects.bulk_create(unwanted, batch_size=100)
-        for event, draft in zip(events, drafts, strict=True):
-            self._tenant_keys[event.id] = draft.tenant_key
-        return events
+    def _write(self, new: Sequence[NewEvent]) -> None:
+        """Stores unwanted events too, so that rollbacks and repeated keys work on them."""
+        for item in new:
+            if item.event.tenant_id is None:
+                item.event.tenant_id = NO_TENANT
+        self._real_write(new)
+        for item in new:
+            # One that is written again, with its deliveries, takes its final place in the order.
+            self._tenant_keys.pop(item.event.id, None)
+            self._tenant_keys[item.event.id] = item.tenant_key
+
+
+def _raise(type_: registry.Declaration, object_key: str, error: Exception) -> None:
+    raise error
+
+
+def _store_owed_events() -> None:
+    """For a test that looks from inside an `atomic()` block, before its commit has made them."""
+    for db in connections.all(initialized_only=True):
+        if pending.is_due(db):
+            pending.of(db).flush()
 
 
 class _OfflineResolver(Resolver):

@@ -1,13 +1,11 @@
-from collections import defaultdict
 from contextlib import ExitStack
 
 import pytest
 import trustme
-from django.db.models.signals import pre_delete
 
 from django_webhooks import EventType, registry
 from django_webhooks import subscribe as subscribe_for_real
-from django_webhooks.events import relations, saves
+from django_webhooks.events.bindings import binding
 from tests.support.cluster import Cluster
 from tests.support.receiver import Receiver
 
@@ -43,15 +41,12 @@ def receiver(ca, ca_path, configure):
 
 
 @pytest.fixture
-def declare(monkeypatch):
-    """`EventType`, whose declarations and model bindings end with the test."""
-    before = dict(registry.declarations)
-    for module in (saves, relations):
-        copies = {model: list(bound) for model, bound in module.bound.items()}
-        monkeypatch.setattr(module, "bound", defaultdict(list, copies))
-    monkeypatch.setattr(pre_delete, "receivers", list(pre_delete.receivers))
+def declare():
+    """`EventType`, whose declarations and bindings end with the test."""
+    before, bound = dict(registry.declarations), len(binding.bindings)
     yield EventType
-    pre_delete.sender_receivers_cache.clear()
+    del binding.bindings[bound:]
+    binding.covering.cache_clear()
     registry.declarations.clear()
     registry.declarations.update(before)
 

@@ -34,9 +34,9 @@ def nested(levels, wrap):
         (Decimal("1E+2"), "100"),
         (Decimal("1E+999999"), "1E+999999"),
         (date(2026, 4, 25), "2026-04-25"),
-        (time(14, 0, 5, 999), "14:00:05"),
+        (time(14, 0, 5, 999), "14:00:05.000999"),
         (timedelta(minutes=90), "P0DT01H30M00S"),
-        (datetime(2026, 4, 25, 14, 0, 0, 999999, UTC), "2026-04-25T14:00:00Z"),
+        (datetime(2026, 4, 25, 14, 0, 0, 999999, UTC), "2026-04-25T14:00:00.999999Z"),
         (datetime(2026, 4, 25, 23, tzinfo=timezone(timedelta(hours=-3))), "2026-04-26T02:00:00Z"),
         (datetime(2026, 4, 25, 14), "2026-04-25T14:00:00"),
         (UUID(int=1), "00000000-0000-0000-0000-000000000001"),
@@ -118,6 +118,20 @@ def test_the_size_limit_counts_utf8_bytes():
     assert len(encode({"a": "ã" * (room // 2)}).encode()) == MAX_BYTES
     assert "1 MiB" in refusal({"a": "ã" * (room // 2) + "x"})
     assert "1 MiB" in refusal({"a": "x" * (room + 1)})
+
+
+@pytest.mark.parametrize("leaf", [[], [1], ["x" * 1000], {"a": None}])
+def test_shared_references_that_would_expand_without_bound_are_refused(leaf):
+    assert "1 MiB" in refusal(nested(30, lambda value: [value, value] if value != 1 else leaf))
+
+
+def test_a_long_text_that_is_shared_is_refused_before_it_is_copied():
+    assert "1 MiB" in refusal({"a": ["x" * 500_000] * 500_000})
+
+
+def test_a_shared_list_counts_at_its_deepest_place():
+    shared = nested(20, lambda value: [value])
+    assert "deeper" in refusal({"first": shared, **nested(20, lambda v: [shared if v == 1 else v])})
 
 
 json_values = st.recursive(

@@ -99,7 +99,7 @@ def test_rolled_back_events_do_not_count(webhooks, ping, mode):
 
 
 @pytest.mark.usefixtures("either_audience")
-def test_a_rewritten_event_shows_its_last_state(webhooks, declare):
+def test_a_folded_event_shows_its_last_state(webhooks, declare):
     class Named(Serializer):
         name = CharField()
 

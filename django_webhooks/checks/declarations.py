@@ -1,18 +1,28 @@
-"""Event types that could reach nobody, and emails that could not be written."""
+"""Event types that could reach nobody or would send broken links, and missing email templates."""
 
+from collections.abc import Iterator
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.core import checks
+from django.core.files.storage import default_storage
 from django.template import TemplateDoesNotExist
 from django.template.loader import get_template
+from rest_framework.serializers import FileField, HyperlinkedRelatedField
+from rest_framework.settings import api_settings
 
 from django_webhooks import registry
 from django_webhooks.checks.setting import is_valid
 from django_webhooks.conf import conf
+from django_webhooks.events import bindings, paths, serializing
 from django_webhooks.maintenance import emails
 
 
 def check_event_types(**kwargs: Any) -> list[checks.CheckMessage]:
+    return [*_profile_problems(), *_binding_problems(), *_relative_urls()]
+
+
+def _profile_problems() -> list[checks.CheckMessage]:
     if not is_valid("PROFILES"):
         return []
     found: list[checks.CheckMessage] = []
@@ -35,6 +45,36 @@ def check_event_types(**kwargs: Any) -> list[checks.CheckMessage]:
                 )
             )
     return found
+
+
+def _binding_problems() -> Iterator[checks.CheckMessage]:
+    for problem in bindings.problems():
+        yield checks.Warning(problem, id="django_webhooks.W033")
+
+
+def _relative_urls() -> Iterator[checks.CheckMessage]:
+    if not is_valid("BASE_URL") or conf.base_url:
+        return
+    for type_ in registry.declarations.values():
+        if relative := [path for path, field in paths.fields_of(type_) if _needs_origin(field)]:
+            yield checks.Warning(
+                f"Event type {type_.name!r} sends {relative[0]!r} as a relative URL, which a "
+                "receiver cannot open.",
+                "Set WEBHOOKS['BASE_URL'] to the site's public origin.",
+                id="django_webhooks.W034",
+            )
+
+
+def _needs_origin(field: Any) -> bool:
+    item = serializing.item_of(field)
+    if not isinstance(item, FileField):
+        return isinstance(item, HyperlinkedRelatedField)
+    model = getattr(getattr(field.parent, "Meta", None), "model", None)
+    column = getattr(getattr(model, field.source, None), "field", None)
+    storage = getattr(column, "storage", default_storage)
+    # Storages that keep files elsewhere have no `base_url`, and make absolute URLs themselves.
+    is_local = not urlsplit(getattr(storage, "base_url", "//elsewhere") or "").netloc
+    return is_local and getattr(item, "use_url", api_settings.UPLOADED_FILES_USE_URL)
 
 
 def check_templates(**kwargs: Any) -> list[checks.CheckMessage]:

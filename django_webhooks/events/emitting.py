@@ -2,26 +2,32 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from functools import lru_cache
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db import IntegrityError
-
+from django_webhooks import registry
 from django_webhooks.conf import conf
 from django_webhooks.encoding import InvalidEventData, encode
+from django_webhooks.events import matching, search, versions
 from django_webhooks.models import Event, Status, clock, database
-from django_webhooks.models.event import MAX_REFERENCE_LENGTH
+from django_webhooks.models.delivery import Offer
 from django_webhooks.models.sql import notify, outbox
-from django_webhooks.models.tenant import digest
+from django_webhooks.models.sql.outbox import Listener, NewEvent, Subscriber
+from django_webhooks.models.subscription import Mode
 from django_webhooks.registry import Declaration
 
 # What one statement may carry, well under MySQL's packet limit.
 BATCH_ROWS = 2000
 BATCH_BYTES = 2 * 1024 * 1024
 
-
-class MissingTenant(InvalidEventData):
-    """The event type declares a tenant, and this data has none."""
+# How a delivery starts out, in each mode.
+_START: dict[str, tuple[Status, Offer]] = {
+    Mode.WEBHOOK: (Status.PENDING, Offer.STANDBY),
+    Mode.BOTH: (Status.PENDING, Offer.OPEN),
+    Mode.POLLING: (Status.POLLING, Offer.OPEN),
+}
 
 
 class Draft(NamedTuple):
@@ -30,10 +36,25 @@ class Draft(NamedTuple):
     tenant_key: str
     payload: str
     size: int
-    reference: str
+    about: search.About
+    # For an object of a type with versions: the payload of each. `payload` is then the newest's.
+    versions: Mapping[str, str] = {}
 
 
-def draft(type_: Declaration, tenant_key: str, data: Mapping[str, Any]) -> Draft:
+class Drafted(NamedTuple):
+    """The events of one change or one call: several if it has several tenants or items."""
+
+    type: Declaration
+    drafts: Sequence[Draft]
+    at: datetime
+
+
+def draft(
+    type_: Declaration,
+    tenant_key: str,
+    data: Mapping[str, Any],
+    about: search.About | None = None,
+) -> Draft:
     try:
         payload = encode(data)
         for name in type_.profiles or ():
@@ -42,79 +63,118 @@ def draft(type_: Declaration, tenant_key: str, data: Mapping[str, Any]) -> Draft
                 profile.check(type_.name, json.loads(payload))
     except InvalidEventData as error:
         raise InvalidEventData(f"{type_.name}: {error}") from error
-    return Draft(tenant_key, payload, len(payload.encode()), _reference(data))
+    return Draft(tenant_key, payload, len(payload.encode()), about or search.describe(data))
 
 
-def _reference(data: Mapping[str, Any]) -> str:
-    """The id of what the event is about: `id`, `orderId`, or else the first `…_id`."""
-    value = data.get("id", data.get("orderId"))
-    if value is None:
-        value = next((data[key] for key in data if str(key).endswith(("_id", "Id"))), None)
-    text = str(value).lower() if isinstance(value, str | int | UUID) else ""
-    return text[:MAX_REFERENCE_LENGTH] if text.isprintable() else ""
-
-
-def store(
-    type_: Declaration, drafts: Sequence[Draft], idempotency_digest: str | None = None
-) -> list[Event]:
+def store(type_: Declaration, drafts: Sequence[Draft]) -> list[Event]:
     """One event per draft. Those that nobody subscribes to are returned unsaved."""
-    if not drafts:
+    new = address([Drafted(type_, drafts, clock.now())])
+    write(new)
+    return [item.event for item in new]
+
+
+def store_in_order(events: Sequence[Drafted | NewEvent]) -> None:
+    addressed = iter(address([event for event in events if isinstance(event, Drafted)]))
+    new = []
+    for event in events:
+        new += [next(addressed) for _ in event.drafts] if isinstance(event, Drafted) else [event]
+    write(new)
+
+
+def address(changes: Sequence[Drafted], idempotency_digest: str | None = None) -> list[NewEvent]:
+    """Makes each draft's event, and finds who is owed it."""
+    keys = {draft.tenant_key for change in changes for draft in change.drafts}
+    if not keys:
         return []
-    audience = outbox.audience(type_, {draft.tenant_key for draft in drafts})
-    now = clock.now()
-    events, wanted = [], []
-    for id_, draft in zip(clock.new_ids(now.timestamp(), len(drafts)), drafts, strict=True):
-        subscribers = audience.by_tenant_key.get(draft.tenant_key)
-        tenant_id = subscribers[0].tenant_id if subscribers else None
-        event = Event(
+    audience = outbox.audience(keys)
+    new = []
+    for change in changes:
+        for event, draft in zip(unsaved(change), change.drafts, strict=True):
+            listeners = audience.by_tenant_key.get(draft.tenant_key, ())
+            subscribers = _subscribers(change.type, draft, listeners)
+            event.idempotency_digest = idempotency_digest
+            if subscribers:
+                event.tenant_id = listeners[0].tenant_id
+            if subscribers and draft.versions:
+                subscribers = _keep_taken_versions(event, draft, subscribers)
+            new.append(NewEvent(event, draft.tenant_key, subscribers, audience.now))
+    return new
+
+
+def _subscribers(
+    type_: Declaration, draft: Draft, listeners: Sequence[Listener]
+) -> list[Subscriber]:
+    found, parsed, profiles = [], {}, conf.profiles
+    for id_, _, profile, any_data, mode, patterns, filter_, pins in listeners:
+        if not (type_.fits(profile, any_data) and _chose(patterns, type_.name)):
+            continue
+        version = versions.taken(type_, pins and json.loads(pins)) if draft.versions else None
+        if filter_:
+            if version not in parsed:
+                parsed[version] = matching.parse(draft.versions.get(version or "", draft.payload))
+            if not matching.compiled(filter_)(parsed[version]):
+                continue
+        status, offer = _START[mode]
+        polled = profile not in profiles or profiles[profile].polling
+        found.append(Subscriber(id_, status, offer if polled else None, version))
+    return found
+
+
+@lru_cache(maxsize=4096)
+def _chose(patterns: str, name: str) -> bool:
+    return registry.matches(name, json.loads(patterns))
+
+
+def _keep_taken_versions(
+    event: Event, draft: Draft, subscribers: Sequence[Subscriber]
+) -> list[Subscriber]:
+    """The newest that is taken becomes the event's payload, and needs no mark on its deliveries."""
+    wanted = {subscriber.version for subscriber in subscribers}
+    taken = {name: payload for name, payload in draft.versions.items() if name in wanted}
+    event.size = max(len(payload.encode()) for payload in taken.values())
+    newest, event.payload = taken.popitem()
+    event.other_payloads = json.dumps(taken, ensure_ascii=False) if taken else None
+    return [each._replace(version=None) if each.version == newest else each for each in subscribers]
+
+
+def unsaved(change: Drafted) -> list[Event]:
+    ids = clock.new_ids(change.at.timestamp(), len(change.drafts))
+    return [
+        Event(
             id=UUID(id_),
-            tenant_id=tenant_id,
-            type=type_.name,
+            type=change.type.name,
             payload=draft.payload,
             size=draft.size,
-            reference=draft.reference,
-            idempotency_digest=idempotency_digest,
-            created_at=now,
+            created_at=change.at,
+            **draft.about._asdict(),
         )
-        events.append(event)
-        if subscribers:
-            wanted.append(outbox.NewEvent(event, subscribers))
-    if wanted:
-        # Only a repeated key is an error that the caller's transaction must survive.
-        with database.atomic(savepoint=idempotency_digest is not None):
-            for batch in _batches(wanted):
-                outbox.store(batch, audience.now)
-            notify.deliveries_queued(
-                subscriber.id
-                for subscribers in audience.by_tenant_key.values()
-                for subscriber in subscribers
-                if subscriber.status is Status.PENDING
-            )
-    return events
+        for id_, draft in zip(ids, change.drafts, strict=True)
+    ]
 
 
-def store_once(type_: Declaration, draft: Draft, idempotency_key: str) -> Event:
-    if not idempotency_key.strip():
-        raise ValueError("An idempotency key cannot be blank: every event would repeat the first.")
-    unique = digest(draft.tenant_key, type_.name, idempotency_key)
-    try:
-        return store(type_, [draft], unique)[0]
-    except IntegrityError:
-        return Event.objects.get(idempotency_digest=unique)
+def write(new: Sequence[NewEvent]) -> None:
+    wanted = [item for item in new if item.event.tenant_id is not None]
+    if not wanted:
+        return
+    # Only a repeated key is an error that the caller's transaction must survive.
+    first = wanted[0].event
+    with database.atomic(savepoint=first._state.adding and first.idempotency_digest is not None):
+        due_at = max(item.addressed_at for item in wanted)
+        for batch in _batches(wanted):
+            outbox.store(batch, due_at)
+        notify.deliveries_queued(
+            subscriber.id
+            for item in wanted
+            for subscriber in item.subscribers
+            if subscriber.status is Status.PENDING
+        )
 
 
-def rewrite(event: Event, draft: Draft) -> None:
-    """Replaces the data of an event whose transaction is still open."""
-    Event.objects.filter(pk=event.pk).update(
-        payload=draft.payload, size=draft.size, reference=draft.reference
-    )
-
-
-def _batches(new: Sequence[outbox.NewEvent]) -> Iterator[Sequence[outbox.NewEvent]]:
+def _batches(new: Sequence[NewEvent]) -> Iterator[Sequence[NewEvent]]:
     start = rows = size = 0
     for end, item in enumerate(new, 1):
         rows += len(item.subscribers)
-        size += item.event.size
+        size += item.event.size + len(item.event.other_payloads or "")
         if rows >= BATCH_ROWS or size >= BATCH_BYTES or end == len(new):
             yield new[start:end]
             start, rows, size = end, 0, 0

@@ -77,7 +77,9 @@ class Event(models.Model):
 
 
 def payload_for(payload: str, other_payloads: str | None, version: str | None) -> str:
-    return str(json.loads(other_payloads)[version]) if version and other_payloads else payload
+    if not (version and other_payloads):
+        return payload
+    return str(json.loads(other_payloads).get(version, payload))
 
 
 class EmitFailure(models.Model):
@@ -85,7 +87,7 @@ class EmitFailure(models.Model):
 
     type = models.CharField(primary_key=True, max_length=100)
     object_key = models.CharField(max_length=255, blank=True)
-    # The exception's class. Its message may quote the data, so that goes only to the log.
+    # The exception's class. Its message is left out, since it may quote the data.
     error = models.CharField(max_length=100)
     failed_at = clock.InstantField()
 

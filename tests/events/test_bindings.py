@@ -3,15 +3,14 @@ from decimal import Decimal
 
 import pytest
 from django.core import serializers as fixtures
-from django.core.exceptions import FieldDoesNotExist, ImproperlyConfigured
 from django.db import transaction
 from django.db.models import F
-from django.db.models.signals import m2m_changed, post_delete, post_save, pre_save
-from django.dispatch import Signal
+from django.db.models.signals import m2m_changed, post_delete, post_save
 from rest_framework import serializers
 
 from django_webhooks import InvalidEventData
 from django_webhooks.models import Delivery
+from tests.events.reading import emitted, emitted_types
 from tests.shop.models import Bistro, Bundle, FeaturedProduct, Product, Store, Tag
 from tests.support.threads import together
 
@@ -25,33 +24,14 @@ class ProductSerializer(serializers.ModelSerializer):
 
 
 @pytest.fixture
-def bind(request, declare):
-    """Every behaviour holds under autocommit, and the same inside a TestCase's transaction."""
-    request.getfixturevalue(request.param)
-    request.getfixturevalue("subscribe")()
+def bind(either_mode, declare, subscribe):
+    subscribe()
 
     def bind(name="product.saved", tenant=None, **options):
         type_ = declare(name, serializer=ProductSerializer, tenant=tenant)
         type_.emit_on(post_save, sender=Product, **options)
 
     return bind
-
-
-def pytest_generate_tests(metafunc):
-    if "bind" in metafunc.fixturenames:
-        modes = [
-            pytest.param("transactional_db", marks=pytest.mark.django_db(transaction=True)),
-            pytest.param("db", marks=pytest.mark.django_db),
-        ]
-        metafunc.parametrize("bind", modes, indirect=True)
-
-
-def emitted(key="name"):
-    return [d.event.data[key] for d in Delivery.objects.order_by("pk")]
-
-
-def emitted_types():
-    return list(Delivery.objects.order_by("pk").values_list("event__type", flat=True))
 
 
 def test_each_save_in_its_own_transaction_emits(bind):
@@ -73,7 +53,7 @@ def test_two_saves_in_one_transaction_emit_the_last_state_once(bind):
 
 
 @pytest.mark.parametrize("from_far_side", [False, True])
-def test_a_many_to_many_change_rewrites_the_uncommitted_event(bind, from_far_side):
+def test_a_many_to_many_change_shows_in_the_event_of_its_transaction(bind, from_far_side):
     bind()
     tag = Tag.objects.create(name="new")
     with transaction.atomic():
@@ -96,7 +76,7 @@ def test_a_save_after_a_rolled_back_savepoint_still_emits(bind):
     assert emitted() == ["kept"]
 
 
-def test_a_rolled_back_rewrite_leaves_the_earlier_state(bind):
+def test_a_rolled_back_repeat_leaves_the_earlier_state(bind):
     bind()
     with transaction.atomic():
         product = Product.objects.create(name="kept")
@@ -142,7 +122,6 @@ def test_an_object_moved_to_another_tenant_leaks_nothing_to_the_first(bind, subs
         product.store, product.name = second, "second's"
         product.save()
     assert [(d.tenant.key, d.event.data["name"]) for d in Delivery.objects.order_by("pk")] == [
-        (f"shop.store:{first.pk}", "first's"),
         (f"shop.store:{second.pk}", "second's"),
     ]
 
@@ -299,30 +278,3 @@ def test_a_bound_relation_emits_its_owner_once_per_change_from_either_side(decla
     b.product_set.clear()
     a.product_set.add(product)
     assert emitted("tags") == [["b"], [], ["a"]]
-
-
-def test_a_hosts_signal_emits_its_object_or_else_its_arguments(declare, subscribe):
-    subscribe()
-    sold, searched = Signal(), Signal()
-    declare("sold", serializer=ProductSerializer).emit_on(sold, sender=Product)
-    declare("searched").emit_on(searched, sender=None, when=lambda name, **_: name)
-    sold.send(Product, product=Product.objects.create(name="one"), quantity=2)
-    searched.send("page", name="")
-    searched.send("page", name="two")
-    assert emitted() == ["one", "two"]
-
-
-@pytest.mark.parametrize(
-    ("signal", "fields"),
-    [
-        (post_save, ["nmae"]),
-        (post_save, ["tags"]),
-        (post_save, "name"),
-        (post_delete, ["name"]),
-        (pre_save, None),
-        (m2m_changed, None),
-    ],
-)
-def test_a_binding_that_could_not_work_is_refused(ping, signal, fields):
-    with pytest.raises((ImproperlyConfigured, FieldDoesNotExist)):
-        ping.emit_on(signal, sender=Product, fields=fields)

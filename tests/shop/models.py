@@ -1,6 +1,8 @@
 """Models with no events of their own, for tests to bind."""
 
 from django.db import models
+from django.utils.translation import gettext_lazy as _
+from django_fsm import FSMField, transition
 
 
 class Store(models.Model):
@@ -46,3 +48,66 @@ class Bundle(Product):
     halves = models.GeneratedField(
         expression=models.F("pieces") * 2, output_field=models.IntegerField(), db_persist=True
     )
+
+
+class AbstractOrder(models.Model):
+    id = models.BigAutoField(primary_key=True)
+    number = models.CharField(max_length=20, null=True, blank=True, unique=True)
+    status = models.CharField(
+        max_length=20,
+        default="new",
+        # Labels that Django itself translates.
+        choices=[("new", _("Unknown")), ("paid", _("Yes")), ("cancelled", _("No"))],
+    )
+    note = models.CharField(max_length=50, default="", blank=True)
+
+    class Meta:
+        abstract = True
+
+    def __str__(self):
+        return f"#{self.number}"
+
+
+class Order(AbstractOrder):
+    courier = models.ForeignKey(Store, models.SET_NULL, null=True, blank=True, related_name="+")
+    state = FSMField(default="draft", protected=True)
+    amount = models.DecimalField(max_digits=36, decimal_places=18, default=0)
+    due = models.DateField(null=True, blank=True)
+    placed_at = models.DateTimeField(null=True, blank=True)
+    invoice = models.FileField(null=True, blank=True)
+    extra = models.JSONField(default=dict, blank=True)
+
+    @transition(state, source="draft", target="sent")
+    def send(self):
+        pass
+
+
+class Line(models.Model):
+    id = models.BigAutoField(primary_key=True)
+    order = models.ForeignKey(Order, models.CASCADE, related_name="lines")
+    name = models.CharField(max_length=50)
+    partner = models.CharField(max_length=50, default="", blank=True)
+
+    def __str__(self):
+        return self.name
+
+
+class TwinOrder(AbstractOrder):
+    """Never bound, to show what Django does by itself."""
+
+
+class TwinLine(models.Model):
+    id = models.BigAutoField(primary_key=True)
+    order = models.ForeignKey(TwinOrder, models.CASCADE, related_name="lines")
+    name = models.CharField(max_length=50)
+
+    def __str__(self):
+        return self.name
+
+
+class Voucher(models.Model):
+    code = models.CharField(primary_key=True, max_length=20, db_default="first")
+    value = models.IntegerField(default=0)
+
+    def __str__(self):
+        return self.code

@@ -1,0 +1,206 @@
+"""Binding a model changes nothing else for the host."""
+
+import inspect
+import time
+from threading import Event as Flag
+
+import pytest
+from django.db import IntegrityError, connection, transaction
+from django.db.models import F, Model
+from django.db.models.signals import post_delete, post_save, pre_save
+from rest_framework import serializers
+
+from django_webhooks.events.bindings import internals
+from django_webhooks.models import Event
+from tests.events.reading import emitted, emitted_types, history
+from tests.shop.models import Bundle, Line, Order, Product
+from tests.support.threads import together
+
+needs_row_locks = pytest.mark.skipif(connection.vendor == "sqlite", reason="a single writer")
+
+
+class Named(serializers.Serializer):
+    name = serializers.CharField()
+
+
+def until_someone_waits_for_a_lock():
+    sql = {
+        "postgresql": "SELECT count(*) FROM pg_locks WHERE pg_backend_pid() = "
+        "ANY(pg_blocking_pids(pid))",
+        "mysql": "SELECT count(*) FROM information_schema.processlist WHERE db = DATABASE() "
+        "AND id <> CONNECTION_ID() AND info LIKE '%FOR UPDATE%'",
+    }[connection.vendor]
+    for _ in range(400):
+        with connection.cursor() as cursor:
+            cursor.execute(sql)
+            if cursor.fetchone()[0]:
+                return
+        time.sleep(0.025)
+    raise AssertionError("Nobody waited.")
+
+
+def test_each_manual_commit_makes_its_own_event(transactional_db, bind_order):
+    order = Order.objects.create()
+    bind_order("order.saved")
+    transaction.set_autocommit(False)
+    try:
+        for order.note in ("one", "two", "three", "undone"):
+            order.save()
+            transaction.rollback() if order.note == "undone" else transaction.commit()
+    finally:
+        transaction.set_autocommit(True)
+    assert emitted("note") == ["one", "two", "three"]
+
+
+def test_a_lost_connection_takes_its_events_with_it(transactional_db, bind_order):
+    order = Order.objects.create()
+    bind_order("order.saved")
+    with transaction.atomic():
+        order.save()
+        connection.close()
+    with transaction.atomic():
+        Line.objects.create(order=order)
+    assert emitted_types() == []
+
+
+def test_a_receiver_that_moves_the_status_on_gives_both_events(either_mode, bind_order, connect):
+    @connect(post_save, Order)
+    def ship(instance, **kwargs):
+        if instance.status == "paid":
+            instance.status = "shipped"
+            instance.save()
+
+    bind_order("order.paid", "paid")
+    bind_order("order.shipped", "shipped")
+    Order.objects.create(status="paid")
+    with transaction.atomic():
+        Order.objects.create(status="paid")
+    assert history() == [("order.paid", "paid"), ("order.shipped", "shipped")] * 2
+
+
+def test_a_receiver_that_numbers_a_new_row_comes_after_it(either_mode, bind_order, connect):
+    @connect(post_save, Order)
+    def number(instance, created, **kwargs):
+        if created:
+            instance.number = "A1"
+            instance.save(update_fields=["number"])
+
+    bind_order("order.updated", when=lambda created, **_: not created)
+    bind_order("order.created", when=lambda created, **_: created)
+    Order.objects.create()
+    assert history("number") == [("order.created", None), ("order.updated", "A1")]
+
+
+@pytest.mark.parametrize("signal", [pre_save, post_save])
+def test_a_receiver_may_catch_an_integrity_error(transactional_db, bind_order, connect, signal):
+    taken = Product.objects.create()
+
+    @connect(signal, Order)
+    def try_to_insert(**kwargs):
+        with pytest.raises(IntegrityError):
+            Product.objects.create(pk=taken.pk)
+
+    bind_order("order.saved", fields=["status"])
+    assert Order.objects.create() == Order.objects.get()
+    assert emitted_types() == ["order.saved"]
+
+
+@pytest.mark.parametrize("model", [Product, Bundle])
+def test_receivers_run_after_the_row_and_its_event_are_committed(
+    transactional_db, bind_order, connect, model
+):
+    seen = []
+
+    @connect(post_save, model)
+    def queue_task(instance, **kwargs):
+        seen.extend(together(model.objects.filter(pk=instance.pk).exists, Event.objects.count))
+
+    bind_order("product.saved", sender=Product, declared={"serializer": Named})
+    model.objects.create()
+    assert seen == [True, 1]
+
+
+def test_a_receivers_error_leaves_the_row_saved_with_its_event(either_mode, bind_order, connect):
+    connect(post_save, Order)(lambda **_: 1 / 0)
+    bind_order("order.saved")
+    with pytest.raises(ZeroDivisionError):
+        Order.objects.create()
+    assert (Order.objects.count(), emitted_types()) == (1, ["order.saved"])
+
+
+@needs_row_locks
+def test_a_receiver_that_updates_the_parent_holds_no_lock_on_the_child(
+    transactional_db, bind_order, connect
+):
+    line = Order.objects.create().lines.create()
+    parent_locked, child_saved = Flag(), Flag()
+
+    @connect(post_save, Line)
+    def count(instance, **kwargs):
+        child_saved.set()
+        Order.objects.update(amount=F("amount") + 1)
+
+    def parent_then_child():
+        with transaction.atomic():
+            Order.objects.select_for_update().get()
+            parent_locked.set()
+            assert child_saved.wait(10)
+            Line.objects.update(partner="other")
+
+    bind_order("line.saved", sender=Line, fields=["name"], declared={"serializer": Named})
+    line.name = "tea"
+    together(parent_then_child, lambda: parent_locked.wait(10) and line.save())
+    assert (Order.objects.get().amount, emitted()) == (1, ["tea"])
+
+
+@needs_row_locks
+def test_a_multi_table_child_locks_its_tables_in_djangos_order(transactional_db, bind_order):
+    bundle, parent_locked = Bundle.objects.create(), Flag()
+    bind_order("saved", sender=Bundle, fields=["pieces", "name"], declared={"serializer": Named})
+
+    def parent_then_child():
+        with transaction.atomic():
+            Product.objects.select_for_update().get()
+            parent_locked.set()
+            until_someone_waits_for_a_lock()
+            Bundle.objects.update(pieces=7)
+
+    bundle.name = "box"
+    together(parent_then_child, lambda: parent_locked.wait(10) and bundle.save())
+    assert emitted() == ["box"]
+
+
+@needs_row_locks
+def test_a_deletion_that_waits_for_a_save_comes_after_it(transactional_db, bind_order):
+    stale, locked = Order.objects.create(), Flag()
+    bind_order("order.updated")
+    bind_order("order.deleted", signal=post_delete)
+
+    def lock_and_save():
+        with transaction.atomic():
+            order = Order.objects.select_for_update().get()
+            locked.set()
+            until_someone_waits_for_a_lock()
+            order.status = "paid"
+            order.save()
+
+    together(lock_and_save, lambda: locked.wait(10) and stale.delete())
+    assert history() == [("order.updated", "paid"), ("order.deleted", "paid")]
+
+
+def test_concurrent_deletions_of_one_row_emit_once(transactional_db, bind_order):
+    Order.objects.create()
+    bind_order("order.deleted", signal=post_delete)
+    together(*[Order.objects.get().delete for _ in range(3)])
+    assert emitted_types() == ["order.deleted"]
+
+
+def test_djangos_table_write_has_the_signature_that_is_wrapped():
+    expected = ["self", "raw", "cls", "force_insert", "force_update", "using", "update_fields"]
+    assert list(inspect.signature(Model._save_table).parameters) == expected
+
+
+def test_djangos_atomic_blocks_tell_a_test_from_a_transaction(either_mode):
+    assert not internals.in_transaction(connection)
+    with transaction.atomic(savepoint=False):
+        assert internals.in_transaction(connection)
