@@ -19,6 +19,7 @@ from django.template.loader import render_to_string
 from django.urls import NoReverseMatch, reverse
 from django.utils import formats, timezone, translation
 
+from django_webhooks import tenants
 from django_webhooks.conf import conf
 from django_webhooks.models import DisabledReason, Notice, Subscription, clock
 from django_webhooks.transport import Reason
@@ -59,15 +60,16 @@ def send_due(seconds: float) -> bool:
     return False
 
 
-def compose(notice: Notice) -> mail.EmailMessage:
+def compose(notice: Notice, to: str) -> mail.EmailMessage:
     subscription = notice.subscription
     endpoint = subscription.endpoint
     failure, disabling = endpoint.last_failure_reason, endpoint.disabled_reason
+    [tenant] = tenants.with_current_names([subscription.tenant])
     moment = notice.created_at.astimezone(timezone.get_default_timezone())
     with translation.override(subscription.language or settings.LANGUAGE_CODE):
         context = {
             "number": str(subscription.pk),
-            "tenant": subscription.tenant.name,
+            "tenant": tenant.name,
             "description": " ".join(subscription.description.split()),
             "host": urlsplit(subscription.masked_url).hostname,
             "time": f"{formats.date_format(moment, 'DATETIME_FORMAT')} ({moment.tzinfo})",
@@ -82,7 +84,7 @@ def compose(notice: Notice) -> mail.EmailMessage:
     return mail.EmailMessage(
         subject.strip(),
         f"{body.strip()}\n",
-        to=[subscription.contact_email],
+        to=[to],
         headers={"Auto-Submitted": "auto-generated"},
     )
 
@@ -106,8 +108,9 @@ def _settle(notice: Notice, seconds: float) -> bool:
     """Tries to send the notice. Returns False if it stays for another try."""
     subscription = notice.subscription
     try:
-        if subscription.contact_email and subscription.masked_url and not subscription.deleted_at:
-            _send(notice, seconds)
+        to = tenants.contact_of(subscription)
+        if to and subscription.masked_url and not subscription.deleted_at:
+            _send(notice, to, seconds)
     except Exception as error:
         answer = _answer(error)
         ours = bool(OUR_FAULT.match(answer))
@@ -144,9 +147,9 @@ def _mailer(seconds: float) -> Any:
     return mailer
 
 
-def _send(notice: Notice, seconds: float) -> None:
+def _send(notice: Notice, to: str, seconds: float) -> None:
     """Sends from a thread, since a socket timeout does not stop a server that answers slowly."""
-    message, row = compose(notice), Notice.objects.filter(pk=notice.pk)
+    message, row = compose(notice, to), Notice.objects.filter(pk=notice.pk)
     sent: Future[int] = Future()
 
     def send() -> None:

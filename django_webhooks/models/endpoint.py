@@ -16,6 +16,7 @@ ACTIVITY_HOURS = 48
 
 class State(models.TextChoices):
     HEALTHY = "healthy", _("Healthy")
+    UNCONFIRMED = "unconfirmed", _("Not confirmed yet")
     FAILING = "failing", _("Failing")
     PAUSED = "paused", _("Paused")
     DISABLED = "disabled", pgettext_lazy("subscription", "Disabled")
@@ -58,12 +59,14 @@ class EndpointQuerySet(PrimaryQuerySet["Endpoint"]):
             if state == stopped:
                 return rest.exclude(**{column: None})
             rest = rest.filter(**{column: None})
-        return (rest.filter if state == State.HEALTHY else rest.exclude)(failure_count=0)
+        if state == State.FAILING:
+            return rest.exclude(failure_count=0)
+        return rest.filter(failure_count=0) if state == State.HEALTHY else rest.none()
 
     def lock(self, subscription_ids: Iterable[int]) -> list["Endpoint"]:
         """Take this before changing a subscription or its stored deliveries.
 
-        Workers step round a locked endpoint, so a long change holds up no other subscription.
+        Workers skip a locked endpoint, so a long change holds up no other subscription.
         """
         return list(self.filter(pk__in=subscription_ids).order_by("pk").select_for_update())
 
@@ -123,7 +126,9 @@ class Endpoint(models.Model):
         for stopped, column in STOPPED_BY.items():
             if getattr(self, column):
                 return stopped
-        return State.FAILING if self.failure_count else State.HEALTHY
+        if self.failure_count:
+            return State.FAILING
+        return State.HEALTHY
 
     @property
     def is_stopped(self) -> bool:
@@ -145,6 +150,11 @@ class Endpoint(models.Model):
         hours = self.activity
         attempts = sum(hour.successes + hour.failures for hour in hours)
         return sum(hour.successes for hour in hours) / attempts if attempts else None
+
+    def reset_health(self) -> None:
+        """Forgets the failures. One that pushes is healthy again only after a success."""
+        self.failure_count, self.failing_since = 0, None
+        self.confirmed = not self.subscription.pushes
 
 
 def add_to_tally(tally: str, moment: datetime, successes: int, failures: int) -> str:

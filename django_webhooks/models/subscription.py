@@ -97,7 +97,6 @@ class Subscription(models.Model):
         verbose_name_plural = _("subscriptions")
 
     def __str__(self) -> str:
-        # The admin history keeps this for good, and a URL's query often holds a token.
         return self.description or self.masked_url.partition("?")[0] or f"#{self.pk}"
 
     def get_profile(self) -> Profile:
@@ -113,7 +112,7 @@ class Subscription(models.Model):
 
     @property
     def url(self) -> str:
-        """With its credentials. Show `masked_url` instead."""
+        """With its credentials. Show `masked_url` or `editable_url` instead."""
         return decrypt(self.encrypted_url)
 
     @property

@@ -43,6 +43,7 @@ def lift_disabling(subscription: Subscription, endpoint: Endpoint) -> None:
 
     if endpoint.disabled_at:
         database.on_commit(announce)
+    if endpoint.disabled_at or endpoint.failure_count:
+        endpoint.reset_health()
     endpoint.disabled_at, endpoint.disabled_reason = None, ""
-    endpoint.failure_count, endpoint.failing_since = 0, None
-    endpoint.resume_at = None
+    endpoint.failing_since = endpoint.resume_at = None

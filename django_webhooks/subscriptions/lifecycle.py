@@ -28,7 +28,7 @@ from django_webhooks.models import (
 from django_webhooks.models.tenant import digest
 from django_webhooks.subscriptions import credentials, secrets, validation
 from django_webhooks.subscriptions.locking import changing
-from django_webhooks.subscriptions.profiles import clean_profile
+from django_webhooks.subscriptions.profiles import clean_profile, profiles_for
 from django_webhooks.transport.addresses import Network
 
 NEVER = datetime(9000, 1, 1, tzinfo=UTC)
@@ -88,7 +88,7 @@ def prepare_subscribe(
     `SUBSCRIPTIONS_PER_TENANT`. `allowed_networks` is for a caller that delivers by itself.
     """
     errors = validation.Errors()
-    offered = list(conf.profiles)
+    offered = profiles_for(tenant) if self_service else list(conf.profiles)
     # With a bad profile, the other fields are checked against the default one.
     subscription = Subscription(profile=[*offered, conf.default_profile][0])
     with errors.of("profile"):
@@ -150,7 +150,9 @@ def _create(
         if self_service:
             _check_room(subscription.tenant)
         subscription.save()
-        Endpoint.objects.create(subscription=subscription, leased_until=AT_ONCE)
+        Endpoint.objects.create(
+            subscription=subscription, leased_until=AT_ONCE, confirmed=not subscription.pushes
+        )
         secret = secrets.issue_first(subscription)
     return Subscribed(subscription, secret, *(issued or (None, None)))
 
@@ -160,7 +162,7 @@ def _change(
     subscription: Subscription, changes: dict[str, Any], errors: validation.Errors, seen: str | None
 ) -> Changed:
     with changing(subscription) as endpoint:
-        before = _digests(subscription)
+        before, pushed = _digests(subscription), subscription.pushes
         dropped = validation.apply(subscription, changes, errors)
         changed = [name for name, now in _digests(subscription).items() if now != before[name]]
         for name in changed:
@@ -168,6 +170,9 @@ def _change(
                 message = _("Someone else changed this meanwhile. Save again to replace it.")
                 errors.setdefault(name, ValidationError(message, code="conflict"))
         errors.raise_any()
+        if "url" in changed or pushed != subscription.pushes:
+            # The old URL's record says nothing of the new one, and must not disable it.
+            endpoint.reset_health()
         _refit_queue(subscription, endpoint, set(changed))
         if changes.get("url") and subscription.get_profile().rotates_with_url:
             secret: str | None = secrets.replace(subscription)
@@ -191,9 +196,6 @@ def _digests(subscription: Subscription) -> dict[str, str]:
 
 
 def _refit_queue(subscription: Subscription, endpoint: Endpoint, changed: set[str]) -> None:
-    if "url" in changed:
-        # The old URL's failures must not disable the new one.
-        endpoint.failure_count, endpoint.failing_since = 0, None
     if not changed & {*TARGET, "ordered", "mode"}:
         return
     endpoint.resume_at = None

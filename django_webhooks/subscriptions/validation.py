@@ -17,7 +17,6 @@ from django_webhooks.conf import conf
 from django_webhooks.encryption import MissingKey, decrypt, encrypt
 from django_webhooks.models import Mode, Subscription
 from django_webhooks.models.subscription import unmatched_patterns
-from django_webhooks.subscriptions.profiles import clean_profile as clean_profile
 from django_webhooks.transport import clean_headers, clean_url, mask_url, origin
 from django_webhooks.transport.addresses import Network
 

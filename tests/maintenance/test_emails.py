@@ -5,7 +5,7 @@ import pytest
 from django.urls import resolve
 from django.utils import timezone
 
-from django_webhooks import subscriptions
+from django_webhooks import access, subscriptions
 from django_webhooks.maintenance import emails
 from django_webhooks.models import AT_ONCE, Delivery, Notice, Status
 from django_webhooks.profiles import Standard
@@ -190,6 +190,27 @@ def test_a_mail_server_that_never_finishes_is_left_for_later(owe, smtp):
     assert emails.send_due(0.3) is False
 
     assert sorted(Notice.objects.values_list("tries", flat=True)) == [0, 1]
+
+
+@pytest.mark.parametrize("loss", ["revoked", "deactivated", "deleted"])
+def test_a_remaining_member_is_warned_in_place_of_one_who_lost_access(
+    owe, mailoutbox, django_user_model, loss
+):
+    leaver, stayer = (
+        django_user_model.objects.create_user(name, f"{name}@example.com") for name in ("a", "b")
+    )
+    access.grant(leaver, "store", "owner")
+    access.grant(stayer, "store", "manager")
+    owe("failing", to="a@example.com", tenant="store")
+    {
+        "revoked": lambda: access.revoke(leaver, "store"),
+        "deactivated": lambda: django_user_model.objects.filter(pk=leaver.pk).update(is_active=0),
+        "deleted": leaver.delete,
+    }[loss]()
+
+    emails.send_due(30)
+
+    assert [message.to for message in mailoutbox] == [["b@example.com"]]
 
 
 def test_nobody_is_told_of_a_deleted_subscription_or_after_opting_out(owe, mailoutbox):

@@ -6,15 +6,20 @@ from django_webhooks.models.sql import queue
 
 def test_python_the_orm_and_raw_sql_agree_on_who_may_be_sent_to(subscribe, ping):
     moments = [None, clock.now()]
-    for mode, paused_at, disabled_at, failure_count in product(Mode, moments, moments, [0, 3]):
+    for mode, paused_at, disabled_at, (failure_count, confirmed) in product(
+        Mode, moments, moments, [(0, True), (0, False), (3, True)]
+    ):
         Endpoint.objects.filter(pk=subscribe(mode=mode).subscription.pk).update(
-            paused_at=paused_at, disabled_at=disabled_at, failure_count=failure_count
+            paused_at=paused_at,
+            disabled_at=disabled_at,
+            failure_count=failure_count,
+            confirmed=confirmed,
         )
     ping.emit({})
     pushing = [endpoint for endpoint in Endpoint.objects.all() if endpoint.subscription.pushes]
     sendable = {endpoint for endpoint in pushing if not endpoint.is_stopped}
 
-    assert len(sendable) == 4
+    assert len(sendable) == 6
     assert set(Endpoint.objects.sendable()) == sendable
     assert set(queue.due_subscriptions("worker")) == {endpoint.pk for endpoint in sendable}
     for state in State:
