@@ -53,6 +53,7 @@ class Subscription(models.Model):
     )
     metadata = models.JSONField(_("metadata"), default=dict, blank=True)
 
+    # Only the origin, since a path or query is often a credential.
     masked_url = models.TextField(_("URL"), blank=True, editable=False)
     encrypted_url = models.TextField(blank=True, editable=False)
     header_names = models.JSONField(default=list, blank=True, editable=False)
@@ -97,7 +98,7 @@ class Subscription(models.Model):
         verbose_name_plural = _("subscriptions")
 
     def __str__(self) -> str:
-        return self.description or self.masked_url.partition("?")[0] or f"#{self.pk}"
+        return self.description or f"{self.masked_url} #{self.pk}".lstrip()
 
     def get_profile(self) -> Profile:
         """The profile that `profile` names."""

@@ -17,7 +17,7 @@ from django_webhooks.conf import conf
 from django_webhooks.encryption import MissingKey, decrypt, encrypt
 from django_webhooks.models import Mode, Subscription
 from django_webhooks.models.subscription import unmatched_patterns
-from django_webhooks.transport import clean_headers, clean_url, mask_url, origin
+from django_webhooks.transport import clean_headers, clean_url, origin
 from django_webhooks.transport.addresses import Network
 
 # Shown in place of a header's value. Sent back as the value, it keeps the stored one.
@@ -101,8 +101,8 @@ def _apply_url(subscription: Subscription, url: str) -> bool:
     """Returns True if the URL has left its host."""
     before = subscription.masked_url
     _store(subscription, "url", url)
-    subscription.masked_url = url and mask_url(url)
-    return bool(before) and (not url or origin(before) != origin(url))
+    subscription.masked_url = url and origin(url)
+    return bool(before) and before != subscription.masked_url
 
 
 def _apply_headers(subscription: Subscription, changes: Mapping[str, Any], *, moved: bool) -> None:

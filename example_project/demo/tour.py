@@ -81,7 +81,7 @@ Ctrl-C stops everything.""")
     def _share_secrets(self, failing: str | None = None) -> None:
         """Stands for the person who copies each new secret from the panel to the receiver."""
         for subscription in Subscription.objects.live():
-            url = urlsplit(subscription.masked_url)
+            url = urlsplit(subscription.url)
             # The receiver expects nothing at /down, and so answers 404.
             if url.port == self._listener.port and url.path != "/down":
                 self._listener.expect(
@@ -96,7 +96,8 @@ Ctrl-C stops everything.""")
         self._arrivals.append(arrival)
 
     def _await_delivery(self, path: str, statuses: list[int]) -> None:
-        deliveries = Delivery.objects.filter(subscription__masked_url=self._listener.url(path))
+        own = [each for each in Subscription.objects.live() if each.url == self._listener.url(path)]
+        deliveries = Delivery.objects.filter(subscription__in=own)
 
         def is_done() -> bool:
             answered = [a.status for a in self._arrivals if a.path == path and a.verified]

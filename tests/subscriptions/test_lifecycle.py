@@ -2,23 +2,30 @@ from base64 import b64encode
 from datetime import timedelta
 
 import pytest
-from django.core import serializers
+from django.apps import apps
 from django.core.exceptions import ValidationError
 
 from django_webhooks import subscriptions
 from django_webhooks.dispatch import deliver_due
-from django_webhooks.models import Delivery, Endpoint, Secret, Status, Subscription, Tenant, clock
+from django_webhooks.models import Delivery, Endpoint, Status, Subscription, Tenant, clock
 from django_webhooks.subscriptions import MASK
 from tests.support.receiver import Response
 from tests.support.threads import together
 
 
-def test_nothing_secret_is_stored_or_printed_in_the_clear(subscribe, receiver):
-    url = receiver.url().replace("//", "//user:hunter2@")
+def test_nothing_secret_is_stored_or_printed_in_the_clear(ping, subscribe, receiver, caplog):
+    caplog.set_level("DEBUG", "django_webhooks")
+    url = receiver.url("/in-path?key=in-query").replace("//", "//user:hunter2@")
     result = subscribe(url=url, headers={"X-Key": "sesame"})
-    stored = serializers.serialize("json", [*Subscription.objects.all(), *Secret.objects.all()])
-    for secret in (result.secret, result.client_secret, "hunter2", "sesame"):
-        assert secret not in stored + repr(result)
+    ping.emit({})
+    assert deliver_due() == 1
+
+    models = apps.get_app_config("django_webhooks").get_models()
+    stored = str([list(model.objects.values()) for model in models])
+    printed = f"{result} {result.subscription} {caplog.text}"
+    hidden = result.secret, result.client_secret, "hunter2", "sesame", "in-path", "in-query"
+    assert [secret for secret in hidden if secret in stored + printed] == []
+    assert result.subscription.editable_url == url.replace("user:hunter2", "***")
 
 
 def test_url_credentials_and_extra_headers_reach_the_receiver(ping, subscribe, receiver):
