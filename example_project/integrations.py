@@ -7,4 +7,4 @@ def profiles_for(tenant: Tenant) -> list[str]:
     """The first is the default. A store has no use for a newsroom's events, nor the reverse."""
     if tenant.key.startswith("restaurant.store:"):
         return ["meupedido"]
-    return ["typedit", "standard"]
+    return ["typedit", "standard", "slack", "discord", "teams"]

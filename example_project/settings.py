@@ -13,7 +13,7 @@ import dj_database_url
 import django
 from django.core.exceptions import ImproperlyConfigured
 
-from django_webhooks.profiles import MeuPedido, Standard, Typedit
+from django_webhooks.profiles import Discord, MeuPedido, Slack, Standard, Teams, Typedit
 
 BASE_DIR = Path(__file__).resolve().parent
 
@@ -36,7 +36,14 @@ INSTALLED_APPS = [
 ]
 Q_CLUSTER = {"orm": "default", "timeout": 60, "retry": 90, "workers": 2}
 WEBHOOKS: dict[str, Any] = {
-    "PROFILES": {"standard": Standard(), "typedit": Typedit(), "meupedido": MeuPedido()},
+    "PROFILES": {
+        "standard": Standard(),
+        "typedit": Typedit(),
+        "meupedido": MeuPedido(),
+        "slack": Slack(),
+        "discord": Discord(),
+        "teams": Teams(),
+    },
     "PROFILES_FOR_TENANT": "example_project.integrations.profiles_for",
 }
 

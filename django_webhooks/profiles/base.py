@@ -166,6 +166,10 @@ class Profile(ABC):
         """Return what a receiver verifies with. A private key is never handed out."""
         return self.public_key(secret) or secret
 
+    def complete_url(self, url: str) -> str:
+        """Return a subscription's valid URL with whatever the receiver needs added to it."""
+        return url
+
     def check_type(self, name: str) -> None:  # noqa: B027
         """Raise ValueError unless the contract can carry a type of this name. Any does here."""
 
