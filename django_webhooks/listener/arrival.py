@@ -12,15 +12,18 @@ class Arrival(NamedTuple):
     body: bytes
     problem: str  # why it was not verified; empty if it was
     status: int
+    unsigned: bool = False  # Its profile has no signature.
 
     @property
     def verified(self) -> bool:
-        return not self.problem
+        return not (self.problem or self.unsigned)
 
 
 def format_arrival(arrival: Arrival, *, headers: bool = True) -> str:
     """Return lines that are safe to print, whatever the request held."""
     outcome = "verified" if arrival.verified else f"NOT verified: {arrival.problem}"
+    if arrival.unsigned:
+        outcome = "unsigned, as this profile has no secret"
     lines = [f"POST {arrival.path} -> {arrival.status}, {outcome}"]
     if headers:
         lines += [

@@ -119,13 +119,14 @@ class _Server(ThreadingTCPServer):
         if route is None:
             return self.report(Arrival(path, headers, body, "Nothing is expected here.", 404))
         try:
-            route.profile.verify_any(body, headers, route.secrets)
+            if route.profile.has_secret:
+                route.profile.verify_any(body, headers, route.secrets)
         except InvalidSignature as cause:
             return self.report(Arrival(path, headers, body, str(cause), 401))
         with self.lock:
             status = route.fail_status if route.failures_left > 0 else 200
             route.failures_left -= 1
-        self.report(Arrival(path, headers, body, "", status))
+        self.report(Arrival(path, headers, body, "", status, not route.profile.has_secret))
         self.hurried.wait(route.stall.total_seconds())
         return status
 

@@ -6,8 +6,8 @@ from queue import SimpleQueue
 
 import pytest
 
-from django_webhooks.listener import Listener, ensure_certificate
-from django_webhooks.profiles import MeuPedido, Standard, Typedit
+from django_webhooks.listener import Listener, ensure_certificate, format_arrival
+from django_webhooks.profiles import MeuPedido, Slack, Standard, Typedit
 from tests.support.signed import signed
 
 
@@ -127,3 +127,11 @@ def test_silent_and_distrustful_clients_disturb_nobody(listener, connect, capsys
 def test_a_bad_expectation_is_refused(listener, path, options, complaint):
     with pytest.raises(ValueError, match=complaint):
         listener.expect(path, Typedit(), "secret", **options)
+
+
+def test_a_profile_with_no_secret_is_accepted_and_not_called_verified(listener, connect, arrivals):
+    listener.expect("/chat", Slack(), [])
+    assert post(connect(listener), "/chat", b"{}", {}) == 200
+    arrival = arrivals.get()
+    assert not arrival.verified
+    assert "200, unsigned" in format_arrival(arrival)

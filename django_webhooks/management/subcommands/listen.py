@@ -171,7 +171,8 @@ def _noting_stop_signals(listener: Listener) -> Iterator[list[int]]:
 def _secrets_of(subscription: Subscription) -> list[str]:
     if not Subscription.objects.live().filter(pk=subscription.pk).exists():
         raise CommandError("The temporary subscription was deleted. Start the listener again.")
-    return [secret.value for secret in Secret.objects.of(subscription)]
+    profile = subscription.get_profile()
+    return [profile.receiver_key(secret.value) for secret in Secret.objects.of(subscription)]
 
 
 def _how_to_try(subscription: Subscription) -> str:
