@@ -49,7 +49,7 @@ def _profile_problems() -> list[checks.CheckMessage]:
 
 def _binding_problems() -> Iterator[checks.CheckMessage]:
     for problem in bindings.problems():
-        yield checks.Warning(problem, id="django_webhooks.W033")
+        yield checks.Warning(problem, "Bind a model that has rows.", id="django_webhooks.W033")
 
 
 def _relative_urls() -> Iterator[checks.CheckMessage]:

@@ -135,11 +135,6 @@ def test_a_binding_that_could_not_work_is_refused(declare, signal, options):
         declare("saved", serializer=Named).emit_on(signal, **{"sender": Product, **options})
 
 
-def test_a_check_names_a_bound_type_that_has_no_serializer(ping):
-    ping.emit_on(post_save, sender=Product)
-    assert ["no serializer" in warning.msg for warning in check_event_types()] == [True]
-
-
 def test_a_check_names_an_abstract_sender_that_nothing_inherits_from(declare, signal):
     class Unused(models.Model):
         class Meta:

@@ -60,11 +60,6 @@ def problems() -> Iterator[str]:
                 f"Event type {each.type.name!r} is bound to {each.sender._meta.label}, which is "
                 "abstract or swapped out, and no installed model inherits from it."
             )
-        if each.signal in MODEL_SIGNALS and each.type.serializer is None:
-            yield (
-                f"Event type {each.type.name!r} is bound to {each.sender._meta.label}, but has no "
-                "serializer for its objects."
-            )
 
 
 def _models(bound: Binding) -> list[type[Model]]:
