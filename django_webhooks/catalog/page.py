@@ -18,6 +18,7 @@ from django_webhooks.catalog.retries import reactions, retry_table, spell
 from django_webhooks.conf import conf
 from django_webhooks.profiles import Message, Profile, SignatureScheme
 from django_webhooks.profiles.base import utc_text, utc_text_with_milliseconds
+from django_webhooks.profiles.chat import Chat
 from django_webhooks.profiles.order_events import TEST_ORDER_ID, OrderEvents
 from django_webhooks.profiles.signing import TOLERANCE
 from django_webhooks.subscriptions import offers
@@ -125,6 +126,8 @@ def _event(profile: Profile, type_: registry.Declaration) -> dict[str, Any]:
 
 
 def _pretty_body(profile: Profile, message: Message) -> str:
+    if isinstance(profile, Chat):
+        return "\n".join("".join(span.text for span in line) for line in profile.lines(message))
     body = profile.body(message, schemas.SENT_AT)
     try:
         return _pretty(json.loads(body))

@@ -50,13 +50,17 @@ class Chat(Profile):
     def fits(self, lines: Sequence[Line]) -> bool:
         """Say whether the service takes a message of this size."""
 
-    def body(self, message: Message, now: int) -> bytes:
+    def lines(self, message: Message) -> list[Line]:
+        """Return the message as its readers see it."""
         with translation.override(settings.LANGUAGE_CODE):
             kept = lines = lines_of(message, self.messages.get(message.type))
         while len(kept) > 1 and not self.fits(lines):
             kept = kept[:-1]
             lines = [*kept, CUT]
-        return encode(self.payload(lines)).encode()
+        return lines
+
+    def body(self, message: Message, now: int) -> bytes:
+        return encode(self.payload(self.lines(message))).encode()
 
     def judge(self, failures: int, status: int | None, retry_after: str, now: float) -> Verdict:
         wait = super().judge(failures, status, retry_after, now).retry_in

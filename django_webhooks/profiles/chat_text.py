@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from django.utils.text import camel_case_to_spaces, capfirst
 from django.utils.translation import gettext as _
 
-from django_webhooks.profiles.base import Message
+from django_webhooks.profiles.base import TEST_TYPE, Message
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
@@ -41,7 +41,7 @@ CUT: Line = [Span("…")]
 def lines_of(message: Message, template: "Template | None") -> list[Line]:
     """The first line is the title."""
     data = json.loads(message.data, parse_float=Decimal)
-    label = str(message.label) or message.type
+    label = str(message.label) or (_("Test event") if message.type == TEST_TYPE else message.type)
     if text := _fill(template, message, data):
         title, *rest = (line for line in text.splitlines() if _shorten(line, 1))
         rows = iter([("", line) for line in rest])

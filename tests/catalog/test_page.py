@@ -11,7 +11,7 @@ from rest_framework import serializers
 from django_webhooks import registry
 from django_webhooks.catalog.retries import spell
 from django_webhooks.dispatch import deliver_due
-from django_webhooks.profiles import InvalidSignature, MeuPedido, Standard, Typedit
+from django_webhooks.profiles import InvalidSignature, MeuPedido, Slack, Standard, Typedit
 from tests.catalog.contracts import BodyOnly, Exotic, Undeclared
 from tests.catalog.pages import Page
 
@@ -150,6 +150,15 @@ def test_a_contract_without_a_scheme_delivers_and_verifies(configure, ping, subs
     Undeclared().verify(request.body, request.headers, secret)
     with pytest.raises(InvalidSignature):
         Undeclared().verify(b"{}", request.headers, secret)
+
+
+def test_a_chat_profile_shows_messages_and_asks_for_no_code(configure, declare):
+    configure(PROFILES={"slack": Slack()})
+    declare("test.note", "Note added", example={"text": HOSTILE})
+    page = Page.of("slack")
+    assert page.by_id["example-test.note"] == f"Note added\nText: {HOSTILE}"
+    assert "script" not in page.tags
+    assert "signature" not in page.text
 
 
 def test_the_private_key_of_the_example_is_not_shown(configure):
