@@ -16,6 +16,7 @@ from django_webhooks.access import Actor
 from django_webhooks.access.choosing import with_key
 from django_webhooks.api.fields import delivery_statuses
 from django_webhooks.api.moments import parse_moment
+from django_webhooks.events import search
 from django_webhooks.transport import Reason
 
 # Read by the paginator, or sent out of habit by DRF and OAuth 2.0 clients.
@@ -84,6 +85,11 @@ def _reference(path: str) -> Any:
     return CharFilter(path, method="about", help_text="The id of what the event is about.")
 
 
+def _search() -> Any:
+    help_text = "An id of the event, the delivery or the object, or the object's `subject`."
+    return CharFilter(method="matching", max_length=300, help_text=help_text)
+
+
 class Filters(FilterSet):  # type: ignore[misc]
     actor: Actor
 
@@ -126,6 +132,10 @@ class TimelineFilters(TenantFilters):
 class EventFilters(TimelineFilters):
     type = _type("type")
     reference = _reference("reference")
+    search = _search()
+
+    def matching(self, rows: Any, name: str, term: str) -> Any:
+        return search.events(rows, term)
 
 
 class DeliveryFilters(TimelineFilters):
@@ -135,6 +145,10 @@ class DeliveryFilters(TimelineFilters):
     type = _type("event__type")
     reference = _reference("event__reference")
     resend = _id("A bulk resend's id.", method="of_resend")
+    search = _search()
+
+    def matching(self, rows: Any, name: str, term: str) -> Any:
+        return search.deliveries(rows, term, self.actor.events("view_delivery"))
 
     def of_resend(self, rows: Any, name: str, pk: int) -> Any:
         job = self.actor.resends().filter(pk=pk).first()

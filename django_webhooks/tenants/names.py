@@ -79,7 +79,7 @@ def tenant_models() -> set[type[Model]]:
 
 def _source_models(type_: Any) -> list[type[Model]]:
     serialized = getattr(getattr(type_.serializer, "Meta", None), "model", None)
-    return [*getattr(type_, "senders", ()), *([serialized] if serialized else [])]
+    return [*type_.senders, *([serialized] if serialized else [])]
 
 
 def _follow(model: Any, path: str) -> type[Model] | None:

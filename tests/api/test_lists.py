@@ -188,3 +188,13 @@ def test_event_types_come_with_their_profiles_schema_and_example(api, declare):
 def test_source_addresses_are_those_of_the_settings(api, configure):
     configure(SOURCE_IPS=["203.0.113.7"])
     assert api.get("source-addresses/").json() == {"addresses": ["203.0.113.7"]}
+
+
+def test_search_finds_an_order_as_its_own_screens_show_it(api, failure, declare):
+    own, _ = failure("bakery"), failure("florist")
+    paid = declare("order.paid", subject=lambda order: f"#{order['code']}")
+    event, _ = (paid.emit({"code": "ff2458"}, tenant=key) for key in ("bakery", "florist"))
+    assert api.ids("events/", search=" FF2458") == [str(event.pk)]
+    [found] = api.get("deliveries/", search="#ff2458").json()["results"]
+    assert (found["event"], found["subject"]) == (str(event.pk), "#ff2458")
+    assert api.ids("deliveries/", search=own.delivery.uuid.hex) == [str(own.delivery.uuid)]
