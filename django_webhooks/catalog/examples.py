@@ -35,7 +35,7 @@ def example_of(schema: Schema) -> Any:
     type_ = schema.get("type", "object")
     match type_ if isinstance(type_, str) else type_[0]:
         case "object":
-            return {name: example_of(child) for name, child in schema.get("properties", {}).items()}
+            return _object(schema.get("properties", {}))
         case "array":
             count = min(max(schema.get("minItems", 1), 1), schema.get("maxItems", math.inf))
             return [example_of(schema.get("items", {}))] * count
@@ -46,6 +46,21 @@ def example_of(schema: Schema) -> Any:
         case "boolean":
             return True
     return None
+
+
+def _object(members: dict[str, Schema]) -> dict[str, Any]:
+    example = {name: example_of(child) for name, child in members.items()}
+    texts = [name for name in members if example[name] == "text"]
+    for name, child in members.items():
+        if texts and _is_changes(child):
+            example[name] = {texts[-1]: {"old": "earlier text", "new": "text"}}
+    return example
+
+
+def _is_changes(schema: Schema) -> bool:
+    """Whether this is the schema of a ChangesField, whose keys name the members beside it."""
+    each = schema.get("additionalProperties")
+    return isinstance(each, dict) and each.get("required") == ["old", "new"]
 
 
 def _text(schema: Schema) -> str:

@@ -33,6 +33,8 @@ def fields_of(schema: Schema, parent: str = "") -> Iterator[Field]:
         while "items" in member:
             member, path = member["items"], f"{path}[]"
         yield from fields_of(member, f"{path}.")
+        if isinstance(each := member.get("additionalProperties"), dict):
+            yield from fields_of(each, f"{path}.*.")
 
 
 def without_null_branch(schema: Schema) -> Schema:

@@ -16,6 +16,7 @@ from django_webhooks.catalog.highlighting import highlight
 from django_webhooks.catalog.request import example_request, verifiers
 from django_webhooks.catalog.retries import reactions, retry_table, spell
 from django_webhooks.conf import conf
+from django_webhooks.events import filters, versions
 from django_webhooks.profiles import Message, Profile, SignatureScheme
 from django_webhooks.profiles.base import utc_text, utc_text_with_milliseconds
 from django_webhooks.profiles.chat import Chat
@@ -62,7 +63,13 @@ def render_page(name: str, language: str, *, origin: str = "", served: bool = Fa
             "request": request,
             "members": _members(profile, message),
             "test_order": TEST_ORDER_ID if isinstance(profile, OrderEvents) else "",
-            "events": [_event(profile, type_) for type_ in types],
+            "events": [
+                _event(profile, type_, version)
+                for type_ in types
+                for version in list(type_.versions)[::-1] or [None]
+            ],
+            "versions": [v for v in versions.names() if any(v in t.versions for t in types)],
+            "filters": _filters(types) if types else None,
             "test_type": test_type,
             "test_body": _pretty_body(profile, schemas.example_message(test_type, test_data)),
             **_signature(request.scheme),
@@ -113,15 +120,29 @@ def _path_of(body: Any, values: tuple[object, ...]) -> str:
     return ""
 
 
-def _event(profile: Profile, type_: registry.Declaration) -> dict[str, Any]:
-    schema = schemas.envelope_schema(profile, type_)
-    message = schemas.example_message(type_.name, schemas.example_data(type_))
+def _event(profile: Profile, type_: registry.Declaration, version: str | None) -> dict[str, Any]:
+    schema = schemas.envelope_schema(profile, type_, version)
+    message = schemas.example_message(type_.name, schemas.example_data(type_, version))
     return {
+        "key": f"{type_.name}@{version}" if version else type_.name,
         "name": type_.name,
+        "version": version,
         "label": type_.label,
         "fields": list(fields_of(schema)),
         "example": _pretty_body(profile, message),
         "schema": _pretty(schema),
+    }
+
+
+def _filters(types: list[registry.Declaration]) -> dict[str, Any]:
+    """Its example is a filter that the first type's example meets."""
+    data = schemas.example_data(types[0])
+    plain = [key for key, value in data.items() if key.isidentifier() and type(value) in (str, int)]
+    example = {f"{plain[0]}__in": [data[plain[0]]]} if plain else {"total__gte": 100}
+    return {
+        "example": highlight(json.dumps(example, ensure_ascii=False)),
+        "lookups": filters.LOOKUPS,
+        "max_conditions": filters.MAX_CONDITIONS,
     }
 
 

@@ -23,16 +23,18 @@ CREATED_AT = 1773491400
 SENT_AT = CREATED_AT + 1
 
 
-def data_schema(type_: Declaration) -> Schema:
-    """The inline JSON Schema of the type's serializer; any object if it has none."""
-    return schema_of(type_.serializer) if type_.serializer else {"type": "object"}
+def data_schema(type_: Declaration, version: str | None = None) -> Schema:
+    """The inline JSON Schema of the type's serializer, by default the newest; else any object."""
+    serializer = type_.serializer_for(version)
+    return schema_of(serializer) if serializer else {"type": "object"}
 
 
-def example_data(type_: Declaration) -> dict[str, Any]:
+def example_data(type_: Declaration, version: str | None = None) -> dict[str, Any]:
     """The declared example as JSON holds it, or else one that the type's profiles accept."""
-    example = type_.example
+    # The declared example is that of the newest version.
+    example = type_.example if type_.serializer_for(version) is type_.serializer else None
     if example is None:
-        example = example_of(data_schema(type_))
+        example = example_of(data_schema(type_, version))
         for name, profile in conf.profiles.items():
             if type_.is_carried_by(name):
                 example = _fitted(example, profile, type_.name)
@@ -49,18 +51,18 @@ def example_message(name: str, data: dict[str, Any]) -> Message:
     return Message(EVENT_ID, DELIVERY_ID, name, CREATED_AT, payload, SUBSCRIPTION_ID, label=label)
 
 
-def envelope_schema(profile: Profile, type_: Declaration) -> Schema:
+def envelope_schema(profile: Profile, type_: Declaration, version: str | None = None) -> Schema:
     """The JSON Schema of a request body, read off the bodies that the profile really makes."""
 
     def render(data: dict[str, Any]) -> Any:
         return json.loads(profile.body(example_message(type_.name, data), SENT_AT))
 
-    example = example_data(type_)
+    example = example_data(type_, version)
     try:
         render(example)
     except ValueError:  # a profile whose body is not JSON
         return {"type": "string"}
-    schema = profile.data_schema(type_.name) or data_schema(type_)
+    schema = profile.data_schema(type_.name) or data_schema(type_, version)
     known = meanings(example_message(type_.name, example))
     # Generated data has every optional member and no null, but the profile may refuse it.
     with suppress(Exception):

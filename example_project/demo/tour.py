@@ -84,12 +84,9 @@ Ctrl-C stops everything.""")
             url = urlsplit(subscription.url)
             # The receiver expects nothing at /down, and so answers 404.
             if url.port == self._listener.port and url.path != "/down":
-                self._listener.expect(
-                    url.path,
-                    subscription.get_profile(),
-                    [secret.value for secret in Secret.objects.of(subscription)],
-                    fail_first=1 if url.path == failing else 0,
-                )
+                profile = subscription.get_profile()
+                keys = [profile.receiver_key(it.value) for it in Secret.objects.of(subscription)]
+                self._listener.expect(url.path, profile, keys, fail_first=int(url.path == failing))
 
     def _show(self, arrival: Arrival) -> None:
         say(format_arrival(arrival))

@@ -6,6 +6,7 @@ from django.contrib.auth.models import User
 from django.utils.translation import gettext_lazy as _
 from rest_framework import serializers
 
+from django_webhooks import ChangesField
 from example_project.newsroom.models import Article, Dossier, Flag
 
 
@@ -38,6 +39,10 @@ class ArticleSerializer(serializers.Serializer[Article]):
     permalink = serializers.URLField(help_text=_("Its address on the site."))
     dossier_id = PublicId("dos", allow_null=True, help_text=_("Its evidence, if it has a dossier."))
     author = AuthorSerializer(help_text=_("Who wrote it."))
+
+
+class UpdatedArticleSerializer(ArticleSerializer):
+    changes = ChangesField()
 
 
 class DossierSerializer(serializers.Serializer[Dossier]):

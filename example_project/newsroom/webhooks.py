@@ -14,20 +14,21 @@ from example_project.newsroom.serializers import (
     ArticleSerializer,
     DossierSerializer,
     FlagSerializer,
+    UpdatedArticleSerializer,
 )
 
+ARTICLE = {
+    "article_id": "art_42",
+    "workspace_id": "ws_1",
+    "title": "Feira do bairro volta à praça",
+    "permalink": "https://news.example/articles/42",
+    "dossier_id": "dos_7",
+    "author": {"id": "usr_3", "name": "Editor"},
+}
+
+# The subject is what the panel shows in its lists, and what people search for.
 article_event = partial(
-    EventType,
-    serializer=ArticleSerializer,
-    tenant="workspace",
-    example={
-        "article_id": "art_42",
-        "workspace_id": "ws_1",
-        "title": "Feira do bairro volta à praça",
-        "permalink": "https://news.example/articles/42",
-        "dossier_id": "dos_7",
-        "author": {"id": "usr_3", "name": "Editor"},
-    },
+    EventType, serializer=ArticleSerializer, tenant="workspace", subject="title", example=ARTICLE
 )
 
 article_published = article_event("article.published", _("Article published"))
@@ -38,7 +39,12 @@ article_published.emit_on(
     when=lambda instance, **kwargs: instance.published,
 )
 
-article_updated = article_event("article.updated", _("Published article changed"))
+article_updated = article_event(
+    "article.updated",
+    _("Published article changed"),
+    serializer=UpdatedArticleSerializer,
+    example={**ARTICLE, "changes": {"title": {"old": "Feira volta", "new": ARTICLE["title"]}}},
+)
 article_updated.emit_on(
     post_save,
     sender=Article,
@@ -62,6 +68,7 @@ dossier_completed = EventType(
     _("Dossier completed"),
     serializer=DossierSerializer,
     tenant="workspace",
+    subject="title",
     example={"dossier_id": "dos_7", "workspace_id": "ws_1", "title": "Licença da feira"},
 )
 dossier_completed.emit_on(
@@ -76,6 +83,8 @@ editorial_flagged = EventType(
     _("Claim flagged for a decision"),
     serializer=FlagSerializer,
     tenant="article.workspace",
+    subject="article.title",
+    about="article",
     example={
         "article_id": "art_42",
         "workspace_id": "ws_1",

@@ -21,6 +21,7 @@ order_event = partial(
     EventType,
     serializer=serializers.OrderEventSerializer,
     tenant="store",
+    subject="number",  # as the restaurant's own screens show it, so that a search finds it
     profiles=["meupedido"],
     example=ORDER,
 )
@@ -28,6 +29,8 @@ request_event = partial(
     order_event,
     serializer=serializers.RequestEventSerializer,
     tenant="order.store",
+    subject="order.number",
+    about="order",
     example=CANCELLATION,
 )
 

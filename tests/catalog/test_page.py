@@ -8,9 +8,11 @@ from django.utils import translation
 from jsonschema import validate
 from rest_framework import serializers
 
-from django_webhooks import registry
+from django_webhooks import ChangesField, registry
 from django_webhooks.catalog.retries import spell
+from django_webhooks.catalog.schemas import example_data
 from django_webhooks.dispatch import deliver_due
+from django_webhooks.events import filters, matching
 from django_webhooks.profiles import InvalidSignature, MeuPedido, Slack, Standard, Typedit
 from tests.catalog.contracts import BodyOnly, Exotic, Undeclared
 from tests.catalog.pages import Page
@@ -95,6 +97,44 @@ def test_nested_fields_are_listed_by_path(declare):
     text = Page.of("standard").text
     assert "data.lines[].sku string As on the shelf." in text
     assert "data.coupon string | null optional" in text
+
+
+def test_what_changed_is_described_and_shown(declare):
+    class Ticket(serializers.Serializer):
+        title = serializers.CharField()
+        changes = ChangesField()
+
+    declare("test.ticket", serializer=Ticket)
+    page = Page.of("standard")
+    assert "data.changes object The fields that changed" in page.text
+    assert "data.changes.*.old JSON data.changes.*.new JSON" in page.text
+    example = json.loads(page.by_id["example-test.ticket"])
+    assert example["data"]["changes"] == {"title": {"old": "earlier text", "new": "text"}}
+    validate(example, json.loads(page.by_id["schema-test.ticket"]))
+
+
+def test_each_version_has_its_own_fields_and_example(declare):
+    class Cents(serializers.Serializer):
+        cents = serializers.IntegerField()
+
+    class Total(serializers.Serializer):
+        total = serializers.CharField()
+
+    assert "versions" not in Page.of("standard").by_id
+    declare("test.paid", serializer={"1": Cents, "2": Total}, example={"total": "19.90"})
+    shown = Page.of("standard").by_id
+    assert "payload versions: 1, 2." in shown["versions"]
+    for version, data in (("1", {"cents": 1}), ("2", {"total": "19.90"})):
+        body = json.loads(shown[f"example-test.paid@{version}"])
+        assert body["data"] == data
+        validate(body, json.loads(shown[f"schema-test.paid@{version}"]))
+
+
+@pytest.mark.parametrize("profile", ["standard", "meupedido"])
+def test_the_printed_filter_is_accepted_and_passes_the_example(profile):
+    types = registry.carried_by(profile)
+    cleaned = filters.clean(json.loads(Page.of(profile).by_id["filter-example"]), types)
+    assert matching.compiled(json.dumps(cleaned))(example_data(types[0]))
 
 
 def test_the_hosts_text_stays_text(declare, configure):

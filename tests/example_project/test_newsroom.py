@@ -50,6 +50,13 @@ class NewsroomTests(TestCase):
             "author": {"id": f"usr_{self.editor.pk}", "name": "editor"},
         }
 
+    def test_a_correction_says_what_changed(self):
+        self.change(self.article, published=True)
+        self.change(self.article, title="Feira na praça")
+
+        changes = {"title": {"old": "Feira", "new": "Feira na praça"}}
+        assert self.webhooks.assert_emitted("article.updated").data["changes"] == changes
+
     def test_an_article_without_a_dossier_says_null(self):
         self.change(self.article, published=True, dossier=None)
 

@@ -7,6 +7,7 @@ from django.core.exceptions import ValidationError
 from django.db import IntegrityError, connection, transaction
 
 from django_webhooks import registry, subscribe
+from django_webhooks.events import search
 from django_webhooks.models import Event
 from django_webhooks.profiles.order_events import EVENT_TYPES
 from django_webhooks.testing import Reason
@@ -165,6 +166,16 @@ def test_the_envelope_points_at_the_order_without_carrying_it(webhooks, order):
     envelope = request.json()
     assert list(envelope)[:5] == ["eventId", "eventType", "orderId", "orderURL", "createdAt"]
     assert (envelope["eventType"], envelope["metadata"], len(envelope)) == ("CONFIRMED", {}, 6)
+
+
+def test_an_orders_events_are_found_by_its_number(webhooks, store):
+    subscribe(tenant=store, profile="meupedido", mode="POLLING")
+    order, _other = (Order.objects.create(store=store, items="Tea", total=4) for _ in range(2))
+    ask_to_cancel(order, Party.CUSTOMER)
+
+    for found in (search.events(Event.objects.all(), order.number), search.about(order)):
+        assert {event.type for event in found} == {"CREATED", "ORDER_CANCELLATION_REQUEST"}
+        assert len(found) == 2
 
 
 def bearer(client, store):

@@ -161,7 +161,8 @@ def test_the_examples_translations_replace_none_of_the_packages():
 
 def test_every_field_of_the_newsrooms_events_is_described():
     for type_ in registry.carried_by("typedit"):
-        assert all(field.description for field in fields_of(data_schema(type_)))
+        named = [field for field in fields_of(data_schema(type_)) if "*" not in field.parent]
+        assert all(field.description for field in named)
 
 
 def test_it_opens_in_portuguese_unless_the_cookie_says_otherwise(settings, as_user):
