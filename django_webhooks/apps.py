@@ -5,7 +5,7 @@ from django.utils.module_loading import autodiscover_modules
 from django.utils.translation import gettext_lazy as _
 
 # Imported for the checks and signal receivers that they register.
-SELF_REGISTERING = ["checks", "cluster.broker", "cluster.schedule", "cluster.worker"]
+WITH_DJANGO_Q = ["checks.cluster", "cluster.broker", "cluster.processes", "cluster.schedule"]
 
 
 class WebhooksConfig(AppConfig):
@@ -14,6 +14,6 @@ class WebhooksConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        for module in SELF_REGISTERING:
+        for module in ["checks", *(WITH_DJANGO_Q if self.apps.is_installed("django_q") else [])]:
             import_module(f"{self.name}.{module}")
         autodiscover_modules("webhooks")

@@ -1,7 +1,7 @@
 """What django-q runs for us.
 
 Each takes only numbers, is harmless to repeat, and works for a few seconds before it hands the rest
-to a new task: one that timed out would take its worker down, with the requests in flight.
+to a new task: one that timed out would take its worker down.
 """
 
 from time import monotonic

@@ -2,11 +2,9 @@
 
 from django.core.checks import Tags, register
 
-from django_webhooks.checks import cluster, database, declarations, setting
+from django_webhooks.checks import database, declarations, setting
 
 register(setting.check_setting, "webhooks")
-register(cluster.check_cluster, "webhooks")
-register(cluster.check_production, "webhooks", deploy=True)
 register(declarations.check_event_types, "webhooks")
 register(declarations.check_templates, "webhooks")
 register(database.check_routing, "webhooks")

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from django.apps import apps
 from django.core import checks
 
 from django_webhooks.checks.setting import is_valid
@@ -11,16 +10,19 @@ from django_webhooks.cluster import config
 from django_webhooks.conf import conf
 
 
+@checks.register("webhooks")
 def check_cluster(**kwargs: Any) -> list[checks.CheckMessage]:
     return list(_cluster_problems())
 
 
 def _cluster_problems() -> Iterator[checks.CheckMessage]:
-    if not apps.is_installed("django_q"):
-        yield checks.Error(
-            "django_q is not installed, so nothing would deliver.",
-            "Add 'django_q' to INSTALLED_APPS and run migrate.",
-            id="django_webhooks.E020",
+    if config.has_pool():
+        yield checks.Warning(
+            "django-q forks after Django's connection pool has opened, so its tasks may never "
+            "run and qcluster may not stop. Webhooks are delivered all the same.",
+            "Turn 'pool' off in the settings that qcluster runs with, or run "
+            "manage.py webhooks worker instead.",
+            id="django_webhooks.W024",
         )
     if not is_valid("CLUSTER"):
         return
@@ -42,6 +44,7 @@ def _cluster_problems() -> Iterator[checks.CheckMessage]:
         )
 
 
+@checks.register("webhooks", deploy=True)
 def check_production(**kwargs: Any) -> list[checks.CheckMessage]:
     options = config.options() if is_valid("CLUSTER") else None
     if not options or not options.get("sync"):

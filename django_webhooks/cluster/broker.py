@@ -10,15 +10,14 @@ from django_q.tasks import async_task
 
 from django_webhooks import signals
 from django_webhooks.cluster import config
+from django_webhooks.maintenance import steps
 
 logger = logging.getLogger("django_webhooks")
-
-LONGEST_SLICE = 10.0
 
 
 def slice_seconds() -> float:
     """How long a task may work: well inside django-q's timeout, and no burden on the host's."""
-    return min(LONGEST_SLICE, QConf.TIMEOUT / 4) if QConf.TIMEOUT else LONGEST_SLICE
+    return min(steps.SLICE, QConf.TIMEOUT / 4) if QConf.TIMEOUT else steps.SLICE
 
 
 def enqueue(task: str, *ids: int) -> None:

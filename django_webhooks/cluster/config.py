@@ -1,5 +1,6 @@
 """Which django-q cluster delivers, and whether this process belongs to it."""
 
+import os
 from multiprocessing import current_process
 from typing import Any
 
@@ -23,14 +24,26 @@ def options() -> dict[str, Any] | None:
     return {**main, **(others[conf.cluster] or {})} if conf.cluster in others else None
 
 
-def is_dedicated() -> bool:
-    """It is not the default cluster, so it runs none of the host's tasks."""
-    return conf.cluster not in (None, QConf.PREFIX)
+def process_count() -> int:
+    """A shared cluster's workers are counted for the host's tasks, not for delivery."""
+    is_dedicated = conf.cluster not in (None, QConf.PREFIX) and runs_our_tasks()
+    return conf.processes or int(QConf.WORKERS if is_dedicated else min(QConf.WORKERS, 2))
+
+
+def runs_our_tasks() -> bool:
+    """False under `qcluster --name`, which django-q reads too late to change its queue."""
+    return conf.cluster in (None, QConf.CLUSTER_NAME)
+
+
+def has_pool() -> bool:
+    """django-q's processes would share the sockets of Django's pool, since it forks."""
+    return any(db.get("OPTIONS", {}).get("pool") for db in settings.DATABASES.values())
 
 
 def is_delivering_worker() -> bool:
     # Only a cluster's own workers have a timer: `sync` tasks send `post_spawn` from anywhere.
-    return hasattr(current_process(), "timer") and conf.cluster in (None, QConf.CLUSTER_NAME)
+    is_named = runs_our_tasks() or conf.cluster == os.environ.get("Q_CLUSTER_NAME")
+    return hasattr(current_process(), "timer") and is_named
 
 
 def _main() -> dict[str, Any]:

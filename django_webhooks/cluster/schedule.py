@@ -13,14 +13,12 @@ from django_q.models import Schedule
 from django_q.signals import post_spawn
 
 from django_webhooks.cluster import config
-from django_webhooks.maintenance import rekeying
+from django_webhooks.maintenance import rekeying, steps
 from django_webhooks.models import PeriodicJob, database
 
 logger = logging.getLogger("django_webhooks")
 
 TASK = "django_webhooks.tasks.maintain"
-MINUTES = 5
-LEASE = timedelta(minutes=2)
 RETRY_SECONDS = 10
 
 
@@ -36,19 +34,18 @@ def install() -> None:
                 func=TASK,
                 kwargs=repr({"q_options": {"save": False, "ack_failure": True}}),
                 schedule_type=Schedule.MINUTES,
-                minutes=MINUTES,
+                minutes=steps.MINUTES,
                 cluster=config.name(),
             )
     _schedules().exclude(cluster=config.name()).update(cluster=config.name())
 
 
 def take_turn(turn: int | None) -> PeriodicJob | None:
-    """Lets one chain of tasks run at a time. `turn` is that of the task that asked for this one."""
+    """As `steps.take_turn`, for the scheduled task."""
     now = timezone.now()
     # After downtime django-q would replay every run that it missed.
-    _schedules().filter(next_run__lt=now).update(next_run=now + timedelta(minutes=MINUTES))
-    job = PeriodicJob.objects.named("maintain")
-    return job if (job.turn == turn or job.is_due) and job.claim(LEASE) else None
+    _schedules().filter(next_run__lt=now).update(next_run=now + timedelta(minutes=steps.MINUTES))
+    return steps.take_turn(turn)
 
 
 def _schedules() -> Any:

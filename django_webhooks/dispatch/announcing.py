@@ -9,7 +9,6 @@ from django.db import connections, reset_queries
 from django_webhooks import signals
 from django_webhooks.dispatch.recording import Recorded
 from django_webhooks.models import Attempt, Delivery, Notice, NoticeKind, Subscription
-from django_webhooks.transport import Reason
 
 logger = logging.getLogger("django_webhooks")
 
@@ -23,8 +22,7 @@ _SIGNALS = {
 
 def announce(recorded: Recorded) -> None:
     if signals.attempt_made.has_listeners(Attempt):
-        ids = [attempt["id"] for attempt in recorded.attempts]
-        for attempt in Attempt.objects.filter(pk__in=ids).order_by("pk"):
+        for attempt in Attempt.objects.filter(pk__in=recorded.attempts).order_by("pk"):
             signals.attempt_made.send_robust(Attempt, attempt=attempt)
     for delivery in Delivery.objects.filter(pk__in=recorded.exhausted):
         logger.warning(
@@ -41,16 +39,6 @@ def announce(recorded: Recorded) -> None:
             _SIGNALS[kind].send_robust(Subscription, subscription=subscriptions[id_])
     if recorded.notices:
         signals.task_requested.send(Notice, task="send_notices", ids=[])
-
-
-def log_failures(recorded: Recorded) -> None:
-    if logger.isEnabledFor(logging.INFO):
-        for attempt in recorded.attempts:
-            if attempt["reason"] != Reason.OK:
-                logger.info(
-                    "Attempt %(id)s to subscription %(subscription_id)s failed: %(reason)s.",
-                    {key: attempt[key] for key in ("id", "subscription_id", "reason")},
-                )
 
 
 class Announcer:

@@ -10,12 +10,13 @@ class SharedClock:
     """A worker whose own clock is off still retries on time and signs with the right timestamp."""
 
     def __init__(self) -> None:
-        self._offset = 0.0
+        self.offset = 0.0  # Added to `monotonic()`, it gives Unix time.
 
     def sync(self) -> None:
-        # Read first, so that a slow answer makes a retry late rather than early.
         asked = monotonic()
-        self._offset = clock.database_now().timestamp() - asked
+        seconds = clock.database_now().timestamp()
+        # Measured from before the question, a retry is late rather than early.
+        self.offset = seconds - max(asked, monotonic() - 0.1)
 
     def now(self) -> datetime:
-        return datetime.fromtimestamp(monotonic() + self._offset, UTC)
+        return datetime.fromtimestamp(monotonic() + self.offset, UTC)

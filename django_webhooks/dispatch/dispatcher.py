@@ -1,171 +1,162 @@
-"""The heart of delivery: record what came back, then start what is due.
+"""The heart of delivery: record what came back, then read what is due and hand it over.
 
-One thread calls these methods and owns the database connection. Sender threads only run jobs.
+One thread calls these methods and owns the database connection. Requests go on meanwhile.
 """
 
-import logging
-from collections import deque
+from collections import defaultdict
 from collections.abc import Callable, Iterable
-from threading import Event
-from time import monotonic, sleep
+from time import monotonic
 
-from django_webhooks.dispatch import announcing, recording
-from django_webhooks.dispatch.clock import SharedClock
-from django_webhooks.dispatch.job import Job, Plan, Poster, Result
-from django_webhooks.dispatch.lanes import Lanes
-from django_webhooks.dispatch.roster import Roster
-from django_webhooks.dispatch.senders import Senders
+from django_webhooks.conf import conf
+from django_webhooks.dispatch import recording
+from django_webhooks.dispatch.capacity import SLOT_BYTES, Pace
+from django_webhooks.dispatch.job import UNBUILT, UNSENT, Job, Plan, describe
+from django_webhooks.dispatch.peers import Peers
+from django_webhooks.dispatch.queues import Queue
+from django_webhooks.dispatch.scheduler import LINGER, RECHECK, Scheduler
+from django_webhooks.dispatch.sending import Sending
+from django_webhooks.encryption import MissingKey
 from django_webhooks.models.sql import queue
-from django_webhooks.models.sql.queue import Due
-from django_webhooks.transport import Outcome, Reason
+from django_webhooks.models.sql.queue import START
+from django_webhooks.transport import Reason
 
-logger = logging.getLogger("django_webhooks")
-
-# Jobs that may wait for a sender: enough to batch well, and too few to delay anyone by much.
-BATCH = 480
-# In seconds.
-RECHECK = 0.05
-GATHER_PER_REQUEST = 0.00002
-GATHER_PER_WAITING_JOB = 0.00012
-LONGEST_GATHER = 0.05
-UNBUILDABLE = Outcome(Reason.OUR_FAULT, detail="A request could not be built: see the log.")
+# Seconds that a turn waits for more results, for each quick request in flight.
+GATHER = 0.0002
 
 
 class Dispatcher:
-    def __init__(self, client: Poster, announce: Callable[[recording.Recorded], None]) -> None:
-        self.clock = SharedClock()
-        self.roster = Roster(self.clock)
-        self.lanes = Lanes(self.roster, self.clock)
-        self.senders: Senders[Job] = Senders(self._send)
-        self.stirred = Event()
-        # The subscriptions that may have something due, in the order of their next turn.
-        self.line: dict[int, None] = {}
-        self.attempts = 0
-        self._client = client
+    def __init__(self, sending: Sending, announce: Callable[[recording.Recorded], None]) -> None:
+        self.sending = sending
+        self.clock = sending.clock
+        self.peers = Peers(self.clock)
+        self.scheduler = Scheduler(self.peers)
+        self.attempts = self.in_flight = 0
         self._announce = announce
-        self._finished: deque[Result] = deque()
-        self._unrecorded: list[Result] = []
+        self._unrecorded: list[Job] = []
         self._may_be_written = False
 
-    @property
-    def in_flight(self) -> int:
-        return len(self.lanes.capacity)
-
-    def look(self) -> None:
-        self.line_up(queue.due_subscriptions(self.roster.worker))
-
-    def line_up(self, subscription_ids: Iterable[int]) -> None:
-        self.line.update(dict.fromkeys(filter(self.lanes.serves, subscription_ids)))
-
     def record(self) -> None:
-        while self._finished:
-            result = self._finished.popleft()
-            if not result.succeeded and result.outcome.reason is Reason.OUR_FAULT:
-                self._give_up(result)
+        finished = self.sending.finished
+        for job in [finished.popleft() for _ in range(len(finished))]:
+            if job.trouble:
+                self.peers.report(job.trouble)
+            if job.outcome.reason is Reason.OUR_FAULT and job.outcome is not UNBUILT:
+                self._give_back(job)
             else:
-                self._unrecorded.append(result)
+                self._unrecorded.append(job)
         if not self._unrecorded:
             return
-        batch, again = self._unrecorded, self._may_be_written
         # A commit can succeed and its answer be lost.
-        self._may_be_written = True
-        recorded = recording.record(batch, self.roster.worker, self.clock.now(), again=again)
-        self._unrecorded = []
-        for result in batch:
-            if result.delivery.subscription_id in recorded.postponed:
-                self._unrecorded.append(result)
-            else:
-                self._finish(result.delivery)
+        batch, again, self._may_be_written = self._unrecorded, self._may_be_written, True
+        recorded = recording.record(batch, self.peers.worker, self.clock.now(), again=again)
+        postponed = recorded.postponed
+        self._unrecorded = [job for job in batch if job.delivery.subscription_id in postponed]
         self._may_be_written = again and bool(self._unrecorded)
+        self._finish(job for job in batch if job.delivery.subscription_id not in postponed)
         self.attempts += len(recorded.attempts)
-        announcing.log_failures(recorded)
         self._announce(recorded)
 
     def feed(self) -> None:
-        """Gives each subscription in line a turn."""
-        budget = BATCH - self.senders.waiting
-        turns = self.lanes.claim(self._next_in_line(budget))
-        share = -(-budget // max(len(turns), 1))
-        limits = {id_: min(self.lanes[id_].room(unknown=share), share) for id_ in turns}
+        """Gives a turn to the subscriptions that wait for one."""
+        if not conf.send or not (chosen := self.scheduler.choose()):
+            return
         # Taken before the lease is checked, so that a freeze at any later point is noticed.
-        read_at = monotonic()
-        self._submit(self._start(limits) if limits else [], read_at)
+        read_at, now = monotonic(), self.clock.now()
+        # One more than will fit shows whether a subscription needs another turn.
+        reads = [(q.id, q.cursor, count + 1, q.in_flight) for q, count in chosen.items()]
+        fronts = queue.due_deliveries(reads, SLOT_BYTES)
+        # Read after the deliveries: no event is sent under settings that are older than it.
+        ready = self._refresh([each for each in chosen if each.id in fronts])
+        started = []
+        for each, count in chosen.items():
+            front = fronts.get(each.id, []) if each in ready else []
+            due = [delivery for delivery in front if each.state.is_open or delivery.at_once]
+            pace, jobs = each.pace, []
+            if due:
+                jobs = each.start(due[:count], self.scheduler.pools[pace], read_at, now)
+            if len(jobs) < len(due) or (each.id in fronts and each not in ready and each.is_due):
+                self.scheduler.add(each)
+            else:
+                each.is_due = False
+            if jobs:
+                self.in_flight += len(jobs)
+                started.append((jobs, pace))
+        self._submit(started)
 
     def rest(self, longest: float) -> None:
         """Returns when another turn is worth its cost."""
-        if any(map(self._has_room, self.line)):
-            least = 0.001
-        else:
-            least = 0
-            self.stirred.wait(min(longest, RECHECK) if self.line else longest)
+        sending, pools = self.sending, self.scheduler.pools
+        if self._unrecorded:
+            longest = min(longest, RECHECK)
+        for pool in pools.values():
+            if pool.waiting and pool.free > 0 and conf.send:
+                longest = min(longest, pool.look_at - monotonic())
+        if not sending.finished:
+            sending.woken.wait(max(longest, 0))
         # A turn costs much the same for one result as for hundreds, so let more come in.
-        gather = self.lanes.capacity.quick_requests * GATHER_PER_REQUEST
-        gather += self.senders.waiting * GATHER_PER_WAITING_JOB
-        if gather or least:
-            sleep(min(max(gather, least), LONGEST_GATHER))
+        quick = min(pools[Pace.QUICK].size - pools[Pace.QUICK].free, self.in_flight)
+        sending.wanted = quick * 3 // 4
+        sending.enough.clear()
+        if 0 < len(sending.finished) < sending.wanted:
+            sending.enough.wait(min(quick * GATHER, RECHECK))
+        sending.woken.clear()
 
-    def _has_room(self, subscription_id: int) -> bool:
-        lane = self.lanes.get(subscription_id)
-        return lane is None or lane.room(unknown=1) > 0
+    def _refresh(self, queues: list[Queue]) -> set[Queue]:
+        """Reads what changed. Returns those that may be sent to."""
+        states = queue.leased_states([each.id for each in queues], self.peers.worker)
+        ready, outdated = set(), {}
+        for each in queues:
+            if each.id not in states:  # It was deleted, or another worker has it.
+                each.renew_at, each.is_due = 0, False
+                self.scheduler.contested.add(each.id)
+                continue
+            each.state = states[each.id]
+            if each.plan and each.plan.revision == each.state.revision:
+                ready.add(each)
+            else:
+                outdated[each.id] = each
+        for settings in queue.settings(outdated):
+            each = outdated[settings.id]
+            try:
+                each.plan = Plan(each.state.revision, settings)
+            except Exception as error:
+                is_ours = type(error) in (MissingKey, LookupError)
+                cause = str(error) if is_ours else f"Subscription {each.id}: {describe(error)}"
+                self.peers.report(cause)
+                each.held_until = monotonic() + LINGER
+            else:
+                # A change may have moved deliveries to before the cursor: read them again.
+                if each.cursor == START:
+                    ready.add(each)
+                each.cursor = START
+        return ready
 
-    def _next_in_line(self, budget: int) -> list[int]:
-        chosen: list[int] = []
-        for id_ in self.line:
-            if len(chosen) >= budget:
-                break
-            if self._has_room(id_):
-                chosen.append(id_)
-        for id_ in chosen:
-            del self.line[id_]
-        return [id_ for id_ in chosen if self.lanes.serves(id_)]
-
-    def _start(self, limits: dict[int, int]) -> list[tuple[Plan, Due]]:
-        # One more than will fit shows whether a subscription needs another turn.
-        fronts = queue.due_deliveries(
-            {id_: limit + 1 for id_, limit in limits.items()},
-            {id_: self.lanes[id_].in_flight for id_ in limits},
-        )
-        started = []
-        # Read after the deliveries: no event is sent under settings that are older than it.
-        for id_, plan in self.lanes.refresh(fronts).items() if fronts else ():
-            lane = self.lanes[id_]
-            due = [delivery for delivery in fronts[id_] if lane.is_open or delivery.at_once]
-            taken = lane.start(due[: limits[id_]])
-            started += [(plan, delivery) for delivery in taken]
-            if len(taken) < len(due):
-                self.line[id_] = None
-        return started
-
-    def _submit(self, started: list[tuple[Plan, Due]], read_at: float) -> None:
+    def _submit(self, started: list[tuple[list[Job], Pace]]) -> None:
+        every = [job for jobs, _ in started for job in jobs]
         try:
-            events = queue.payloads({delivery.event_id for _, delivery in started})
+            queue.read_payloads([job.delivery for job in every if job.delivery.payload is None])
         except Exception:
-            for _, delivery in started:
-                self._finish(delivery)
+            self.sending.finished.extend(every)
             raise
-        self.senders.submit(
-            [Job(plan, due, events.get(due.event_id), read_at) for plan, due in started]
-        )
+        for jobs, pace in started:
+            self.sending.submit(jobs, answers=pace in (Pace.QUICK, Pace.SLOW))
 
-    def _send(self, job: Job) -> None:
-        now = self.clock.now()
-        try:
-            result = job.run(self._client, now)
-        except Exception:
-            logger.exception("Could not build the request of delivery %s.", job.delivery.uuid)
-            result = Result(job.plan, job.delivery, now, 0, UNBUILDABLE)
-        self._finished.append(result)
-        if not self.stirred.is_set():
-            self.stirred.set()
-
-    def _give_up(self, result: Result) -> None:
+    def _give_back(self, job: Job) -> None:
         """A fault of ours uses up no attempt: the delivery stays queued."""
-        delivery = result.delivery
-        self._finish(delivery)
-        self.roster.report(result.outcome.detail)
-        # If the fault is this one delivery's, those behind it should not wait.
-        if result.outcome is not UNBUILDABLE or not recording.put_off(delivery, self.clock.now()):
-            self.lanes[delivery.subscription_id].hold()
+        owner = self.scheduler.queues[job.delivery.subscription_id]
+        owner.cursor, owner.is_due = START, True
+        if job.outcome is not UNSENT:
+            self.peers.report(job.outcome.detail)
+            owner.held_until = monotonic() + LINGER
+        self._finish([job])
 
-    def _finish(self, delivery: Due) -> None:
-        self.lanes[delivery.subscription_id].finish(delivery.id)
+    def _finish(self, jobs: Iterable[Job]) -> None:
+        by_subscription = defaultdict(list)
+        for job in jobs:
+            by_subscription[job.delivery.subscription_id].append(job)
+        for id_, own in by_subscription.items():
+            owner = self.scheduler.queues[id_]
+            owner.finish(own)
+            self.in_flight -= len(own)
+            if owner.is_due:
+                self.scheduler.add(owner)

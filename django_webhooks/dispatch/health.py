@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from django_webhooks.dispatch.job import Result
+from django_webhooks.dispatch.job import Job
 from django_webhooks.models import DisabledReason, NoticeKind, Offer, Status
 from django_webhooks.models.sql.results import DeliveryColumns, EndpointColumns
 from django_webhooks.profiles import Profile, Verdict
@@ -12,10 +12,9 @@ from django_webhooks.transport import Reason
 WARN_AFTER_FAILURES = 3
 
 
-def after_success(health: EndpointColumns, result: Result) -> list[NoticeKind]:
+def after_success(health: EndpointColumns, job: Job) -> list[NoticeKind]:
     health.failure_count, health.failing_since = 0, None
-    health.last_success_at = result.started_at
-    if result.plan.settings.ordered and not result.delivery.at_once:
+    if job.plan.settings.ordered and not job.delivery.at_once:
         health.resume_at = None
     if health.incident and not health.disabled_at:
         health.incident = ""
@@ -23,24 +22,31 @@ def after_success(health: EndpointColumns, result: Result) -> list[NoticeKind]:
     return []
 
 
-def after_failure(
-    health: EndpointColumns, result: Result, verdict: Verdict, now: datetime
-) -> list[NoticeKind]:
-    outcome = result.outcome
-    health.last_failure_at = result.started_at
+def after_failure(health: EndpointColumns, job: Job, now: datetime) -> list[NoticeKind]:
+    outcome, verdict = job.outcome, job.verdict
+    started_at = now - timedelta(seconds=job.duration)
+    previous, health.last_failure_at = health.last_failure_at, started_at
     health.last_failure_reason, health.last_failure_status = outcome.reason.value, outcome.status
     if verdict.pause:
         _wait_until(health, now + verdict.pause)
-    # Our resolver may be the one at fault.
-    if outcome.reason is Reason.DNS_TEMPORARY or health.disabled_at:
+    if health.disabled_at:
         return []
+    if not health.failure_count:
+        health.excused_failures, health.excused_seconds, previous = 0, 0, None
     health.failure_count += 1
-    health.failing_since = health.failing_since or result.started_at
-    profile, lasted = result.plan.profile, now - health.failing_since
+    health.failing_since = health.failing_since or started_at
+    # Our resolver may be the one at fault.
+    excused = outcome.reason is Reason.DNS_TEMPORARY
+    if excused:
+        health.excused_failures += 1
+        health.excused_seconds += max((started_at - (previous or started_at)).total_seconds(), 0)
+    profile, lasted = job.plan.profile, now - health.failing_since
     notices = []
     if health.failure_count >= WARN_AFTER_FAILURES and lasted >= profile.warn_after:
         notices += _enter(health, NoticeKind.FAILING)
-    if reason := _reason_to_disable(profile, verdict, health.failure_count, lasted):
+    failures = health.failure_count - health.excused_failures
+    lasted -= timedelta(seconds=health.excused_seconds)
+    if not excused and (reason := _reason_to_disable(profile, verdict, failures, lasted)):
         health.disabled_at, health.disabled_reason = now, reason.value
         # One that was reactivated and is disabled again needs telling again.
         health.incident = ""
@@ -51,16 +57,16 @@ def after_failure(
 def reschedule(
     progress: DeliveryColumns,
     health: EndpointColumns,
-    result: Result,
-    verdict: Verdict,
+    job: Job,
     now: datetime,
 ) -> None:
     """Sets the retry, or gives up."""
+    verdict = job.verdict
     progress.failures += 1
-    if verdict.retry_in is None or result.delivery.is_test:
+    if verdict.retry_in is None or job.delivery.is_test:
         progress.status, progress.due_at = Status.FAILED.value, None
         progress.offer = progress.offer and Offer.OPEN.value
-    elif result.plan.settings.ordered and not result.delivery.at_once:
+    elif job.plan.settings.ordered and not job.delivery.at_once:
         # It keeps its place at the front, and the whole queue waits.
         _wait_until(health, now + verdict.retry_in)
     else:

@@ -1,99 +1,104 @@
-"""One attempt, as a sender thread makes it: build, sign, post. No database here."""
+"""One attempt: what it is made from, its request and its result. No database here.
 
+Error trackers send local variables. These classes hold secrets and data, so they are not tuples
+and have no `repr` that shows them.
+"""
+
+import json
+import traceback
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime
-from time import monotonic
-from typing import NamedTuple, Protocol, Self
+from datetime import timedelta
 
 from django_webhooks.conf import conf
 from django_webhooks.encryption import MissingKey, decrypt
-from django_webhooks.models.delivery import message_of
-from django_webhooks.models.sql.queue import Due, Settings, StoredSecret
+from django_webhooks.models.delivery import Addressee, message_of
+from django_webhooks.models.sql.queue import Due, Settings
 from django_webhooks.models.subscription import open_headers
-from django_webhooks.profiles import Profile
-from django_webhooks.transport import Client, Outcome, Reason, Target
+from django_webhooks.profiles import Profile, Verdict
+from django_webhooks.transport import Outcome, Reason, Target
 
-# Seconds. A job that waited longer may have lost its lease, its URL or its secret: the process
-# was frozen, or a host task kept the interpreter to itself.
-STALE_AFTER = 2.0
-# The transport keeps its deadline to milliseconds. If a timeout came this late, we stood still.
-OVERSLEPT_AFTER = 1.0
-STOOD_STILL = Outcome(Reason.OUR_FAULT, detail="The worker stood still for seconds.")
+UNSENT = Outcome(Reason.OUR_FAULT, detail="It waited too long to be sent.")
+UNBUILT = Outcome(Reason.OUR_FAULT, detail="Its request could not be built.")
 
 
-class Poster(Protocol):
-    def post(
-        self, target: Target, headers: Mapping[str, str], body: bytes, timeout: float
-    ) -> Outcome: ...
-
-
-def new_client() -> Client:
-    return Client(
-        allowed_networks=conf.allowed_networks, ca_bundle=conf.ca_bundle, proxy=conf.proxy
-    )
-
-
-class Plan(NamedTuple):
+class Plan:
     """How to send to one subscription, as of one revision."""
 
-    revision: int
-    settings: Settings
-    profile: Profile
-    target: Target
-    secrets: Sequence[tuple[str, datetime | None]]
-
-    def __repr__(self) -> str:
-        return f"<Plan of subscription {self.settings.id}>"
-
-    @classmethod
-    def open(cls, revision: int, settings: Settings, secrets: Sequence[StoredSecret]) -> Self:
+    def __init__(self, revision: int, settings: Settings) -> None:
         if settings.profile not in conf.profiles:
             raise LookupError(f"The profile {settings.profile!r} is not in WEBHOOKS['PROFILES'].")
-        opened = [(decrypt(secrets[0].encrypted_value), secrets[0].expires_at)]
-        for old in secrets[1:]:
+        self.revision = revision
+        self.settings = settings
+        self.profile = conf.profiles[settings.profile]
+        self.addressee = Addressee(settings.id, json.loads(settings.metadata), settings.tenant_key)
+        self.timeout = self.profile.timeout.total_seconds()
+        self.target = Target(
+            decrypt(settings.encrypted_url),
+            open_headers(settings.encrypted_headers),
+            oauth2=json.loads(decrypt(settings.encrypted_oauth2) or "null"),
+            client_certificate=decrypt(settings.encrypted_client_certificate) or None,
+            auth=conf.auth(settings.auth) if settings.auth else None,
+        )
+        if self.profile.has_secret and not settings.secrets:
+            raise LookupError(f"Subscription {settings.id} has no secret.")
+        self._secrets = [(decrypt(value), expiry) for value, expiry in settings.secrets[:1]]
+        for value, expiry in settings.secrets[1:]:
             with suppress(MissingKey):  # Rotating is the way out of a lost encryption key.
-                opened.append((decrypt(old.encrypted_value), old.expires_at))
-        return cls(
-            revision,
-            settings,
-            conf.profiles[settings.profile],
-            Target(decrypt(settings.encrypted_url), open_headers(settings.encrypted_headers)),
-            opened,
+                self._secrets.append((decrypt(value), expiry))
+
+    def secrets(self, now: float) -> Sequence[str]:
+        return [secret for secret, expiry in self._secrets if expiry > now]
+
+
+class Job:
+    """Read by the dispatcher, sent by the event loop, and handed back to be recorded."""
+
+    outcome = UNSENT
+    verdict = Verdict(None)
+    # An error in the profile, for the operator.
+    trouble = ""
+    started_at = duration = 0.0
+
+    def __init__(self, plan: Plan, delivery: Due, read_at: float) -> None:
+        self.plan = plan
+        self.delivery = delivery
+        self.read_at = read_at
+
+    def build(self) -> tuple[Mapping[str, str], bytes]:
+        """The signed headers and the body, as of `started_at`."""
+        plan, due, now = self.plan, self.delivery, int(self.started_at)
+        data, due.payload = due.payload, None
+        if data is None:
+            raise LookupError("Its event no longer exists.")
+        message = message_of(due.event_id, due.uuid, due.type, data, plan.addressee)
+        body = plan.profile.body(message, now)
+        return plan.profile.headers(message, body, plan.secrets(self.started_at), now), body
+
+    def judge(self, outcome: Outcome) -> None:
+        """Decides what follows a failure: by the retry table alone, if the profile cannot."""
+        profile, ended = self.plan.profile, self.started_at + self.duration
+        facts = self.delivery.failures + 1, outcome.status, outcome.retry_after, ended
+        try:
+            retry_in, pause, disable = profile.judge(*facts)
+            self.verdict = Verdict(retry_in and _bounded(retry_in), _bounded(pause), disable)
+        except Exception as error:
+            self.verdict = Profile.judge(profile, *facts)
+            self.blame_profile("could not judge a failed attempt", error)
+
+    def blame_profile(self, what: str, error: Exception) -> None:
+        settings = self.plan.settings
+        self.trouble = (
+            f"The profile {settings.profile!r} {what} of subscription {settings.id}: "
+            f"{describe(error)}"
         )
 
 
-class Result(NamedTuple):
-    plan: Plan
-    delivery: Due
-    started_at: datetime
-    duration: float
-    outcome: Outcome
-    succeeded: bool = False
+def describe(error: BaseException) -> str:
+    """Its class, then its stack. Its message and `exc_info` could give away secrets and data."""
+    return f"{type(error).__name__}\n{''.join(traceback.format_tb(error.__traceback__))}"
 
 
-class Job(NamedTuple):
-    plan: Plan
-    delivery: Due
-    event: tuple[str, bytes] | None  # Its type and data, unless someone deleted it by hand.
-    read_at: float
-
-    def __repr__(self) -> str:
-        return f"<Job of delivery {self.delivery.uuid}>"
-
-    def run(self, client: Poster, now: datetime) -> Result:
-        plan, delivery, started = self.plan, self.delivery, monotonic()
-        if started - self.read_at > STALE_AFTER:
-            return Result(plan, delivery, now, 0, STOOD_STILL)
-        if self.event is None:
-            raise LookupError("Its event no longer exists.")
-        message = message_of(delivery.event_id, delivery.uuid, *self.event)
-        secrets = [secret for secret, expiry in plan.secrets if expiry is None or expiry > now]
-        timestamp, timeout = int(now.timestamp()), plan.profile.timeout.total_seconds()
-        body = plan.profile.body(message, timestamp)
-        headers = plan.profile.headers(message, body, secrets, timestamp)
-        outcome = client.post(plan.target, headers, body, timeout)
-        duration = monotonic() - started
-        if duration > timeout + OVERSLEPT_AFTER and outcome.reason is Reason.TIMEOUT:
-            outcome = STOOD_STILL
-        return Result(plan, delivery, now, duration, outcome, outcome.reason is Reason.OK)
+def _bounded(wait: timedelta) -> timedelta:
+    """Raises for what is no duration. A longer one could overflow a date."""
+    return min(wait, timedelta(days=36500))

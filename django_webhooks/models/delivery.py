@@ -1,12 +1,14 @@
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import reduce
 from operator import or_
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 from django.db import models
 from django.db.models import Case, Q, When
 from django.utils.translation import gettext_lazy as _
 
+from django_webhooks import registry
 from django_webhooks.conf import conf
 from django_webhooks.models import clock
 from django_webhooks.models.base import UNCHECKED, SparseIndex, TimelineQuerySet
@@ -153,10 +155,18 @@ class Delivery(models.Model):
     @property
     def message(self) -> Message:
         """What a profile makes the body and headers from."""
-        return message_of(
-            str(self.event_id), str(self.uuid), self.event.type, self.event.payload.encode()
-        )
+        subscription, data = self.subscription, self.event.payload_for(self.version)
+        to = Addressee(subscription.pk, subscription.metadata, subscription.tenant.key)
+        return message_of(str(self.event_id), str(self.uuid), self.event.type, data, to)
 
 
-def message_of(event_id: str, delivery_id: str, type_: str, data: bytes) -> Message:
-    return Message(event_id, delivery_id, type_, clock.seconds_of(event_id), data)
+class Addressee(NamedTuple):
+    subscription_id: int
+    metadata: Mapping[str, Any]
+    tenant_key: str
+
+
+def message_of(event_id: str, delivery_id: str, type_: str, data: str, to: Addressee) -> Message:
+    declared = registry.declarations.get(type_)
+    created_at, label = clock.seconds_of(event_id), declared.label if declared else ""
+    return Message(event_id, delivery_id, type_, created_at, data.encode(), *to, label)

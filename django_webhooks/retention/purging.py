@@ -10,6 +10,7 @@ from django_webhooks.models import (
     Delivery,
     Endpoint,
     Event,
+    IdempotentRequest,
     Subscription,
     clock,
     database,
@@ -34,6 +35,8 @@ def purge(
             yield from _remove(subscription, purged)
         old_jobs = BulkResend.objects.filter(finished_at__lt=clock.now() - conf.retention)
         while batches.delete_batch(old_jobs):
+            yield
+        while batches.delete_batch(IdempotentRequest.objects.expired()):
             yield
         yield from expiry.expire(purged, resume=seconds != inf, when_due=when_due)
 

@@ -1,7 +1,5 @@
-"""Tasks of the host's own, which share the workers with the dispatcher."""
+"""Tasks of the host's own."""
 
-import time
-from multiprocessing import current_process
 from pathlib import Path
 
 
@@ -10,12 +8,3 @@ def spin_until(flag):
     Path(f"{flag}.started").touch()
     while not Path(flag).exists():
         sum(range(100_000))
-
-
-def nothing():
-    pass
-
-
-def break_dispatcher(how):
-    loop, _ = vars(current_process())["webhooks"]._running
-    loop.dispatcher.look = {"die": lambda: 1 / 0, "stick": lambda: time.sleep(3600)}[how]

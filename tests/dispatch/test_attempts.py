@@ -9,10 +9,10 @@ import pytest
 from django.db import OperationalError
 
 from django_webhooks import registry, signals, subscriptions
-from django_webhooks.dispatch import deliver_due, job, recording
+from django_webhooks.conf import conf
+from django_webhooks.dispatch import deliver_due, recording, sending
 from django_webhooks.dispatch.announcing import announce
 from django_webhooks.dispatch.dispatcher import Dispatcher
-from django_webhooks.dispatch.job import new_client
 from django_webhooks.models import (
     Attempt,
     Delivery,
@@ -25,7 +25,7 @@ from django_webhooks.models import (
 )
 from django_webhooks.models.sql import queue
 from django_webhooks.profiles import MeuPedido, Standard
-from django_webhooks.transport import Outcome, Reason
+from django_webhooks.transport import Outcome, Reason, Sender
 from tests.support import receiver as answers
 from tests.support.clockwork import deliver_all, skip_waits
 from tests.support.receiver import Response
@@ -198,15 +198,71 @@ def test_retry_after_holds_the_queue_only_on_standard(ping, subscribe, receiver,
     assert deliver_due() == (0 if holds else 1)
 
 
-def test_a_temporary_resolver_failure_is_an_attempt_but_no_strike(ping, subscribe):
-    class FailingResolver:
-        def post(self, *args):
-            return Outcome(Reason.DNS_TEMPORARY)
+class Answering:
+    def __init__(self, outcome):
+        self.post = lambda *request: outcome
 
+
+def test_a_name_that_fails_for_now_is_a_warning_that_does_not_count_towards_disabling(
+    subscribe, heard
+):
+    subscribe(tenant="store", profile="meupedido", contact_email="owner@example.com")
+    place_orders(30)
+    assert deliver_due(client=Answering(Outcome(Reason.DNS_TEMPORARY))) == 30
+    assert (Endpoint.objects.get().state, Notice.objects.get().kind) == (State.FAILING, "failing")
+    place_orders(30)
+    assert deliver_due(client=Answering(Outcome(Reason.REFUSED))) == 20
+    assert Endpoint.objects.get().state == State.DISABLED
+
+
+def test_the_time_that_a_name_failed_for_is_no_part_of_an_outage(ping, subscribe):
+    subscribe()
+    long_ago = clock.now() - timedelta(days=6)
+    Endpoint.objects.update(failing_since=long_ago, last_failure_at=long_ago, failure_count=1)
+    for reason in (Reason.DNS_TEMPORARY, Reason.REFUSED):
+        ping.emit({})
+        deliver_due(client=Answering(Outcome(reason)))
+        assert Endpoint.objects.get().state == State.FAILING
+
+
+def test_a_failed_attempt_says_where_its_time_went(ping, subscribe, receiver, configure):
+    configure(PROFILES={"standard": Standard(timeout=timedelta(seconds=2))})
+    subscribe(url=receiver.url())
+    receiver.respond = lambda _: answers.hang()
+    ping.emit({})
+    deliver_due()
+    assert Attempt.objects.get().phase == "waiting"
+
+
+@pytest.mark.parametrize("excerpt", ['a"b\\c\n\t\x01{,} 🧀 %s', "NULL", " "])
+def test_any_response_is_stored_as_it_came(ping, subscribe, excerpt):
     subscribe()
     ping.emit({})
-    assert deliver_due(client=FailingResolver()) == 1
-    assert Endpoint.objects.get().failure_count == 0
+    deliver_due(client=Answering(Outcome(Reason.OK, 200, excerpt)))
+    assert Attempt.objects.get().response_excerpt == excerpt
+
+
+@pytest.mark.parametrize("judge", [lambda *facts: 1 / 0, lambda *facts: None, lambda *_: (5, 0, 0)])
+def test_a_profile_that_cannot_judge_gets_its_retry_table_and_harms_no_other(
+    ping, subscribe, receiver, configure, caplog, judge
+):
+    broken = type("Broken", (Standard,), {"judge": judge})()
+    configure(PROFILES={"standard": Standard(), "broken": broken})
+    failing = subscribe("/failing", profile="broken").subscription
+    subscribe("/healthy")
+    receiver.respond = lambda request: Response(500 if request.path == "/failing" else 200)
+    ping.emit({})
+    assert deliver_all() == len(receiver.requests) == broken.max_attempts + 1
+    assert f"could not judge a failed attempt of subscription {failing.pk}" in caplog.text
+
+
+def test_nothing_is_pushed_while_sending_is_off(ping, subscribe, receiver, configure):
+    subscribe()
+    ping.emit({})
+    configure(SEND=False)
+    assert (deliver_due(), receiver.connections) == (0, 0)
+    configure(SEND=True)
+    assert deliver_due() == 1
 
 
 @pytest.mark.parametrize("fault", ["proxy", "key", "profile"])
@@ -249,15 +305,14 @@ def answered(ping, subscribe):
     def answered():
         subscribe()
         ping.emit({})
-        dispatcher = Dispatcher(client, announce)
+        dispatcher = Dispatcher(sending.OneAtATime(client), announce)
         dispatcher.clock.sync()
-        dispatcher.look()
+        dispatcher.scheduler.rewind(queue.due_subscriptions())
         dispatcher.feed()
-        assert dispatcher.stirred.wait(20)
-        dispatcher.senders.close()
+        assert dispatcher.sending.finished
         return dispatcher
 
-    client = new_client()
+    client = Sender(allowed_networks=conf.allowed_networks, ca_bundle=conf.ca_bundle)
     yield answered
     client.close()
 
@@ -293,12 +348,12 @@ def test_after_losing_the_lease_only_a_success_is_recorded(answered, receiver, s
 def test_a_worker_that_froze_after_checking_its_lease_sends_nothing(
     answered, receiver, monkeypatch
 ):
-    def check_then_freeze(*args, check=queue.lease_checks):
+    def check_then_freeze(*args, check=queue.leased_states):
         standings = check(*args)
         time.sleep(0.3)
         return standings
 
-    monkeypatch.setattr(job, "STALE_AFTER", 0.25)
-    monkeypatch.setattr(queue, "lease_checks", check_then_freeze)
+    monkeypatch.setattr(sending, "STALE_AFTER", 0.25)
+    monkeypatch.setattr(queue, "leased_states", check_then_freeze)
     answered()
     assert not receiver.requests

@@ -6,7 +6,7 @@ import pytest
 from django.db import connection, transaction
 
 from django_webhooks import deliveries, subscriptions
-from django_webhooks.dispatch import capacity, deliver_due
+from django_webhooks.dispatch import capacity, deliver_due, scheduler
 from django_webhooks.models import Attempt, Delivery, Endpoint, Status
 from tests.support.clockwork import deliver_all
 from tests.support.receiver import Response
@@ -67,7 +67,7 @@ def test_switching_order_on_puts_a_waiting_retry_first(ping, subscribe, receiver
 def test_slow_endpoints_with_backlogs_leave_room_for_the_others(
     ping, subscribe, receiver, monkeypatch
 ):
-    monkeypatch.setattr(capacity, "MAX_REQUESTS", 20)
+    monkeypatch.setattr(scheduler, "POOL_SLOTS", dict.fromkeys(capacity.Pace, 20))
     for _ in range(30):
         subscribe("/slow", tenant="slow")
     Endpoint.objects.update(last_duration_ms=9000)
@@ -124,4 +124,4 @@ def test_a_delivery_that_cannot_be_built_holds_up_nothing(ping, subscribe, recei
     orphaned.delete()
     assert deliver_due() == 1
     assert numbers(receiver) == [1]
-    assert "could not be built" in caplog.text
+    assert "could not build" in caplog.text

@@ -7,12 +7,13 @@ from datetime import timedelta
 from itertools import groupby
 from uuid import uuid4
 
+import psutil
 import pytest
-from django_q.models import OrmQ, Task
+from django_q.models import OrmQ
 from django_q.tasks import async_task
 
-from django_webhooks import registry, subscriptions
-from django_webhooks.models import AT_ONCE, Delivery, Endpoint, Status, Worker
+from django_webhooks import deliveries, registry, subscriptions
+from django_webhooks.models import AT_ONCE, Delivery, Endpoint, PeriodicJob, Status, Worker, clock
 from django_webhooks.profiles import MeuPedido, Standard, Typedit
 from tests.support.receiver import Response, hang
 from tests.support.verifiers import verify_meupedido, verify_standard, verify_typedit
@@ -120,76 +121,94 @@ def test_a_rotation_applies_to_the_very_next_event(ping, subscribe, receiver, st
         assert verify_typedit(secret, request.headers, request.body)
 
 
-def test_recycling_waits_for_a_slow_endpoint_while_host_tasks_go_on(
-    ping, subscribe, receiver, start_cluster
+@pytest.mark.parametrize("limit", [{"recycle": 1}, {"max_rss": 1}, {"timeout": 1}])
+def test_the_end_of_a_django_q_worker_does_not_touch_delivery(
+    ping, subscribe, receiver, start_cluster, tmp_path, limit
 ):
     subscribe()
     answer = threading.Event()
     receiver.respond = lambda _: answer.wait(60) and Response()
-    cluster = start_cluster(q={"recycle": 3, "scheduler": False})
+    cluster = start_cluster(q={"scheduler": False, **limit})
     ping.emit({})
     receiver.wait_for(1)
-    worker = cluster.worker_pids
-    for _ in range(8):
-        async_task(f"{TASKS}.nothing")
-    eventually(lambda: Task.objects.filter(func=f"{TASKS}.nothing").count() == 8)
+    before = cluster.worker_pids
+    for _ in range(2):
+        async_task("time.sleep", 5 if "timeout" in limit else 0)
+    eventually(lambda: cluster.log.count("ready for work") >= 3)
     answer.set()
     eventually(all_delivered)
-    assert (len(receiver.requests), cluster.worker_pids) == (1, worker)
-    async_task(f"{TASKS}.nothing")
-    eventually(lambda: cluster.worker_pids not in ([], worker))
+    assert (len(receiver.requests), cluster.worker_pids) == (1, before)
 
 
-def test_only_the_named_cluster_delivers_and_it_finishes_its_requests_on_stop(
-    ping, subscribe, receiver, configure, start_cluster
-):
-    configure(CLUSTER="webhooks")
-    q = {"ALT_CLUSTERS": {"webhooks": {}}}
-    subscribe()
-    receiver.respond = lambda _: Response(delay=4)
-    start_cluster(q=q, delivers=False)
-    dedicated = start_cluster(q=q, name="webhooks")
-    assert [Worker.objects.get().pid] == dedicated.worker_pids
-    ping.emit({})
-    receiver.wait_for(1)
-    dedicated.stop()
-    assert all_delivered()
-    assert not Worker.objects.exists()
-
-
-@pytest.mark.parametrize("how", ["die", "stick"])
-def test_a_dispatcher_that_dies_or_sticks_is_replaced(ping, subscribe, start_cluster, how):
-    subscribe()
-    cluster = start_cluster()
-    async_task(f"{TASKS}.break_dispatcher", how)
-    eventually(lambda: "Starting another" in cluster.log, timeout=60)
-    ping.emit({})
-    eventually(all_delivered)
-
-
-def test_a_sync_task_starts_no_dispatcher():
-    async_task(f"{TASKS}.nothing", sync=True)
-    assert "webhooks-supervisor" not in [thread.name for thread in threading.enumerate()]
-
-
-def test_a_worker_that_recycles_after_every_task_still_delivers(
+def test_a_cluster_stops_only_after_its_requests_even_with_no_worker_left(
     ping, subscribe, receiver, start_cluster
 ):
     subscribe()
     receiver.respond = lambda _: Response(delay=4)
+    cluster = start_cluster(q={"recycle": 1})
+    async_task("time.sleep", 2)
+    eventually(lambda: "processing" in cluster.log)
     ping.emit({})
-    for _ in range(3):
-        async_task(f"{TASKS}.nothing")
-    start_cluster(q={"recycle": 1}, delivers=False)
-    eventually(all_delivered)
-    assert len(receiver.requests) == 1
+    receiver.wait_for(1)
+    cluster.stop()
+    assert all_delivered()
+    assert not Worker.objects.exists()
 
 
-def test_a_dedicated_cluster_is_not_recycled(configure, start_cluster):
+def test_a_shared_cluster_runs_two_processes_that_do_not_outlive_it(start_cluster):
+    cluster = start_cluster(workers=4)
+    processes = [psutil.Process(pid) for pid in cluster.worker_pids]
+    started = psutil.Process(cluster.process.pid).children(recursive=True)
+    assert [each for each in started if "worker" in each.cmdline()] in (processes, processes[::-1])
+    assert len(processes) == 2
+    cluster.process.kill()
+    cluster.process.wait()
+    eventually(lambda: not Worker.objects.exists())
+    eventually(lambda: all(map(has_ended, processes)))
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_only_the_named_cluster_delivers(configure, start_cluster):
     configure(CLUSTER="webhooks")
-    cluster = start_cluster(q={"ALT_CLUSTERS": {"webhooks": {"recycle": 1}}}, name="webhooks")
-    worker = cluster.worker_pids
-    for done in (1, 2, 3):
-        async_task(f"{TASKS}.nothing", cluster="webhooks")
-        eventually(lambda: Task.objects.filter(func=f"{TASKS}.nothing").count() == done)  # noqa: B023
-    assert cluster.worker_pids == worker
+    q = {"ALT_CLUSTERS": {"webhooks": {}}}
+    start_cluster(q=q, delivers=False)
+    dedicated = start_cluster(q=q, name="webhooks")
+    assert [Worker.objects.get().pid] == dedicated.worker_pids
+
+
+def test_the_name_option_delivers_and_warns(ping, subscribe, configure, start_cluster):
+    configure(CLUSTER="webhooks")
+    subscribe()
+    ping.emit({})
+    command = ["qcluster", "--name", "webhooks"]
+    cluster = start_cluster(q={"ALT_CLUSTERS": {"webhooks": {}}}, command=command)
+    eventually(all_delivered)
+    eventually(PeriodicJob.objects.filter(pk="expire events").exists)
+    assert "Q_CLUSTER_NAME=webhooks" in cluster.log
+
+
+def test_the_worker_command_delivers_and_maintains_without_django_q(
+    ping, subscribe, receiver, settings, start_cluster
+):
+    subscription = subscribe().subscription
+    ping.emit({})
+    Delivery.objects.update(status=Status.FAILED, due_at=None, last_attempt_at=clock.now())
+    apps = [app for app in settings.INSTALLED_APPS if app != "django_q"]
+    worker = start_cluster(command=["webhooks", "worker"], overrides={"INSTALLED_APPS": apps})
+    receiver.respond = lambda _: Response(delay=2)
+    deliveries.resend_failed(subscription, clock.now() - timedelta(hours=1))
+    receiver.wait_for(1, timeout=30)
+    eventually(PeriodicJob.objects.filter(pk="expire events").exists)
+    worker.stop()
+    assert (all_delivered(), worker.process.returncode) == (True, 0)
+
+
+def test_a_sync_task_starts_no_process():
+    async_task("time.time", sync=True)
+    assert "webhooks-watch" not in [thread.name for thread in threading.enumerate()]

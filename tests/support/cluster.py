@@ -20,8 +20,19 @@ ROOT = Path(__file__).parents[2]
 class Cluster:
     """`q` overrides keys of Q_CLUSTER, `overrides` whole settings, and `name` picks the cluster."""
 
-    def __init__(self, directory, *, workers=1, q=None, overrides=None, name=None, delivers=True):
-        self._expected = workers if delivers else 0
+    def __init__(
+        self,
+        directory,
+        *,
+        workers=1,
+        q=None,
+        overrides=None,
+        name=None,
+        delivers=True,
+        command=("qcluster",),
+    ):
+        self._command = command
+        self._expected = min(workers, 2) if delivers else 0
         self._log = directory / "qcluster.log"
         settings_file = directory / "settings.pickle"
         chosen = {
@@ -42,7 +53,7 @@ class Cluster:
     def __enter__(self):
         with self._log.open("ab") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "django", "qcluster"],
+                [sys.executable, "-m", "django", *self._command],
                 cwd=ROOT,
                 env=self.env,
                 stdout=log,
@@ -80,7 +91,9 @@ class Cluster:
 
     def _is_up(self):
         assert self.process.poll() is None, "qcluster exited"
-        return " running." in self.log and len(self.worker_pids) >= self._expected
+        assert "Delivery process" not in self.log, "a delivery process ended"
+        is_running = " running." in self.log or "qcluster" not in self._command
+        return is_running and len(self.worker_pids) >= self._expected
 
     def _owns(self, pid):
         try:

@@ -7,7 +7,6 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandParser
 
 from django_webhooks import dispatch
-from django_webhooks.cluster import broker
 from django_webhooks.maintenance import emails, rekeying, steps
 from django_webhooks.management.progress import printer
 
@@ -28,7 +27,7 @@ def run(command: BaseCommand, *, seconds: float, verbosity: int, **options: Any)
     while attempts := dispatch.deliver_due(seconds=min(ROUND, deadline - monotonic())):
         total += attempts
         show(total)
-    emails.send_due(broker.LONGEST_SLICE)
-    rekeying.rekey_when_safe(broker.LONGEST_SLICE)
+    emails.send_due(steps.SLICE)
+    rekeying.rekey_when_safe(steps.SLICE)
     if verbosity:
         command.stdout.write(f"Attempts made: {total:,}.")

@@ -7,11 +7,32 @@ from django_webhooks.models import clock, database
 from django_webhooks.models.delivery import AT_ONCE, Delivery
 from django_webhooks.models.sql import queue, rows
 
+# Each subscription's earliest due time. Both forms hop through the queue's index, one step per
+# subscription, so a backlog of a million costs what a backlog of one does.
+_FRONTS_BY_RECURSION = """
+    WITH RECURSIVE queued (id) AS (
+        SELECT CAST(0 AS bigint)
+        UNION ALL
+        SELECT (SELECT subscription_id FROM django_webhooks_delivery
+                WHERE due_at IS NOT NULL AND subscription_id > queued.id
+                ORDER BY subscription_id, due_at LIMIT 1)
+        FROM queued WHERE id IS NOT NULL
+    )
+    SELECT id, (SELECT due_at FROM django_webhooks_delivery
+                WHERE due_at IS NOT NULL AND subscription_id = queued.id
+                ORDER BY due_at LIMIT 1) AS due_at
+    FROM queued"""
+_FRONTS_BY_GROUPING = f"""
+    SELECT subscription_id AS id, MIN(due_at) AS due_at
+    FROM django_webhooks_delivery {queue.QUEUE_INDEX}
+    WHERE due_at IS NOT NULL GROUP BY subscription_id"""
+
 
 def earliest_due() -> dict[int, datetime | None]:
     """By subscription. None where all that is queued was sent by hand, which has no due time."""
     db = database.connection()
-    sql = f"SELECT id, due_at FROM ({queue.fronts_sql(db.vendor)}) front WHERE due_at IS NOT NULL"
+    fronts = _FRONTS_BY_GROUPING if db.vendor == "mysql" else _FRONTS_BY_RECURSION
+    sql = f"SELECT id, due_at FROM ({fronts}) front WHERE due_at IS NOT NULL"
     found: dict[int, datetime | None] = {}
     for id_, value in rows.select(db, sql):
         # SQLite knows no type for a computed column.

@@ -62,6 +62,17 @@ def _transfer(ids: Collection[int], worker: str, *, to: str, until: datetime) ->
     return changed
 
 
+def beat(worker: str, now: datetime, trouble: str) -> bool:
+    """False if the worker has no row."""
+    db = database.connection()
+    with db.cursor() as cursor:
+        cursor.execute(
+            "UPDATE django_webhooks_worker SET seen_at = %s, trouble = %s WHERE id = %s",
+            [clock.to_column(now, db.vendor), trouble, worker],
+        )
+        return bool(cursor.rowcount)
+
+
 def workers_seen_since(moment: datetime) -> list[str]:
     db = database.connection()
     found = rows.select(

@@ -1,9 +1,10 @@
 """The queries by which a worker reads the push queue."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
-from datetime import datetime
-from itertools import islice
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from math import inf
 from typing import NamedTuple
 
 from django.db.backends.base.base import BaseDatabaseWrapper
@@ -11,196 +12,268 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django_webhooks.models import clock, database
 from django_webhooks.models.delivery import AT_ONCE
 from django_webhooks.models.endpoint import sendable_sql
+from django_webhooks.models.event import payload_for
 from django_webhooks.models.sql import rows
 
+# A place in a queue: a due time and a delivery's id.
+Position = tuple[datetime, int]
+START: Position = (AT_ONCE, 0)
 # SQLite allows 500 terms in a compound SELECT.
 UNION_TERMS = 200
-
-# Each subscription's earliest due time. Both forms hop through the queue's index, one step per
-# subscription, so a backlog of a million costs what a backlog of one does.
-_FRONTS_BY_RECURSION = """
-    WITH RECURSIVE queued (id) AS (
-        SELECT CAST(0 AS bigint)
-        UNION ALL
-        SELECT (SELECT subscription_id FROM django_webhooks_delivery
-                WHERE due_at IS NOT NULL AND subscription_id > queued.id
-                ORDER BY subscription_id, due_at LIMIT 1)
-        FROM queued WHERE id IS NOT NULL
-    )
-    SELECT id, (SELECT due_at FROM django_webhooks_delivery
-                WHERE due_at IS NOT NULL AND subscription_id = queued.id
-                ORDER BY due_at LIMIT 1) AS due_at
-    FROM queued"""
 # Unforced, MariaDB reads through a subscription's whole history to reach its queue.
-_QUEUE_INDEX = "FORCE INDEX (webhooks_delivery_queue)"
-_FRONTS_BY_GROUPING = f"""
-    SELECT subscription_id AS id, MIN(due_at) AS due_at
-    FROM django_webhooks_delivery {_QUEUE_INDEX}
-    WHERE due_at IS NOT NULL GROUP BY subscription_id"""
+QUEUE_INDEX = "FORCE INDEX (webhooks_delivery_queue)"
 
 _IS_OPEN = f"({sendable_sql('p', 's')} AND (p.resume_at IS NULL OR p.resume_at <= {{now}}))"
+_STATES = f"""SELECT s.id, s.tenant_id, p.revision, {_IS_OPEN}, s.max_in_flight,
+        p.failure_count, CASE WHEN p.failure_count = 0 THEN 0
+            ELSE p.failure_count - p.excused_failures END, p.last_duration_ms {{more}}
+    FROM django_webhooks_endpoint p
+    JOIN django_webhooks_subscription s ON s.id = p.subscription_id
+    WHERE {{which}}"""
 
 
-class Due(NamedTuple):
+class State(NamedTuple):
+    """What may change about a subscription between two of its turns."""
+
+    id: int
+    tenant_id: int
+    revision: int
+    is_open: bool
+    max_in_flight: int
+    failure_count: int
+    # The failures that count towards disabling.
+    strikes: int
+    last_duration_ms: int | None
+
+
+@dataclass(slots=True, repr=False)
+class Due:
     """A delivery whose time has come."""
 
     subscription_id: int
     id: int
+    due_at: datetime
+    at_once: bool
     uuid: str
     event_id: str
-    size: int
     failures: int
     attempt_count: int
     is_test: bool
-    at_once: bool
+    version: str | None
+    type: str
+    size: int
+    # None until `read_payloads`, unless it is small.
+    payload: str | None
+
+    @property
+    def position(self) -> Position:
+        return self.due_at.replace(tzinfo=self.due_at.tzinfo or UTC), self.id
 
 
-class LeaseCheck(NamedTuple):
-    """What may have changed about a leased subscription since its last batch."""
-
-    revision: int
-    is_open: bool
-    failure_count: int
-    last_duration_ms: int | None
-
-
-class StoredSecret(NamedTuple):
-    encrypted_value: str
-    expires_at: datetime | None
-
-
-class Settings(NamedTuple):
+@dataclass(slots=True, repr=False)
+class Settings:
     """What sending needs of a subscription."""
 
     id: int
     tenant_id: int
+    tenant_key: str
     profile: str
     mode: str
     masked_url: str
     encrypted_url: str
     encrypted_headers: str
-    max_in_flight: int
+    encrypted_oauth2: str
+    encrypted_client_certificate: str
+    auth: str
     rate_limit: int | None
     ordered: bool
     contact_email: str
+    metadata: str
+    # Newest first: each encrypted, with the Unix time at which it expires.
+    secrets: list[tuple[str, float]] = field(default_factory=list)
 
 
-def fronts_sql(vendor: str) -> str:
-    """Selects `id` and earliest `due_at` of each subscription that has a queue."""
-    return _FRONTS_BY_GROUPING if vendor == "mysql" else _FRONTS_BY_RECURSION
-
-
-def due_subscriptions(worker: str) -> list[int]:
-    """Those with something to send that no other worker holds, longest waiting first."""
+def due_subscriptions(among: Collection[int] | None = None) -> list[State]:
+    """Those that have something to send. Without `among` it reads every running endpoint."""
+    if among is not None and not among:
+        return []
     db = database.connection()
     now = clock.now_sql(db.vendor)
-    # A subquery, not a join: planners would scan every endpoint to match a handful.
+    at_once = clock.literal(AT_ONCE, db.vendor)
+    if among is not None:
+        conditions = [f"p.subscription_id IN ({rows.id_list(among)})"]
+    elif (front := _earliest_due(db, now)) is None:
+        return []
+    else:
+        conditions = [sendable_sql("p", "s")]
+        if front:
+            by_hand = (
+                f"SELECT subscription_id FROM django_webhooks_delivery WHERE due_at = {at_once}"
+            )
+            conditions.append(f"p.subscription_id IN ({by_hand}) AND NOT ({conditions[0]})")
+    # Unlike EXISTS, this stays one index probe for each whatever the planner estimates.
+    has_due = f"""(SELECT 1 FROM django_webhooks_delivery d {_queue_index(db)}
+        WHERE d.subscription_id = s.id
+            AND d.due_at <= CASE WHEN {_IS_OPEN.format(now=now)} THEN {now} ELSE {at_once} END
+        ORDER BY d.due_at LIMIT 1) = 1"""
+    found = []
+    for condition in conditions:
+        which = f"{condition} AND s.deleted_at IS NULL AND {has_due}"
+        found += rows.select(db, _STATES.format(now=now, more="", which=which))
+    return list(map(State._make, found))
+
+
+def _earliest_due(db: BaseDatabaseWrapper, now: str) -> bool | None:
+    """Whether the oldest due delivery was sent by hand, or None if none is due."""
     found = rows.select(
         db,
-        f"""SELECT front.id FROM ({fronts_sql(db.vendor)}) front WHERE (
-            SELECT front.due_at <= {now} AND s.deleted_at IS NULL
-                AND (p.worker = %s OR p.leased_until <= {now})
-                AND (front.due_at <= {clock.literal(AT_ONCE, db.vendor)}
-                     OR {_IS_OPEN.format(now=now)})
-            FROM django_webhooks_endpoint p
-            JOIN django_webhooks_subscription s ON s.id = p.subscription_id
-            WHERE p.subscription_id = front.id
-        ) ORDER BY front.due_at""",
-        [worker],
+        f"""SELECT due_at <= {clock.literal(AT_ONCE, db.vendor)} FROM django_webhooks_delivery
+        WHERE due_at <= {now} ORDER BY due_at LIMIT 1""",
     )
-    return [id_ for (id_,) in found]
+    return bool(found[0][0]) if found else None
 
 
-def due_deliveries(
-    limits: Mapping[int, int], in_flight: Mapping[int, Collection[int]]
-) -> dict[int, list[Due]]:
-    """The front of each subscription's queue, past the deliveries that are on their way."""
+def came_due(since: datetime) -> tuple[set[int], set[int]]:
+    """The subscriptions whose delivery or pause came due since, and those sent to by hand."""
     db = database.connection()
-    front = f"""
-        SELECT subscription_id, id,
-            {_text(db, "uuid")} AS uuid, {_text(db, "event_id")} AS event_id,
-            COALESCE((SELECT size FROM django_webhooks_event e WHERE e.id = d.event_id), 0) AS size,
-            failures, attempt_count, is_test,
-            due_at <= {clock.literal(AT_ONCE, db.vendor)} AS at_once
-        FROM django_webhooks_delivery d {_QUEUE_INDEX if db.vendor == "mysql" else ""}
-        WHERE subscription_id = {{id}} AND due_at <= {clock.now_sql(db.vendor)} AND {{skip}}
-        ORDER BY due_at, id LIMIT {{limit}}"""
-    if db.vendor == "postgresql":
-        skipped = ",".join([rows.id_list(ids) for ids in in_flight.values() if ids])
-        each = front.format(id="w.id", limit="w.n", skip=f"id <> ALL('{{{skipped}}}'::bigint[])")
-        # The outer limit keeps the estimate low, or the planner would stop to compile the query.
-        statements = [
-            f"""SELECT due.* FROM unnest('{{{rows.id_list(limits)}}}'::bigint[],
-                                         '{{{rows.id_list(limits.values())}}}'::int[]) w (id, n),
-            LATERAL (SELECT * FROM ({each}) front LIMIT {max(limits.values())}) due"""
-        ]
-    else:
-        terms = (
-            front.format(
-                id=id_, limit=limit, skip=f"id NOT IN ({rows.id_list([0, *in_flight[id_]])})"
-            )
-            for id_, limit in limits.items()
-        )
-        statements = [
-            " UNION ALL ".join(f"SELECT * FROM ({term}) front" for term in chunk)
-            for chunk in iter(lambda: list(islice(terms, UNION_TERMS)), [])
-        ]
-    due = defaultdict(list)
-    for statement in statements:
-        for delivery in map(Due._make, rows.select(db, statement)):
-            due[delivery.subscription_id].append(delivery)
-    return due
+    lately = f"BETWEEN {clock.literal(since, db.vendor)} AND {clock.now_sql(db.vendor)}"
+    found = rows.select(
+        db,
+        f"""SELECT subscription_id, 0 FROM django_webhooks_delivery WHERE due_at {lately}
+        UNION SELECT subscription_id, 0 FROM django_webhooks_endpoint WHERE resume_at {lately}
+        UNION SELECT subscription_id, 1 FROM django_webhooks_delivery
+            WHERE due_at = {clock.literal(AT_ONCE, db.vendor)}""",
+    )
+    return {id_ for id_, by_hand in found if not by_hand}, {i for i, by_hand in found if by_hand}
 
 
-def lease_checks(subscription_ids: Collection[int], worker: str) -> dict[int, LeaseCheck]:
+def state_of(subscription_id: int) -> State:
+    db = database.connection()
+    which = f"s.id = {subscription_id:d}"
+    sql = _STATES.format(now=clock.now_sql(db.vendor), more="", which=which)
+    return State._make(rows.select(db, sql)[0])
+
+
+def leased_states(subscription_ids: Collection[int], worker: str) -> dict[int, State]:
     """Leaves out the subscriptions that were deleted, or whose lease this worker has lost."""
+    if not subscription_ids:
+        return {}
     db = database.connection()
     now = clock.now_sql(db.vendor)
     # As a filter, the lease makes PostgreSQL expect one row, and scan a table for each that comes.
+    is_held = f", p.worker = %s AND p.leased_until > {now} AND s.deleted_at IS NULL"
+    which = f"p.subscription_id IN ({rows.id_list(subscription_ids)})"
+    found = rows.select(db, _STATES.format(now=now, more=is_held, which=which), [worker])
+    return {row[0]: State._make(row[:-1]) for row in found if row[-1]}
+
+
+def due_deliveries(
+    reads: Sequence[tuple[int, Position, int, Collection[int]]], small: int
+) -> dict[int, list[Due]]:
+    """The front of each queue, with the payloads of fewer than `small` bytes.
+
+    A read is a subscription, where to start, how many to take, and the deliveries to pass over.
+    """
+    db = database.connection()
+    columns = f"""d.subscription_id, d.id, d.due_at,
+        d.due_at <= {clock.literal(AT_ONCE, db.vendor)} AS at_once,
+        {_text(db, "d.uuid")} AS uuid, {_text(db, "d.event_id")} AS event_id,
+        d.failures, d.attempt_count, d.is_test, d.version, e.type, COALESCE(e.size, 0) AS size,
+        CASE WHEN e.size < {small:d} AND d.version IS NULL THEN e.payload END AS payload"""
+    is_due = f"d.due_at <= {clock.now_sql(db.vendor)}"
+    if db.vendor == "postgresql":
+        ids, positions, limits, in_flight = zip(*reads, strict=True)
+        times = ",".join([f'"{at.isoformat()}"' for at, _ in positions])
+        skipped = ",".join([rows.id_list(own) for own in in_flight if own])
+        # Each LIMIT keeps the planner on the indexes, and from stopping to compile the query.
+        statements = [
+            f"""SELECT {columns} FROM unnest(
+                '{{{rows.id_list(ids)}}}'::bigint[], '{{{rows.id_list(limits)}}}'::int[],
+                '{{{times}}}'::timestamptz[],
+                '{{{rows.id_list([id_ for _, id_ in positions])}}}'::bigint[]
+            ) w (id, n, due_at, after)
+            CROSS JOIN LATERAL (SELECT * FROM (
+                SELECT * FROM django_webhooks_delivery d
+                WHERE d.subscription_id = w.id AND (d.due_at, d.id) > (w.due_at, w.after)
+                    AND {is_due} AND d.id <> ALL('{{{skipped}}}'::bigint[])
+                ORDER BY d.due_at, d.id LIMIT w.n
+            ) front LIMIT {max(limits)}) d
+            LEFT JOIN LATERAL (
+                SELECT type, size, payload FROM django_webhooks_event WHERE id = d.event_id LIMIT 1
+            ) e ON TRUE"""
+        ]
+    else:
+        terms = []
+        for id_, (due_at, after), limit, skip in reads:
+            at = clock.literal(due_at, db.vendor)
+            terms.append(
+                f"""SELECT * FROM (SELECT {columns}
+                FROM django_webhooks_delivery d {_queue_index(db)}
+                LEFT JOIN django_webhooks_event e ON e.id = d.event_id
+                WHERE d.subscription_id = {id_:d} AND {is_due} AND d.due_at >= {at}
+                    AND (d.due_at > {at} OR d.id > {after:d})
+                    AND d.id NOT IN ({rows.id_list([0, *skip])})
+                ORDER BY d.due_at, d.id LIMIT {limit:d}) front"""
+            )
+        statements = [
+            " UNION ALL ".join(terms[start : start + UNION_TERMS])
+            for start in range(0, len(terms), UNION_TERMS)
+        ]
+    due = defaultdict(list)
+    for statement in statements:
+        for row in rows.select(db, statement):
+            due[row[0]].append(Due(*row))
+    return due
+
+
+def read_payloads(deliveries: Sequence[Due]) -> None:
+    """Fills in each one's `payload`, unless its event is gone."""
+    if not deliveries:
+        return
+    db = database.connection()
+    ids = "','".join({due.event_id for due in deliveries}).replace("-", "")
     found = rows.select(
         db,
-        f"""SELECT s.id, p.worker = %s AND p.leased_until > {now} AND s.deleted_at IS NULL,
-            p.revision, {_IS_OPEN.format(now=now)}, p.failure_count, p.last_duration_ms
-        FROM django_webhooks_endpoint p
-        JOIN django_webhooks_subscription s ON s.id = p.subscription_id
-        WHERE p.subscription_id IN ({rows.id_list(subscription_ids)})""",
-        [worker],
+        f"""SELECT {_text(db, "id")}, payload, other_payloads
+        FROM django_webhooks_event WHERE id IN ('{ids}')""",
     )
-    return {id_: LeaseCheck(*rest) for id_, is_held, *rest in found if is_held}
+    events = {id_: payloads for id_, *payloads in found}
+    for due in deliveries:
+        if due.event_id in events:
+            payload, others = events[due.event_id]
+            due.payload = payload_for(payload, others, due.version)
 
 
-def settings(subscription_ids: Collection[int]) -> list[tuple[Settings, list[StoredSecret]]]:
-    """With their secrets, newest first. One statement, so a URL comes with its own secret."""
+def settings(subscription_ids: Collection[int]) -> list[Settings]:
+    """One statement, so that a URL comes with its own secret."""
+    if not subscription_ids:
+        return []
     db = database.connection()
-    select = f"""SELECT {", ".join(f"s.{name}" for name in Settings._fields)},
-            k.id AS secret_id, k.encrypted_value, k.expires_at
-        FROM django_webhooks_subscription s JOIN django_webhooks_secret k ON {{owns}}
-        WHERE s.id IN ({rows.id_list(subscription_ids)})"""
-    own = select.format(owns="k.subscription_id = s.id")
+    metadata = "s.metadata::text" if db.vendor == "postgresql" else "s.metadata"
+    select = f"""SELECT s.id, s.tenant_id, t.{db.ops.quote_name("key")}, s.profile, s.mode,
+            s.masked_url, s.encrypted_url, s.encrypted_headers, s.encrypted_oauth2,
+            s.encrypted_client_certificate, s.auth, s.rate_limit, s.ordered,
+            s.contact_email, {metadata}, k.id AS secret_id, k.encrypted_value, k.expires_at
+        FROM django_webhooks_subscription s JOIN django_webhooks_tenant t ON t.id = s.tenant_id
+        {{}} WHERE s.id IN ({rows.id_list(subscription_ids)})"""
+    own = select.format("LEFT JOIN django_webhooks_secret k ON k.subscription_id = s.id")
     shared = select.format(
-        owns="k.subscription_id IS NULL AND k.tenant_id = s.tenant_id AND k.profile = s.profile"
+        """JOIN django_webhooks_secret k
+        ON k.subscription_id IS NULL AND k.tenant_id = s.tenant_id AND k.profile = s.profile"""
     )
-    secrets = defaultdict(list)
+    found: dict[int, Settings] = {}
     for *columns, _, value, expiry in rows.select(
         db, f"{own} UNION ALL {shared} ORDER BY secret_id DESC"
     ):
-        secret = StoredSecret(value, expiry and clock.from_column(expiry, db.vendor))
-        secrets[Settings(*columns)].append(secret)
-    return list(secrets.items())
+        secrets = found.setdefault(columns[0], Settings(*columns)).secrets
+        if value:
+            until = clock.from_column(expiry, db.vendor).timestamp() if expiry else inf
+            secrets.append((value, until))
+    return list(found.values())
 
 
-def payloads(event_ids: Collection[str]) -> dict[str, tuple[str, bytes]]:
-    """Each event's type and data."""
-    if not event_ids:
-        return {}
-    db = database.connection()
-    ids = "','".join(event_ids).replace("-", "")
-    found = rows.select(
-        db,
-        f"""SELECT {_text(db, "id")}, type, payload
-        FROM django_webhooks_event WHERE id IN ('{ids}')""",
-    )
-    return {id_: (type_, payload.encode()) for id_, type_, payload in found}
+def _queue_index(db: BaseDatabaseWrapper) -> str:
+    return QUEUE_INDEX if db.vendor == "mysql" else ""
 
 
 def _text(db: BaseDatabaseWrapper, column: str) -> str:

@@ -1,13 +1,17 @@
 """The queries by which a worker writes down what happened."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from datetime import datetime
+from operator import attrgetter
 from typing import Any
 
+from django.conf import settings
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from django_webhooks.models import clock
+from django_webhooks.models.attempt import Attempt
 from django_webhooks.models.delivery import Delivery, Status
 from django_webhooks.models.endpoint import Endpoint
 from django_webhooks.models.sql import leases, rows
@@ -25,6 +29,9 @@ class EndpointColumns:
     resume_at: datetime | None
     failure_count: int
     failing_since: datetime | None
+    excused_failures: int
+    excused_seconds: float
+    confirmed: bool
     incident: str
     last_success_at: datetime | None
     last_failure_at: datetime | None
@@ -47,8 +54,24 @@ class DeliveryColumns:
     last_attempt_at: datetime | None
 
 
+ATTEMPT_COLUMNS = (
+    *("id", "delivery_id", "subscription_id", "tenant_id", "number", "masked_url", "started_at"),
+    *("duration_ms", "status_code", "reason", "phase", "detail", "response_excerpt"),
+)
+
+
+@dataclass(repr=False)
+class Changes:
+    healths: Iterable[EndpointColumns]
+    progress: Iterable[DeliveryColumns]
+    # The values of `ATTEMPT_COLUMNS`, with the start as Unix time.
+    attempts: list[tuple[Any, ...]] = field(default_factory=list)
+    # The ids of deliveries, by whether polling goes on offering them.
+    delivered: dict[bool, list[int]] = field(default_factory=lambda: defaultdict(list))
+
+
 _COLUMNS = {
-    kind: [field.name for field in fields(kind)] for kind in (EndpointColumns, DeliveryColumns)
+    kind: [each.name for each in fields(kind)] for kind in (EndpointColumns, DeliveryColumns)
 }
 
 
@@ -59,13 +82,9 @@ def lock_health(
     found = rows.select(
         db,
         f"""SELECT {", ".join(_COLUMNS[EndpointColumns])} FROM django_webhooks_endpoint
-        WHERE subscription_id IN ({rows.id_list(subscription_ids)}) {leases.skip_locked(db)}""",
+        WHERE {rows.among(db, "subscription_id", subscription_ids)} {leases.skip_locked(db)}""",
     )
     return {row[0]: EndpointColumns(*_loaded(db, row)) for row in found}
-
-
-def save_health(db: BaseDatabaseWrapper, healths: Iterable[EndpointColumns]) -> None:
-    rows.update(db, Endpoint, [_dumped(db, health) for health in healths])
 
 
 def read_progress(
@@ -81,31 +100,27 @@ def read_progress(
     return {row[0]: DeliveryColumns(*_loaded(db, row)) for row in found}
 
 
-def save_progress(db: BaseDatabaseWrapper, progress: Iterable[DeliveryColumns]) -> None:
-    rows.update(db, Delivery, [_dumped(db, item) for item in progress])
-
-
-def mark_delivered(
-    db: BaseDatabaseWrapper, delivery_ids: Collection[int], at: datetime, *, keep_offer: bool
-) -> None:
-    if delivery_ids:
-        moment = clock.literal(at, db.vendor)
-        rows.execute(
-            db,
+def save(db: BaseDatabaseWrapper, changes: Changes, now: datetime) -> None:
+    writes = rows.Writes(db)
+    writes.insert(Attempt, ATTEMPT_COLUMNS, changes.attempts)
+    moment = clock.literal(now, db.vendor)
+    for keep_offer, delivery_ids in changes.delivered.items():
+        writes.add(
             f"""UPDATE django_webhooks_delivery
             SET status = '{Status.DELIVERED}', due_at = NULL, attempt_count = attempt_count + 1,
                 last_attempt_at = {moment}, delivered_at = {moment}
                 {"" if keep_offer else ", offer = NULL"}
-            WHERE id IN ({rows.id_list(delivery_ids)})""",
+            WHERE {rows.among(db, "id", delivery_ids)}"""
         )
+    for model, kind, items in (
+        (Delivery, DeliveryColumns, changes.progress),
+        (Endpoint, EndpointColumns, changes.healths),
+    ):
+        writes.update(model, _COLUMNS[kind], list(map(attrgetter(*_COLUMNS[kind]), items)))
+    writes.finish()
 
 
-def _loaded(db: BaseDatabaseWrapper, row: Iterable[Any]) -> list[Any]:
+def _loaded(db: BaseDatabaseWrapper, row: Iterable[Any]) -> Iterable[Any]:
+    if db.vendor == "postgresql" and settings.USE_TZ:
+        return row
     return [clock.from_column(v, db.vendor) if isinstance(v, datetime) else v for v in row]
-
-
-def _dumped(db: BaseDatabaseWrapper, item: EndpointColumns | DeliveryColumns) -> rows.Row:
-    return {
-        name: clock.to_column(v, db.vendor) if isinstance(v := getattr(item, name), datetime) else v
-        for name in _COLUMNS[type(item)]
-    }

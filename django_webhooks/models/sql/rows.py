@@ -2,17 +2,33 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
-from django.db import models
+from django.db import connections, models
 from django.db.backends.base.base import BaseDatabaseWrapper
 
+from django_webhooks.models import clock
+
 Row = Mapping[str, Any]
+Values = Sequence[Any]
+
+_to_json = json.JSONEncoder(
+    ensure_ascii=False, check_circular=False, separators=(",", ":"), default=datetime.isoformat
+).encode
 
 
 def id_list(ids: Iterable[int]) -> str:
     """Integers written into the statement, which spares the driver a placeholder for each."""
     return ",".join([f"{id_:d}" for id_ in ids]) or "NULL"
+
+
+def among(db: BaseDatabaseWrapper, column: str, ids: Iterable[int]) -> str:
+    """A condition. PostgreSQL parses and plans an array much faster than a list."""
+    if db.vendor == "postgresql":
+        return f"{column} = ANY('{{{id_list(ids)}}}'::bigint[])"
+    return f"{column} IN ({id_list(ids)})"
 
 
 def select(db: BaseDatabaseWrapper, sql: str, params: Sequence[Any] | None = None) -> list[Any]:
@@ -28,41 +44,109 @@ def execute(db: BaseDatabaseWrapper, sql: str, params: Sequence[Any] | None = No
 
 def insert(db: BaseDatabaseWrapper, model: type[models.Model], rows: Sequence[Row]) -> None:
     """Inserts rows that all have the same columns, in the same order."""
-    if not rows:
-        return
-    table = model._meta.db_table
-    columns = ", ".join(rows[0])
-    if db.vendor == "postgresql":
-        _from_json(db, f"INSERT INTO {table} ({columns}) SELECT {columns} FROM {{}}", table, rows)
-    else:
-        marks = ", ".join(["%s"] * len(rows[0]))
-        with db.cursor() as cursor:
-            cursor.executemany(
-                f"INSERT INTO {table} ({columns}) VALUES ({marks})",
-                [tuple(row.values()) for row in rows],
+    if rows:
+        writes = Writes(db)
+        writes.insert(model, tuple(rows[0]), [tuple(row.values()) for row in rows])
+        writes.finish()
+
+
+class Writes:
+    """Changes to different rows, in a transaction. PostgreSQL gets them all as one statement.
+
+    A time may be given as a datetime or as Unix time.
+    """
+
+    def __init__(self, db: BaseDatabaseWrapper) -> None:
+        self._db = db
+        self._together = db.vendor == "postgresql"
+        self._statements: list[str] = []
+        self._params: list[Any] = []
+
+    def add(self, sql: str, params: Sequence[Any] = ()) -> None:
+        if self._together:
+            self._statements.append(sql)
+            self._params += params
+        else:
+            execute(self._db, sql, params)
+
+    def insert(
+        self, model: type[models.Model], names: Sequence[str], rows: Sequence[Values]
+    ) -> None:
+        into = f"INSERT INTO {model._meta.db_table} ({', '.join(names)})"
+        if rows and self._together:
+            source, arrays = self._unnest(model, names, rows)
+            self.add(f"{into} {source}", arrays)
+        elif rows:
+            self._each(f"{into} VALUES ({', '.join(['%s'] * len(names))})", model, names, rows)
+
+    def update(
+        self, model: type[models.Model], names: Sequence[str], rows: Sequence[Values]
+    ) -> None:
+        """Gives each row its own values. The first column is the key."""
+        table, (key, *rest) = model._meta.db_table, names
+        if rows and self._together:
+            source, arrays = self._unnest(model, names, rows)
+            self.add(
+                f"""UPDATE {table} t SET {", ".join(f"{name} = r.{name}" for name in rest)}
+                FROM ({source}) r WHERE t.{key} = r.{key}""",
+                arrays,
             )
-
-
-def update(db: BaseDatabaseWrapper, model: type[models.Model], rows: Sequence[Row]) -> None:
-    """Gives each row its own values. The first column is the key."""
-    if not rows:
-        return
-    table = model._meta.db_table
-    key, *columns = rows[0]
-    if db.vendor == "postgresql":
-        changes = ", ".join(f"{column} = r.{column}" for column in columns)
-        sql = f"UPDATE {table} t SET {changes} FROM {{}} r WHERE t.{key} = r.{key}"
-        _from_json(db, sql, table, rows)
-    else:
-        changes = ", ".join(f"{column} = %s" for column in columns)
-        with db.cursor() as cursor:
-            cursor.executemany(
-                f"UPDATE {table} SET {changes} WHERE {key} = %s",
-                [[row[column] for column in (*columns, key)] for row in rows],
+        elif rows:
+            sql = (
+                f"UPDATE {table} SET {', '.join(f'{name} = %s' for name in rest)} WHERE {key} = %s"
             )
+            self._each(sql, model, [*rest, key], [(*row[1:], row[0]) for row in rows])
+
+    def finish(self) -> None:
+        if self._statements:
+            *first, last = self._statements
+            steps = ", ".join(f"step{number} AS ({sql})" for number, sql in enumerate(first))
+            execute(self._db, f"WITH {steps} {last}" if first else last, self._params)
+
+    def _unnest(
+        self, model: type[models.Model], names: Sequence[str], rows: Sequence[Values]
+    ) -> tuple[str, list[str]]:
+        """One array for each column: psycopg would adapt each value by itself, in Python."""
+        selected, casts, arrays = [], [], []
+        for name, values in zip(names, zip(*rows, strict=True), strict=True):
+            type_ = _column_type(model, name, self._db.alias)
+            is_unix = type(values[0]) is float and type_.startswith("timestamp")
+            selected.append(f"TO_TIMESTAMP({name}) AS {name}" if is_unix else name)
+            casts.append(f"%s::{'float8' if is_unix else type_}[]")
+            arrays.append(_array(values))
+        source = f"unnest({', '.join(casts)}) u ({', '.join(names)})"
+        return f"SELECT {', '.join(selected)} FROM {source}", arrays
+
+    def _each(
+        self, sql: str, model: type[models.Model], names: Sequence[str], rows: Sequence[Values]
+    ) -> None:
+        db, columns = self._db, list(zip(*rows, strict=True))
+        for index, name in enumerate(names):
+            if _column_type(model, name, db.alias).startswith("datetime"):
+                columns[index] = tuple([_time(value, db.vendor) for value in columns[index]])
+        with db.cursor() as cursor:
+            cursor.executemany(sql, list(zip(*columns, strict=True)))
 
 
-def _from_json(db: BaseDatabaseWrapper, sql: str, table: str, rows: Sequence[Row]) -> None:
-    # psycopg adapts each parameter in Python; one JSON document is encoded and parsed in C.
-    source = f"json_populate_recordset(NULL::{table}, %s)"
-    execute(db, sql.format(source), [json.dumps(rows, separators=(",", ":"))])
+@cache
+def _column_type(model: type[models.Model], name: str, alias: str) -> str:
+    field: Any = model._meta.get_field(name)
+    return str(field.db_type(connections[alias]))
+
+
+def _time(value: datetime | float | str | None, vendor: str) -> str | None:
+    if isinstance(value, float):
+        value = datetime.fromtimestamp(value, UTC)
+    return clock.to_column(value, vendor) if isinstance(value, datetime) else value
+
+
+def _array(values: Values) -> str:
+    """PostgreSQL's form of an array. It is JSON's but for the brackets and the escapes."""
+    text = _to_json(values)[1:-1]
+    if "\\" in text:
+        text = ",".join(["NULL" if value is None else _quoted(value) for value in values])
+    return f"{{{text}}}"
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'

@@ -1,9 +1,9 @@
-"""A worker among its peers: its heartbeat, and which subscriptions fall to it."""
+"""A worker among the others: its heartbeat, and which subscriptions fall to it."""
 
 import logging
 import os
 import socket
-from datetime import timedelta
+from datetime import datetime, timedelta
 from time import monotonic
 from uuid import uuid4
 
@@ -15,48 +15,53 @@ from django_webhooks.models.worker import HEARTBEAT
 
 logger = logging.getLogger("django_webhooks")
 
-MISSING_AFTER = HEARTBEAT * 4
-FORGOTTEN_AFTER = timedelta(hours=1)
+MAX_TROUBLES = 20
 TROUBLE_SECONDS = 30
 
 
-class Roster:
-    """Shares are a courtesy that spreads the load. Only the lease makes sending safe."""
+class Peers:
+    """Shares only spread the load. It is the lease that makes sending safe."""
 
     def __init__(self, clock: SharedClock) -> None:
         self.worker = uuid4().hex
-        self._clock = clock
+        self.clock = clock
         self._rank, self._size = 0, 1
+        self._beat_at: datetime | None = None
         self._troubles: dict[str, float] = {}
 
     def is_mine(self, subscription_id: int) -> bool:
         # Scrambled, because ids may all be odd, or busy at a regular stride.
         return (subscription_id * 2654435761 >> 16) % self._size == self._rank
 
-    def beat(self) -> None:
-        now, horizon = self._clock.now(), monotonic() - TROUBLE_SECONDS
+    def beat(self) -> bool:
+        """Says whether this worker's share has changed."""
+        now, horizon = self.clock.now(), monotonic() - TROUBLE_SECONDS
         self._troubles = {text: at for text, at in self._troubles.items() if at > horizon}
-        state = {"seen_at": now, "trouble": "\n".join(self._troubles)}
-        if not Worker.objects.filter(pk=self.worker).update(**state):
-            Worker.objects.filter(seen_at__lt=now - FORGOTTEN_AFTER).delete()
+        trouble = "\n".join(self._troubles)
+        if not leases.beat(self.worker, now, trouble):
+            Worker.objects.filter(seen_at__lt=now - timedelta(hours=1)).delete()
             Worker.objects.create(
                 pk=self.worker,
                 host=socket.gethostname(),
                 pid=os.getpid(),
                 started_at=now,
+                seen_at=now,
                 key_id=key_ids()[0],
-                **state,
+                trouble=trouble,
             )
-
-    def count_peers(self) -> None:
-        peers = sorted({self.worker, *leases.workers_seen_since(self._clock.now() - MISSING_AFTER)})
-        self._rank, self._size = peers.index(self.worker), len(peers)
+        # Counted from the last beat: a database that held this worker up held the others up too.
+        since, self._beat_at = (self._beat_at or now) - HEARTBEAT * 3, now
+        workers = sorted({self.worker, *leases.workers_seen_since(since)})
+        before = self._rank, self._size
+        self._rank, self._size = workers.index(self.worker), len(workers)
+        return before != (self._rank, self._size)
 
     def leave(self) -> None:
         Worker.objects.filter(pk=self.worker).delete()
 
     def report(self, trouble: str) -> None:
         """Tells the operator of a fault on our side, without flooding the log."""
-        if trouble not in self._troubles:
-            self._troubles[trouble] = monotonic()
+        summary = trouble.partition("\n")[0]
+        if summary not in self._troubles and len(self._troubles) < MAX_TROUBLES:
+            self._troubles[summary] = monotonic()
             logger.error("Deliveries are waiting. %s", trouble)

@@ -1,0 +1,99 @@
+"""What a worker knows of one subscription. With one owner, its cap, rate and order are local."""
+
+from collections import deque
+from datetime import datetime, timedelta
+from time import monotonic
+
+from django_webhooks.dispatch.capacity import Pace, Pool, slots_for
+from django_webhooks.dispatch.job import Job, Plan
+from django_webhooks.models.sql.queue import START, Due, State
+
+# In seconds.
+SLOW_AFTER = 1.0
+RATE_WINDOW = 1.0
+# A transaction may commit after a later one. Each read looks back this far, and polls the rest.
+COMMIT_LAG = timedelta(seconds=1)
+
+
+class Queue:
+    def __init__(self, state: State) -> None:
+        self.id, self.tenant_id = state.id, state.tenant_id
+        self.state = state
+        self.plan: Plan | None = None
+        # More may be due than has been read.
+        self.is_due = False
+        # Reads go on from here. The index still lists delivered rows until they are vacuumed.
+        self.cursor = START
+        # By delivery, oldest first: when it was read, and its slots. It stays until it is recorded.
+        self.in_flight: dict[int, tuple[float, Pool, int]] = {}
+        self.slots = 0
+        self.used_at = monotonic()
+        self.renew_at = 0.0  # Zero without the lease.
+        self.held_until = 0.0
+        self._finished_at: deque[float] = deque()
+
+    @property
+    def pace(self) -> Pace:
+        last_ms, now = self.state.last_duration_ms, monotonic()
+        if last_ms and last_ms > SLOW_AFTER * 1000:
+            return Pace.HANGING if self.state.failure_count else Pace.SLOW
+        if self.in_flight and now - next(iter(self.in_flight.values()))[0] > SLOW_AFTER:
+            return Pace.SLOW if now - self.used_at < SLOW_AFTER else Pace.HANGING
+        return Pace.UNTRIED if last_ms is None else Pace.QUICK
+
+    @property
+    def limit(self) -> int:
+        """How many requests may be in flight."""
+        if self.plan is None:
+            return self.state.max_in_flight
+        limit = 1 if self.plan.settings.ordered else self.state.max_in_flight
+        if threshold := self.plan.profile.disable_after_failures:
+            # Exactly that many failures disable it, with none more on their way.
+            limit = min(limit, max(threshold - self.state.strikes, 1))
+        return limit
+
+    @property
+    def recently_finished(self) -> int:
+        """Requests that still count towards the rate limit."""
+        while self._finished_at and self._finished_at[0] < monotonic() - RATE_WINDOW:
+            self._finished_at.popleft()
+        return len(self._finished_at)
+
+    def room(self) -> int:
+        """How many more requests its own controls allow now."""
+        if monotonic() < self.held_until:
+            return 0
+        limit = self.limit
+        if self.plan and (rate := self.plan.settings.rate_limit):
+            # Counted until a second after its answer, a request keeps to the limit by the
+            # receiver's clock too, however long it took to connect.
+            limit = min(limit, rate - self.recently_finished)
+        return max(limit - len(self.in_flight), 0)
+
+    def start(self, due: list[Due], pool: Pool, read_at: float, now: datetime) -> list[Job]:
+        """Counts as in flight as many of these as fit."""
+        assert self.plan
+        room, taken, jobs = pool.room(self.tenant_id, self.slots), 0, []
+        for delivery in due[: self.room()]:
+            if taken >= room:
+                break
+            slots = slots_for(delivery.size)
+            taken += slots
+            self.in_flight[delivery.id] = read_at, pool, slots
+            jobs.append(Job(self.plan, delivery, read_at))
+        self.slots += taken
+        pool.take(self.tenant_id, taken)
+        # In order, nothing may be passed over, however late it committed.
+        if jobs and not self.plan.settings.ordered:
+            self.cursor = min(jobs[-1].delivery.position, (now - COMMIT_LAG, 0))
+        return jobs
+
+    def finish(self, jobs: list[Job]) -> None:
+        self.used_at = monotonic()
+        for job in jobs:
+            _, pool, slots = self.in_flight.pop(job.delivery.id)
+            self.slots -= slots
+            pool.take(self.tenant_id, -slots)
+            pool.look_at = 0
+        if self.plan and self.plan.settings.rate_limit:
+            self._finished_at.extend([self.used_at] * len(jobs))

@@ -1,0 +1,128 @@
+"""Drives a dispatcher for as long as its process lives: heartbeat, polls and an orderly stop."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from math import inf
+from time import monotonic
+
+from django import db
+
+from django_webhooks.conf import conf
+from django_webhooks.dispatch.dispatcher import Dispatcher
+from django_webhooks.dispatch.notifications import Notifications
+from django_webhooks.dispatch.queues import COMMIT_LAG
+from django_webhooks.dispatch.scheduler import RECHECK
+from django_webhooks.models import database
+from django_webhooks.models.sql import queue
+from django_webhooks.models.worker import HEARTBEAT
+
+# In seconds.
+POLL = 0.1
+POLL_WHILE_LISTENING = 0.25
+LONGEST_SWEEP_GAP = 30.0
+
+
+class WorkerLoop:
+    """Finds work in three ways.
+
+    A notification names it at once. A poll reads what came due lately. A sweep reads every
+    subscription, for what they miss: a transaction that stayed open, or a peer that left.
+    """
+
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._dispatcher = dispatcher
+        self._scheduler = dispatcher.scheduler
+        self._notified: deque[list[int]] = deque()
+        self._notifications = Notifications(self._notice)
+        self._beat_at = self._poll_at = 0.0
+        self._polled_until = dispatcher.clock.now()
+        self._swept_at = -inf
+        self._sweep_costs = deque([0.0], maxlen=3)
+        self._stop_at = inf
+
+    def stop(self, grace: float) -> None:
+        """From any thread. Requests still in flight after `grace` seconds will be sent again."""
+        self._stop_at = min(self._stop_at, monotonic() + grace)
+        self._dispatcher.sending.woken.set()
+
+    def run(self) -> None:
+        while self._stop_at == inf:
+            self._survive(self._turn)
+        with suppress(db.Error):
+            self._dispatcher.peers.leave()
+        while self._dispatcher.in_flight and monotonic() < self._stop_at:
+            self._survive(self._wind_down)
+        with suppress(db.Error):  # The leases then lapse by themselves.
+            self._dispatcher.record()
+            self._scheduler.release_all()
+
+    def _turn(self) -> None:
+        dispatcher = self._dispatcher
+        if monotonic() >= self._beat_at:
+            dispatcher.clock.sync()
+            if dispatcher.peers.beat():
+                self._notice([])
+            self._scheduler.renew()
+            self._beat_at = monotonic() + HEARTBEAT.total_seconds()
+        dispatcher.record()
+        notified = [self._notified.popleft() for _ in range(len(self._notified))]
+        if not all(notified):
+            self._poll_at, self._swept_at = 0, -inf
+        if conf.send:
+            self._scheduler.notice({id_ for ids in notified for id_ in ids})
+        if monotonic() >= self._poll_at:
+            self._poll()
+        dispatcher.feed()
+        dispatcher.rest(0 if self._notified else self._poll_at - monotonic())
+
+    def _poll(self) -> None:
+        scheduler, now = self._scheduler, self._dispatcher.clock.now()
+        scheduler.release_idle()
+        contested, scheduler.contested = scheduler.contested, set()
+        # Sweeps get a twentieth of a busy worker's time, and a tenth of that when it is idle.
+        gap = min(self._sweep_costs) * (20 if scheduler.queues else 200)
+        if not conf.send:
+            pass
+        elif (started := monotonic()) >= self._swept_at + min(gap, LONGEST_SWEEP_GAP):
+            found = queue.due_subscriptions()
+            scheduler.rewind(found)
+            self._swept_at = monotonic()
+            self._sweep_costs.append(self._swept_at - started)
+        else:
+            lately, by_hand = queue.came_due(self._polled_until - COMMIT_LAG)
+            scheduler.notice(lately | contested)
+            scheduler.rewind(queue.due_subscriptions(by_hand))
+        self._polled_until = now
+        is_quiet = self._notifications.is_listening and not contested
+        self._poll_at = monotonic() + (POLL_WHILE_LISTENING if is_quiet else POLL)
+
+    def _notice(self, subscription_ids: list[int]) -> None:
+        scheduler, is_mine = self._scheduler, self._dispatcher.peers.is_mine
+        own = [id_ for id_ in subscription_ids if is_mine(id_) or id_ in scheduler.queues]
+        if own or not subscription_ids:
+            self._notified.append(own)
+            self._dispatcher.sending.woken.set()
+
+    def _wind_down(self) -> None:
+        self._dispatcher.record()
+        self._scheduler.release_idle(leaving=True)
+        self._scheduler.renew()
+        time.sleep(RECHECK)
+
+    def _survive(self, step: Callable[[], None]) -> None:
+        """Waits out the database's troubles, keeping the results that are not yet recorded."""
+        connection = database.connection()
+        connection.queries_log.clear()  # It fills up under DEBUG.
+        try:
+            step()
+        except db.Error as error:
+            # Only the first line: the rest may quote a statement, and so a response.
+            self._dispatcher.peers.report(f"Database error: {str(error).partition(chr(10))[0]}")
+            with suppress(db.Error):
+                connection.close()
+            time.sleep(0.5)
+            # Queues that had been chosen for a turn must wait for another.
+            self._scheduler.add_all_due()
+            self._notice([])

@@ -1,0 +1,30 @@
+"""Delivers, and does the maintenance, until it is stopped: for a host that runs no qcluster."""
+
+import os
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+
+from django_webhooks.cluster import VARIABLE
+from django_webhooks.maintenance import steps
+
+
+def add_arguments(parser: CommandParser) -> None:
+    pass
+
+
+def run(command: BaseCommand, *, verbosity: int, **options: Any) -> None:
+    # Imported here: the other subcommands need neither a Unix nor django-q.
+    from django_webhooks.dispatch import process
+
+    if VARIABLE in os.environ:
+        from django_webhooks.cluster import processes
+
+        maintain = steps.run_forever if processes.must_maintain() else None
+        stopped_well = process.run(maintain, processes.time_left())
+    else:
+        if verbosity:
+            command.stdout.write("Delivering. Stop with CONTROL-C.")
+        stopped_well = process.run(steps.run_forever)
+    if not stopped_well:
+        raise CommandError("The worker stopped for a fault. See the log.")
