@@ -2,7 +2,7 @@
 
 import json
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from datetime import timedelta
 from ipaddress import ip_address, ip_network
@@ -14,14 +14,12 @@ from django.db import connections
 from django.utils.datastructures import CaseInsensitiveMapping
 
 from django_webhooks import registry, tenants
-from django_webhooks.dispatch import deliver_due
-from django_webhooks.dispatch.job import Job
-from django_webhooks.dispatch.senders import Senders
+from django_webhooks.dispatch import deliver_due, network_replaced
 from django_webhooks.events import emitting, failures
 from django_webhooks.events.bindings import pending
 from django_webhooks.models import Delivery, Endpoint, Event, clock
 from django_webhooks.models.sql.outbox import NewEvent
-from django_webhooks.transport import Client, Outcome, Reason, Target, clean_url
+from django_webhooks.transport import Outcome, Reason, Target, clean_url
 from django_webhooks.transport.addresses import Address
 from django_webhooks.transport.outcome import Failure
 from django_webhooks.transport.resolver import Resolver
@@ -68,9 +66,8 @@ class Sandbox:
         for replacement in (
             patch.object(emitting, "write", self._write),
             patch.object(failures, "report", _raise),
-            patch.object(Client, "post", self.post),
+            network_replaced(self),
             patch("django_webhooks.transport.urls.Resolver", _OfflineResolver),
-            patch("django_webhooks.dispatch.dispatcher.Senders", _OneAtATime),
         ):
             self._patches.enter_context(replacement)
         return self
@@ -192,14 +189,6 @@ class _OfflineResolver(Resolver):
         with suppress(ValueError):
             return [ip_address("127.0.0.1" if host == "localhost" else host)]
         raise Failure(Reason.DNS)
-
-
-class _OneAtATime(Senders[Job]):
-    """Threads would race, and a scripted answer would meet a different request on each run."""
-
-    def submit(self, jobs: Iterable[Job]) -> None:
-        for job in jobs:
-            self._work(job)
 
 
 def _outcome(answer: Answer) -> Outcome:

@@ -21,6 +21,6 @@ def test_python_the_orm_and_raw_sql_agree_on_who_may_be_sent_to(subscribe, ping)
 
     assert len(sendable) == 6
     assert set(Endpoint.objects.sendable()) == sendable
-    assert set(queue.due_subscriptions("worker")) == {endpoint.pk for endpoint in sendable}
+    assert {state.id for state in queue.due_subscriptions()} == {each.pk for each in sendable}
     for state in State:
         assert set(Endpoint.objects.in_state(state)) == {e for e in pushing if e.state == state}
