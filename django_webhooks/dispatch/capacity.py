@@ -24,7 +24,7 @@ POOL_SLOTS = {Pace.QUICK: 4096, Pace.SLOW: 1024, Pace.UNTRIED: 1024, Pace.HANGIN
 
 
 def slots_for(size: int) -> int:
-    return size // SLOT_BYTES + 1
+    return int(size) // SLOT_BYTES + 1
 
 
 class Pool:

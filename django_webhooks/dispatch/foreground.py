@@ -66,13 +66,13 @@ def _dispatcher(client: Poster | None) -> Iterator[Dispatcher]:
             stack.callback(thread.join)
             stack.callback(loop.close)
         dispatcher = Dispatcher(sending, announce)
+        dispatcher.clock.sync()
         stack.callback(dispatcher.scheduler.release_all)
         yield dispatcher
 
 
 def _drain(dispatcher: Dispatcher, only: list[int] | None, deadline: float) -> int:
     scheduler, before, look_at = dispatcher.scheduler, dispatcher.attempts, 0.0
-    dispatcher.clock.sync()
     while conf.send:
         dispatcher.record()
         scheduler.renew()

@@ -49,7 +49,8 @@ class Queue:
         limit = 1 if self.plan.settings.ordered else self.state.max_in_flight
         if threshold := self.plan.profile.disable_after_failures:
             # Exactly that many failures disable it, with none more on their way.
-            limit = min(limit, max(threshold - self.state.strikes, 1))
+            counted = max(self.state.failure_count - self.state.excused_failures, 0)
+            limit = min(limit, max(threshold - counted, 1))
         return limit
 
     @property

@@ -25,8 +25,7 @@ QUEUE_INDEX = "FORCE INDEX (webhooks_delivery_queue)"
 
 _IS_OPEN = f"({sendable_sql('p', 's')} AND (p.resume_at IS NULL OR p.resume_at <= {{now}}))"
 _STATES = f"""SELECT s.id, s.tenant_id, p.revision, {_IS_OPEN}, s.max_in_flight,
-        p.failure_count, CASE WHEN p.failure_count = 0 THEN 0
-            ELSE p.failure_count - p.excused_failures END, p.last_duration_ms {{more}}
+        p.failure_count, p.excused_failures, p.last_duration_ms {{more}}
     FROM django_webhooks_endpoint p
     JOIN django_webhooks_subscription s ON s.id = p.subscription_id
     WHERE {{which}}"""
@@ -41,8 +40,7 @@ class State(NamedTuple):
     is_open: bool
     max_in_flight: int
     failure_count: int
-    # The failures that count towards disabling.
-    strikes: int
+    excused_failures: int
     last_duration_ms: int | None
 
 
