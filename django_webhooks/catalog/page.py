@@ -66,7 +66,7 @@ def render_page(name: str, language: str, *, origin: str = "", served: bool = Fa
             "events": [
                 _event(profile, type_, version)
                 for type_ in types
-                for version in list(type_.versions)[::-1] or [None]
+                for version in list(type_.versions)[::-1] or [""]
             ],
             "versions": [v for v in versions.names() if any(v in t.versions for t in types)],
             "filters": _filters(types) if types else None,
@@ -120,7 +120,7 @@ def _path_of(body: Any, values: tuple[object, ...]) -> str:
     return ""
 
 
-def _event(profile: Profile, type_: registry.Declaration, version: str | None) -> dict[str, Any]:
+def _event(profile: Profile, type_: registry.Declaration, version: str) -> dict[str, Any]:
     schema = schemas.envelope_schema(profile, type_, version)
     message = schemas.example_message(type_.name, schemas.example_data(type_, version))
     return {
