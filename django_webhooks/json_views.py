@@ -51,7 +51,9 @@ class BoundedRequest(Request):
     def content(self) -> bytes:
         """The body in UTF-8, whatever its charset and whether or not it came in chunks."""
         body = _read(self._django, self._limit)
-        charset = (self._django.content_params or {}).get("charset") or "utf-8"
+        marked = body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        declared = (self._django.content_params or {}).get("charset")
+        charset = declared or ("utf-16" if marked else "utf-8")
         try:
             if not codecs.lookup(charset).name.startswith(_CHARSETS):
                 raise LookupError

@@ -55,7 +55,9 @@ class TokenView(ContractView):
         return JsonResponse(grant, headers={"Pragma": "no-cache"})
 
     def get_authenticate_header(self, request: Request) -> str:
-        return 'Basic realm="polling"'
+        # For a Basic challenge, a browser holds the page's request and asks for a password.
+        scheme = "Bearer" if "Origin" in request.headers else "Basic"
+        return f'{scheme} realm="polling"'
 
 
 class SubscriptionView(ContractView):

@@ -1,5 +1,6 @@
 """Bodies as Java and .NET send them, under the servers that hosts run."""
 
+import json
 import os
 import pickle
 import socket
@@ -11,8 +12,9 @@ import pytest
 import requests
 from django.db import connections
 
+from django_webhooks.models import Subscription
 from tests.polling.calls import ACKNOWLEDGMENT, FORM, JSON, POLLING, TOKEN, grant, ids
-from tests.support.orders import emit_order
+from tests.support.orders import STORE, emit_order
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -68,3 +70,13 @@ def test_any_charset_and_chunked_bodies_work(call, store, admin_client):
     assert (done.request.headers["Transfer-Encoding"], done.status_code) == ("chunked", 202)
     assert ids(call("GET", POLLING, headers=headers)) == []
     assert call("POST", TOKEN, data=in_chunks(bytes(20_000))).status_code == 413
+
+    csrf = "a" * 32
+    cookies = {"sessionid": admin_client.session.session_key, "csrftoken": csrf}
+    headers = {"X-CSRFToken": csrf, "Content-Type": f"{JSON}; charset=ISO-8859-1"}
+    fields = {"tenant": STORE, "mode": "POLLING", "description": "São João"}
+    latin = json.dumps(fields, ensure_ascii=False).encode("latin-1")
+    for body in (latin, in_chunks(latin)):
+        made = call("POST", "/api/subscriptions/", data=body, headers=headers, cookies=cookies)
+        assert made.status_code == 201, made.text
+    assert Subscription.objects.filter(description="São João").count() == 2

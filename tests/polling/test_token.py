@@ -143,3 +143,9 @@ def test_the_description_is_ascii_in_any_language(client, settings, body):
         refusal = client.post(TOKEN, body, JSON).json()
     assert re.fullmatch(r"[ !#-\[\]-~]+", refusal["error_description"])  # RFC 6749, A.7
     assert refusal["title"] != refusal["error_description"]
+
+
+def test_a_browser_is_not_made_to_ask_for_a_password(client, store):
+    wrong = grant(store, client_secret="wrong")
+    response = client.post(TOKEN, wrong, JSON, headers={"Origin": "http://testserver"})
+    assert (response.status_code, response["WWW-Authenticate"]) == (401, 'Bearer realm="polling"')

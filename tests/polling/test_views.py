@@ -158,7 +158,9 @@ def test_the_challenge_says_when_a_token_is_invalid(client, db, headers, error):
     assert response["WWW-Authenticate"] == f'Bearer realm="polling"{error}'
 
 
-@pytest.mark.parametrize(("charset", "status"), [("utf-16", 202), ("punycode", 415), ("no", 415)])
+@pytest.mark.parametrize(
+    ("charset", "status"), [("utf-16", 202), ('""', 202), ("punycode", 415), ("no", 415)]
+)
 def test_a_body_is_read_in_its_charset_if_that_is_one(consumer, charset, status):
     body, media_type = "[]".encode("utf-16"), f"{JSON}; charset={charset}"
     assert consumer.generic("POST", ACKNOWLEDGMENT, body, media_type).status_code == status
