@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from ipaddress import ip_network
 from pathlib import Path
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db.models import Q
@@ -11,7 +12,7 @@ from django.db.models import Q
 from django_webhooks import dispatch, subscriptions, tenants
 from django_webhooks.conf import conf
 from django_webhooks.models import Secret, Subscription, Worker, clock, database
-from django_webhooks.transport import Client
+from django_webhooks.transport import Sender
 
 DESCRIPTION = "manage.py webhooks listen"
 LOOPBACK = [ip_network("127.0.0.1/32")]
@@ -25,8 +26,10 @@ def subscription_to(
 ) -> Iterator[tuple[Subscription, Callable[[], int]]]:
     """Yields it, and a function that delivers to it. Only this process trusts `ca_path`."""
     with ExitStack() as stack:
-        client = Client(allowed_networks=LOOPBACK, ca_bundle=str(ca_path))
-        stack.enter_context(closing(client))
+        sender: Sender[Any] = Sender(
+            allowed_networks=LOOPBACK, ca_bundle=str(ca_path), user_agent=conf.user_agent
+        )
+        stack.enter_context(closing(sender))
         # Leased before any worker can see it, and deleted before the lease is given up.
         with database.atomic():
             subscription = subscriptions.subscribe(
@@ -37,7 +40,7 @@ def subscription_to(
                 description=DESCRIPTION,
                 allowed_networks=LOOPBACK,
             ).subscription
-            deliver = stack.enter_context(dispatch.reserved(subscription, client))
+            deliver = stack.enter_context(dispatch.reserved(subscription, sender))
         stack.callback(_remove, subscription)
         yield subscription, deliver
 
