@@ -2,12 +2,11 @@
 
 from django.contrib import admin
 
-from django_webhooks.admin.deliveries import DeliveryAdmin
-from django_webhooks.admin.subscriptions import SubscriptionAdmin
-from django_webhooks.admin.tenants import TenantAdmin
+from django_webhooks.admin.links import DeliveriesLinkMixin
+from django_webhooks.admin.model_admins import DeliveryAdmin, SubscriptionAdmin, TenantAdmin
 from django_webhooks.models import Delivery, Subscription, Tenant
 
-__all__ = ["DeliveryAdmin", "SubscriptionAdmin", "TenantAdmin", "register"]
+__all__ = ["DeliveriesLinkMixin", "DeliveryAdmin", "SubscriptionAdmin", "TenantAdmin", "register"]
 
 
 def register(site: admin.AdminSite) -> None:

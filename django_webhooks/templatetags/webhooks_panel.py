@@ -1,4 +1,4 @@
-"""How the panel words and draws a value, in its lists and its pages alike."""
+"""The template tags and filters of the panel."""
 
 from datetime import datetime, timedelta
 from math import ceil, floor
@@ -16,7 +16,6 @@ from django.utils.translation import ngettext
 from django_webhooks import registry
 from django_webhooks.conf import conf
 from django_webhooks.models import Delivery, Endpoint, Mode, State, Status, Subscription, clock
-from django_webhooks.profiles import Profile
 from django_webhooks.transport import Reason
 
 register = template.Library()
@@ -32,26 +31,31 @@ TONES: dict[str, str] = {
 }
 
 
-@register.filter
-def profile_of(subscription: Subscription) -> Profile | None:
-    """None for a profile that has gone from the settings."""
-    return conf.profiles.get(subscription.profile)
+@register.simple_tag(takes_context=True)
+def panel_url(context: template.Context, name: str, *args: Any) -> str:
+    """A page's URL, on the site that is showing this one."""
+    return str(context["mount"].url(name, *args))
 
 
-@register.simple_tag
-def token_path() -> str:
-    """Empty unless the host serves polling."""
+def optional_url(name: str, *args: Any) -> str:
+    """Empty unless the host serves it."""
     try:
-        return reverse("django_webhooks_polling:token")
+        return reverse(name, args=args)
     except NoReverseMatch:
         return ""
 
 
 @register.filter
 def polls(subscription: Subscription) -> bool:
-    """Whether to speak of polling: the profile has it, and it is served here or already in use."""
-    profile = profile_of(subscription)
-    return bool(profile and profile.polling and (token_path() or subscription.mode != Mode.WEBHOOK))
+    """Whether to mention polling: the profile has it, and it is served here or already in use."""
+    profile = conf.profiles.get(subscription.profile)
+    served = optional_url("django_webhooks_polling:token")
+    return bool(profile and profile.polling and (served or subscription.mode != Mode.WEBHOOK))
+
+
+@register.filter
+def as_text(value: object) -> str:
+    return ", ".join(value) if isinstance(value, list) else str(value or "—")
 
 
 @register.filter
@@ -91,15 +95,14 @@ def event_label(name: str) -> str:
 
 
 @register.filter
-def event_summary(delivery: Delivery) -> str:
-    event = delivery.event
-    label = _("Test event") if delivery.is_test else event_label(event.type)
-    return captioned(label or event.type, event.reference)
+def event_title(delivery: Delivery) -> str:
+    type_ = delivery.event.type
+    return _("Test event") if delivery.is_test else event_label(type_) or type_
 
 
 @register.filter
 def last_answer(delivery: Any) -> str:
-    """Of a delivery that `admin.rows.load_rows` loaded."""
+    """Of a delivery that `panel.rows.load_rows` loaded."""
     if delivery.acknowledged_at and not delivery.delivered_at:
         return _("Received by polling")
     if not delivery.latest_attempts:
@@ -124,6 +127,11 @@ def health_badge(subscription: Subscription) -> str:
 def status_badge(delivery: Delivery) -> str:
     """With the profile's own name for the state, where it has one."""
     status = Status(delivery.status)
+    if delivery.is_test and status == Status.FAILED:
+        return _badge(_("Test failed"))
+    if delivery.delivered_at and status != Status.PENDING:
+        # A later resend that failed does not undo the delivery.
+        return _badge(Status.DELIVERED.label, "good")
     badge = _badge(status.label, TONES.get(status, ""))
     if delivery.state != status:
         return format_html('{} <code class="wh-state">{}</code>', badge, delivery.state)
@@ -131,20 +139,14 @@ def status_badge(delivery: Delivery) -> str:
 
 
 @register.filter
-def docs_url(profile: str) -> str:
-    """Empty unless the host serves the generated docs."""
-    try:
-        return reverse("django_webhooks_catalog:page", args=[profile])
-    except NoReverseMatch:
-        return ""
+def actor_caption(entry: Any) -> str:
+    """How the actor of an audit entry came in."""
+    kinds = {"api_key": _("API key"), "portal_link": _("Portal link")}
+    ways = {"admin": _("In the admin"), "portal": _("In the portal"), "api": _("Through the API")}
+    return kinds.get(entry.actor_kind) or ways.get(entry.via, "")
 
 
-@register.filter
-def first_filter_choices(changelist: Any) -> list[dict[str, Any]]:
-    return list(changelist.filter_specs[0].choices(changelist))
-
-
-@register.inclusion_tag("admin/django_webhooks/parts/chart.html")
+@register.inclusion_tag("django_webhooks/panel/parts/chart.html")
 def activity_chart(endpoint: Endpoint) -> dict[str, Any]:
     hours = endpoint.activity
     peak = max(hour.successes + hour.failures for hour in hours)
@@ -173,11 +175,6 @@ def activity_chart(endpoint: Endpoint) -> dict[str, Any]:
         "successes": sum(hour.successes for hour in hours),
         "failures": sum(hour.failures for hour in hours),
     }
-
-
-def captioned(text: object, caption: str) -> str:
-    """With a long id or URL below it, on one line."""
-    return format_html('{0} <small class="wh-line" title="{1}">{1}</small>', text, caption)
 
 
 def _badge(text: object, tone: str = "") -> str:

@@ -1,0 +1,1 @@
+"""The pages and forms that `admin` and `portal` both mount."""

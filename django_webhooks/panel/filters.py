@@ -1,0 +1,131 @@
+"""List filters. Their choices come from the actor's subscriptions, never from a busy table."""
+
+from collections.abc import Mapping
+from datetime import date, datetime, time, timedelta
+from typing import Any
+
+from django.utils.formats import date_format
+from django.utils.text import Truncator
+from django.utils.timezone import make_aware
+from django.utils.translation import gettext_lazy as _
+
+from django_webhooks import registry
+from django_webhooks.access import Actor
+from django_webhooks.conf import conf
+from django_webhooks.models import Endpoint, Mode, State, Status, Subscription, clock
+from django_webhooks.panel.lists import Filter
+from django_webhooks.panel.pages import parse_key
+from django_webhooks.profiles import Profile
+
+MAX_CHOICES = 100
+PERIODS = {
+    "hour": (_("Last hour"), timedelta(hours=1)),
+    "day": (_("Last 24 hours"), timedelta(days=1)),
+    "week": (_("Last 7 days"), timedelta(days=7)),
+    "month": (_("Last 30 days"), timedelta(days=30)),
+}
+
+
+def _profiles_in_use(actor: Actor) -> dict[str, Profile]:
+    used = set(actor.subscriptions(None).values_list("profile", flat=True).distinct())
+    return {name: profile for name, profile in conf.profiles.items() if name in used}
+
+
+class HealthFilter(Filter):
+    name, title = "health", _("Health")
+
+    def choices(self) -> Mapping[str, Any]:
+        profiles = _profiles_in_use(self.actor).values()
+        disables = any(it.disable_after or it.disable_after_failures for it in profiles)
+        return {it.value: it.label for it in State if disables or it != State.DISABLED}
+
+    def narrow(self, rows: Any) -> Any:
+        if self.value not in State.values:
+            return rows.none()
+        return rows.filter(pk__in=Endpoint.objects.in_state(State(self.value)).values("pk"))
+
+
+class StatusFilter(Filter):
+    """Also takes a profile's own name for `failed`, such as `indelivered`."""
+
+    name, title = "status", _("Status")
+
+    def choices(self) -> Mapping[str, Any]:
+        states = {profile.exhausted_state for profile in _profiles_in_use(self.actor).values()}
+        failed = {
+            state: f"{Status.FAILED.label} ({state})" for state in sorted(states - {Status.FAILED})
+        }
+        if states != failed.keys() or len(failed) != 1 or self.value == Status.FAILED:
+            failed = {Status.FAILED.value: str(Status.FAILED.label), **failed}
+        others = [Status.PENDING, Status.DELIVERED, Status.CLEARED]
+        if self.actor.subscriptions(None).filter(mode=Mode.POLLING).exists():
+            others.append(Status.POLLING)
+        return {**failed, **{status.value: status.label for status in others}}
+
+    def narrow(self, rows: Any) -> Any:
+        if self.value in Status.values and self.value != Status.FAILED:
+            return rows.filter(status=self.value)
+        failed = rows.filter(status=Status.FAILED, is_test=False)
+        if self.value == Status.FAILED:
+            return failed
+        profiles = [name for name, it in conf.profiles.items() if it.exhausted_state == self.value]
+        own = self.actor.subscriptions(None).filter(profile__in=profiles)
+        # With literal ids, the planner knows whether they hold few deliveries or most of them.
+        ids = list(own.values_list("pk", flat=True)[: MAX_CHOICES + 1])
+        return failed.filter(subscription__in=own if len(ids) > MAX_CHOICES else ids)
+
+
+class TypeFilter(Filter):
+    name, title = "type", _("Event type")
+
+    def choices(self) -> Mapping[str, Any]:
+        types = [it for name in _profiles_in_use(self.actor) for it in registry.carried_by(name)]
+        return {type_.name: type_.label or type_.name for type_ in types}
+
+    def narrow(self, rows: Any) -> Any:
+        return rows.filter(event__in=self.actor.events("view_delivery").filter(type=self.value))
+
+
+class SubscriptionFilter(Filter):
+    name, title = "subscription", _("Subscription")
+
+    def choices(self) -> Mapping[str, Any]:
+        newest = self.actor.subscriptions("view_delivery").order_by("-pk")[:MAX_CHOICES]
+        rows = [*newest.only("description", "masked_url"), *self.chosen()]
+        return {str(row.pk): Truncator(row).chars(60) for row in rows}
+
+    def chosen(self) -> list[Subscription]:
+        pk = parse_key(Subscription, self.value)
+        return list(self.actor.subscriptions("view_delivery").filter(pk=pk)) if pk else []
+
+    def narrow(self, rows: Any) -> Any:
+        for chosen in self.chosen():
+            # Naming the tenant lets the other filters use their indexes.
+            return rows.filter(subscription=chosen, tenant=chosen.tenant_id)
+        return rows.none()
+
+
+class TimeFilter(Filter):
+    """A recent period, or one day as `2027-01-31`."""
+
+    name, title = "time", _("Period")
+
+    @property
+    def day(self) -> date | None:
+        try:
+            day = date.fromisoformat(self.value)
+        except ValueError:
+            return None
+        return day if 1970 < day.year < 9000 else None
+
+    def choices(self) -> Mapping[str, Any]:
+        days = {self.value: date_format(self.day, "SHORT_DATE_FORMAT")} if self.day else {}
+        return {**{name: label for name, (label, _length) in PERIODS.items()}, **days}
+
+    def narrow(self, rows: Any) -> Any:
+        if self.value in PERIODS:
+            return rows.since(clock.now() - PERIODS[self.value][1])
+        if not self.day:
+            return rows.none()
+        midnight = datetime.combine(self.day, time())
+        return rows.since(make_aware(midnight)).before(make_aware(midnight + timedelta(days=1)))

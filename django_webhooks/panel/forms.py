@@ -1,0 +1,39 @@
+"""What the panel's forms share."""
+
+from typing import Any, TypeVar
+
+from django import forms
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+
+from django_webhooks import access
+from django_webhooks.models import Role
+
+W = TypeVar("W", bound=forms.Widget)
+
+
+class Form(forms.Form):
+    # The server validates, and says more than the browser would.
+    use_required_attribute = False
+
+
+def redrawing(widget: W) -> W:
+    """Changing this field posts the form with `redraw`, which shows it again, unsaved."""
+    widget.attrs["data-redraw"] = True
+    return widget
+
+
+def explained(title: object, hint: object) -> str:
+    """The label of a choice, with a line below it."""
+    return format_html("<span>{} <small>{}</small></span>", title, hint)
+
+
+def _role_choices() -> list[tuple[str, Any]]:
+    return [(role, explained(role.label, access.ROLE_DESCRIPTIONS[role])) for role in Role]
+
+
+class RoleField(forms.ChoiceField):
+    widget = forms.RadioSelect
+
+    def __init__(self) -> None:
+        super().__init__(label=_("Role"), choices=_role_choices, initial=Role.MANAGER)

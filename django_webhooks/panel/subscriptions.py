@@ -1,0 +1,73 @@
+"""The list of subscriptions, and the page of one."""
+
+from typing import Any
+
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext as _
+
+from django_webhooks import tenants
+from django_webhooks.conf import conf
+from django_webhooks.models.sql.backlog import count_each
+from django_webhooks.panel.filters import HealthFilter
+from django_webhooks.panel.lists import ListPage
+from django_webhooks.panel.pages import SubscriptionPage
+from django_webhooks.panel.queue_actions import ClearQueuesAction
+from django_webhooks.panel.rows import load_rows
+
+BACKLOG_CAP = 1000
+RECENT_DELIVERIES = 8
+SEARCHED = ("description", "masked_url", "tenant__name", "tenant__key")
+
+
+class SubscriptionList(ListPage):
+    permissions = ("view_subscription",)
+    template = "subscription_list"
+    filters = (HealthFilter,)
+    actions = {"clear_queue": ClearQueuesAction}
+
+    def rows(self) -> QuerySet[Any]:
+        return self.listed.subscriptions().select_related("endpoint", "tenant")
+
+    def search(self, rows: QuerySet[Any], text: str) -> QuerySet[Any]:
+        found = Q()
+        for name in SEARCHED:
+            found |= Q(**{f"{name}__icontains": text})
+        return rows.filter(found)
+
+    def show(self, rows: list[Any], **context: Any) -> HttpResponse:
+        counts = count_each([row.pk for row in rows], BACKLOG_CAP + 1)
+        for row in rows:
+            row.queued = counts[row.pk]
+        several = len(self.listed.tenants().values_list("pk")[:2]) > 1
+        if several:
+            tenants.with_current_names([row.tenant for row in rows])
+        return self.render(
+            _("Subscriptions"), rows=rows, cap=BACKLOG_CAP, several_tenants=several, **context
+        )
+
+
+class OverviewPage(SubscriptionPage):
+    permissions = ("view_subscription",)
+    needs_profile = False
+    template = "subscription"
+
+    def get(self, request: HttpRequest) -> HttpResponse:
+        subscription = self.subscription
+        profile = conf.profiles.get(subscription.profile)
+        recent = subscription.deliveries.all().newest_first()[:RECENT_DELIVERIES]
+        tenants.with_current_names([subscription.tenant])
+        may_change = self.can("change_subscription")
+        return self.render(
+            str(subscription),
+            back_url=self.mount.url("subscription_changelist"),
+            back_label=_("Subscriptions"),
+            address=self.actor.url_of(subscription) if may_change else subscription.masked_url,
+            endpoint=subscription.endpoint,
+            profile=profile,
+            guide_url=self.mount.guide_url(subscription.profile) if profile else "",
+            backlog=count_each([subscription.pk], BACKLOG_CAP + 1)[subscription.pk],
+            cap=BACKLOG_CAP,
+            deliveries=load_rows(recent) if self.can("view_delivery") else [],
+            source_ips=conf.source_ips,
+        )

@@ -1,0 +1,85 @@
+import pytest
+
+from django_webhooks.dispatch import deliver_due
+from django_webhooks.models import Delivery, Endpoint, State, Status
+from django_webhooks.panel import queue_actions
+from tests.panel.support import fields_of, history_of, submit, url
+from tests.support.receiver import Response
+
+
+@pytest.fixture
+def disabled(subscription, ping, receiver):
+    """Disabled by a 410, with three events waiting, and a receiver that is back."""
+    receiver.respond = lambda request: Response(410)
+    ping.emit({}, tenant="store")
+    deliver_due()
+    Delivery.objects.all().delete()
+    ping.emit_many([{}] * 3, tenant="store")
+    receiver.respond = lambda request: Response()
+    return subscription
+
+
+def statuses():
+    return list(Delivery.objects.values_list("status", flat=True))
+
+
+def test_a_disabled_subscription_says_why_and_what_to_press(owner, disabled):
+    page = owner.get(url("subscription_change", disabled.pk)).text
+    for words in ("disabled since", "no longer exists", "No event is lost", "HTTP 410"):
+        assert words in page
+    assert url("subscription_clear_queue", disabled.pk) in page
+    assert url("subscription_reactivate", disabled.pk) in page
+
+
+def test_the_button_clears_the_queue_after_saying_what_it_will_do(owner, disabled):
+    path = url("subscription_clear_queue", disabled.pk)
+    page = owner.get(path).text
+    assert "3 events will leave the queue" in page
+    assert "fetch them by polling" in page
+    assert "may still arrive" in page
+    assert statuses() == [Status.PENDING] * 3
+    submit(owner, path)
+    assert statuses() == [Status.CLEARED] * 3
+    assert Endpoint.objects.get().state == State.UNCONFIRMED
+    assert "Healthy" not in owner.get(url("subscription_change", disabled.pk)).text
+    assert history_of(disabled) == [("store-owner", "Cleared the queue. Events taken off it: 3.")]
+
+
+def test_the_list_action_does_the_same(owner, disabled):
+    path = url("subscription_changelist")
+    asked = owner.post(path, {"action": "clear_queue", "index": 0, "_selected_action": disabled.pk})
+    assert "3 events will leave the queue" in asked.text
+    assert statuses() == [Status.PENDING] * 3
+    owner.post(path, fields_of(asked))
+    assert statuses() == [Status.CLEARED] * 3
+    assert len(history_of(disabled)) == 1
+
+
+def test_a_selection_has_a_limit(owner, disabled, subscribe, monkeypatch):
+    monkeypatch.setattr(queue_actions, "MAX_SELECTION", 1)
+    both = [disabled.pk, subscribe(tenant="store").subscription.pk]
+    data = {"action": "clear_queue", "_selected_action": both, "post": 1}
+    assert "at most 1" in owner.post(url("subscription_changelist"), data, follow=True).text
+    assert statuses() == [Status.PENDING] * 3
+
+
+def test_a_long_queue_is_counted_only_so_far(owner, disabled, monkeypatch):
+    monkeypatch.setattr(queue_actions, "COUNT_CAP", 1)
+    page = owner.get(url("subscription_clear_queue", disabled.pk))
+    assert page.context["total"] == 2
+    assert "1+ events will leave" in page.text
+
+
+def test_polling_is_not_promised_where_there_is_none(owner, subscribe):
+    made = subscribe(tenant="store", profile="typedit").subscription
+    assert "polling" not in owner.get(url("subscription_clear_queue", made.pk)).text
+
+
+def test_pause_holds_events_until_resumed(owner, subscription, ping):
+    paused = owner.post(url("subscription_pause", subscription.pk), follow=True)
+    assert "paused since" in paused.text
+    ping.emit({}, tenant="store")
+    assert deliver_due() == 0
+    owner.post(url("subscription_resume", subscription.pk))
+    assert deliver_due() == 1
+    assert [said for _, said in history_of(subscription)] == ["Paused sending.", "Resumed sending."]
