@@ -33,7 +33,7 @@ def test_a_theme_keeps_every_control(theme, page, live_server, owner, failed):
     follow(page, "Till")
     click(page, "Pausar")
     click(page, "Retomar")
-    says(page, "O envio foi retomado")
+    says(page, "Envio retomado")
     follow(page, "Editar")
     page.get_by_label("Descrição").fill("Caixa")
     click(page, "Salvar")

@@ -1,7 +1,7 @@
 import pytest
 
 from django_webhooks.dispatch import deliver_due
-from django_webhooks.models import Delivery, Endpoint, State, Status
+from django_webhooks.models import Delivery, Endpoint, Status
 from django_webhooks.panel import queue_actions
 from tests.panel.support import fields_of, history_of, submit, url
 from tests.support.receiver import Response
@@ -40,8 +40,7 @@ def test_the_button_clears_the_queue_after_saying_what_it_will_do(owner, disable
     assert statuses() == [Status.PENDING] * 3
     submit(owner, path)
     assert statuses() == [Status.CLEARED] * 3
-    assert Endpoint.objects.get().state == State.UNCONFIRMED
-    assert "Healthy" not in owner.get(url("subscription_change", disabled.pk)).text
+    assert not Endpoint.objects.get().is_stopped
     assert history_of(disabled) == [("store-owner", "Cleared the queue. Events taken off it: 3.")]
 
 

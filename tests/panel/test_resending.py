@@ -3,7 +3,7 @@ from html import unescape
 
 from django_webhooks import subscriptions
 from django_webhooks.dispatch import deliver_due
-from django_webhooks.models import Delivery, Endpoint, State
+from django_webhooks.models import Delivery, Endpoint
 from django_webhooks.profiles import MeuPedido
 from tests.panel.support import fields_of, history_of, press, refreshes, url
 from tests.support.clockwork import deliver_all
@@ -97,7 +97,7 @@ def test_a_test_event_shows_the_answer_and_leaves_health_alone(owner, subscripti
     page = outcome(owner, press(owner, url("subscription_test", subscription.pk)))
     assert "Printer on fire" in page
     assert "does not count against" in page
-    assert Endpoint.objects.get().state == State.UNCONFIRMED
+    assert Endpoint.objects.get().failure_count == 0
     assert history_of(subscription) == [("store-owner", "Sent a test event.")]
 
 

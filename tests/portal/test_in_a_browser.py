@@ -14,7 +14,7 @@ from tests.panel.support import url
 
 @pytest.fixture
 def host_page():
-    """Serves a page that frames a URL. Its 127.0.0.1 is another site than the portal's localhost."""
+    """A page that frames a URL. To a browser, its 127.0.0.1 and localhost are two sites."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -75,7 +75,7 @@ def test_only_a_listed_origin_can_frame_it(
     frame = page.frame_locator("iframe")
     follow(frame, "Till")
     click(frame, "Pausar")
-    expect(frame.locator(".notice")).to_contain_text("Pausad")
+    expect(frame.locator(".notice")).to_contain_text("Envio pausado")
     assert Endpoint.objects.get().paused_at
 
 
