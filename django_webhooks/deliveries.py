@@ -3,11 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import timedelta
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
+from django_webhooks import registry
+from django_webhooks.catalog.schemas import example_data
 from django_webhooks.encoding import encode
+from django_webhooks.events import versions
 from django_webhooks.models import (
     AT_ONCE,
     BulkResend,
@@ -25,7 +29,15 @@ from django_webhooks.subscriptions.recovery import (
     resend_failed,
 )
 
-__all__ = ["Missing", "missing", "resend", "resend_failed", "resend_slice", "send_test"]
+__all__ = [
+    "Missing",
+    "missing",
+    "resend",
+    "resend_failed",
+    "resend_slice",
+    "send_test",
+    "test_types",
+]
 
 MAX_SELECTION = 1000
 RESEND_SLICE = 2000
@@ -77,15 +89,26 @@ def resend_slice(job: BulkResend) -> bool:
     return job.finished_at is None
 
 
-def send_test(subscription: Subscription) -> Delivery:
-    """Queues one attempt of a made-up event. It is never polled, and leaves health alone."""
+def test_types(subscription: Subscription) -> list[registry.Declaration]:
+    """The types that a test event may have. None where it could be taken for a real order."""
+    if not subscription.get_profile().accepts_any_data:
+        return []
+    carried = registry.carried_by(subscription.profile)
+    return [type_ for type_ in carried if registry.matches(type_.name, subscription.events)]
+
+
+def send_test(subscription: Subscription, type: str | None = None) -> Delivery:
+    """Queues one attempt of a made-up event: the profile's own, or an example of this type.
+
+    It is never polled, and its failure does not count against the subscription.
+    """
     with locked(subscription):
         subscription.require_push()
         recent = subscription.deliveries.all().since(clock.now() - timedelta(minutes=1))
         if recent.filter(is_test=True).count() >= TEST_EVENTS_PER_MINUTE:
             message = _("The limit is %d test events a minute. Wait a moment.")
             raise ValidationError(message % TEST_EVENTS_PER_MINUTE, code="throttled")
-        type_, data = subscription.get_profile().test_event()
+        type_, data = _sample(subscription, type)
         payload = encode(data)
         event = Event.objects.create(
             tenant_id=subscription.tenant_id,
@@ -100,3 +123,17 @@ def send_test(subscription: Subscription) -> Delivery:
             is_test=True,
             due_at=AT_ONCE,
         )
+
+
+def _sample(subscription: Subscription, name: str | None) -> tuple[str, dict[str, Any]]:
+    if not name:
+        return subscription.get_profile().test_event()
+    type_, allowed = registry.find(name), test_types(subscription)
+    if not allowed:
+        message = _("This subscription takes only its profile's own test event.")
+        raise ValidationError({"type": message})
+    if type_ is None or type_ not in allowed:
+        names = ", ".join(each.name for each in allowed)
+        raise ValidationError({"type": _("Choose one of these event types: %s.") % names})
+    version = versions.taken(type_, subscription.pinned_versions)
+    return type_.name, {**example_data(type_, version=version), "test": True}

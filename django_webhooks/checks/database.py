@@ -11,7 +11,7 @@ from django.core import checks
 from django.db import DatabaseError, router, transaction
 
 from django_webhooks.checks.setting import is_valid
-from django_webhooks.events import saves
+from django_webhooks.events import bindings, versions
 from django_webhooks.maintenance import rekeying, status
 from django_webhooks.models import database
 from django_webhooks.models.sql import charset
@@ -37,8 +37,8 @@ def check_routing(**kwargs: Any) -> list[checks.CheckMessage]:
             obj=model,
             id="django_webhooks.W041",
         )
-        for model, bound in saves.bound.items()
-        if bound and (theirs := router.db_for_write(model)) != ours
+        for model in bindings.bound_models()
+        if (theirs := router.db_for_write(model)) != ours
     ]
     return found
 
@@ -135,6 +135,12 @@ def _content_problems(db: Any) -> Iterator[checks.CheckMessage]:
                 "Declare the type again, or change the events of those subscriptions.",
                 id="django_webhooks.W050",
             )
+    for problem in versions.problems():
+        yield checks.Warning(
+            problem,
+            "Declare it again, or move them to another version. Meanwhile they get the oldest.",
+            id="django_webhooks.W051",
+        )
     if is_valid("ENCRYPTION_KEYS") and (count := rekeying.count_unreadable()):
         yield checks.Warning(
             f"Stored secrets or URLs that no configured key opens: {count}. Their deliveries are "

@@ -1,4 +1,4 @@
-"""Emails a subscription's contact when it starts failing, is disabled, and recovers."""
+"""Emails a subscription's contact of failures, disabling, recovery and expiring certificates."""
 
 import logging
 import re
@@ -21,7 +21,7 @@ from django.utils import formats, timezone, translation
 
 from django_webhooks import tenants
 from django_webhooks.conf import conf
-from django_webhooks.models import DisabledReason, Notice, Subscription, clock
+from django_webhooks.models import DisabledReason, Notice, NoticeKind, Subscription, clock
 from django_webhooks.transport import Reason
 
 logger = logging.getLogger("django_webhooks")
@@ -41,8 +41,12 @@ def due() -> QuerySet[Notice]:
     """Only the oldest of each subscription: "recovered" must not arrive before "failing"."""
     if not conf.send:
         return Notice.objects.none()
-    earlier = Notice.objects.filter(subscription=OuterRef("subscription"), pk__lt=OuterRef("pk"))
-    ready = Q(tries=0) | Q(due_at__lte=clock.database_now())
+    # An expiry warning is stored long before its time, and stands outside that order.
+    incident = ~Q(kind=NoticeKind.EXPIRING)
+    earlier = Notice.objects.filter(
+        incident, subscription=OuterRef("subscription"), pk__lt=OuterRef("pk")
+    )
+    ready = (incident & Q(tries=0)) | Q(due_at__lte=clock.database_now())
     return Notice.objects.filter(ready, ~Exists(earlier)).order_by("tries", "pk")
 
 
@@ -65,7 +69,8 @@ def compose(notice: Notice, to: str) -> mail.EmailMessage:
     endpoint = subscription.endpoint
     failure, disabling = endpoint.last_failure_reason, endpoint.disabled_reason
     [tenant] = tenants.with_current_names([subscription.tenant])
-    moment = notice.created_at.astimezone(timezone.get_default_timezone())
+    expiry = notice.kind == NoticeKind.EXPIRING and subscription.certificate_expires_at
+    moment = (expiry or notice.created_at).astimezone(timezone.get_default_timezone())
     with translation.override(subscription.language or settings.LANGUAGE_CODE):
         context = {
             "number": str(subscription.pk),

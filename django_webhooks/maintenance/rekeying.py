@@ -18,6 +18,8 @@ COLUMNS = (
     (Secret, "encrypted_value"),
     (Subscription, "encrypted_url"),
     (Subscription, "encrypted_headers"),
+    (Subscription, "encrypted_oauth2"),
+    (Subscription, "encrypted_client_certificate"),
 )
 
 

@@ -7,6 +7,7 @@ from functools import cache
 
 from django_webhooks.conf import conf
 from django_webhooks.encryption import MISSING_KEY
+from django_webhooks.events import failures, versions
 from django_webhooks.maintenance import rekeying
 from django_webhooks.models import Endpoint, State, Subscription, Worker, clock
 from django_webhooks.models.sql import backlog
@@ -93,6 +94,7 @@ def report(*, min_workers: int = 1, max_wait: timedelta = MAX_WAIT) -> Report:
         f"The profile {name!r} is not in WEBHOOKS['PROFILES']." for name in missing_profiles()
     ]
     problems += [describe_unmatched(*item) for item in unmatched_events().items()]
+    problems += [*versions.problems(), *failures.problems()]
     problems += [trouble for worker in workers for trouble in worker.troubles]
 
     states = Counter(endpoint.state for endpoint in endpoints)

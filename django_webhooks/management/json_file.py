@@ -25,7 +25,7 @@ def read(file: BinaryIO) -> JsonFile:
         raise InvalidEventData("The file is over 8 MiB. An event holds 1 MiB of compact JSON.")
     try:
         text = raw.decode("utf-8-sig")
-        data = json.loads(text, object_pairs_hook=_without_repeats)
+        data = json.loads(text, object_pairs_hook=without_repeats)
     except UnicodeDecodeError as error:
         raise InvalidEventData(
             f"Byte {error.start} is not UTF-8. Save the file as UTF-8."
@@ -46,9 +46,9 @@ def _tighten(token: re.Match[str]) -> str:
     return json.dumps(json.loads(token[1]), ensure_ascii=False) if token[1] else ""
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
-        raise ValueError(f"The key {key[:60]!r} appears twice in one object")
+        raise ValueError(f"The key {key[:60]!r} appears twice")
     return members

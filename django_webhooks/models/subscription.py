@@ -63,8 +63,6 @@ class Subscription(models.Model):
     encrypted_oauth2 = models.TextField(blank=True, editable=False)
     encrypted_client_certificate = models.TextField(blank=True, editable=False)
     certificate_expires_at = clock.InstantField(null=True, blank=True, editable=False)
-    # When to warn of that. Null once the warning is made.
-    certificate_warn_at = clock.InstantField(null=True, blank=True, editable=False)
 
     max_in_flight = models.PositiveSmallIntegerField(
         _("simultaneous requests"),

@@ -9,25 +9,25 @@ from django_webhooks.subscriptions.controls import (
     reactivate,
     resume,
 )
-from django_webhooks.subscriptions.credentials import (
-    Credentials,
-    authenticate_client,
-    rotate_credentials,
-)
+from django_webhooks.subscriptions.creating import Subscribed, prepare_subscribe, subscribe
+from django_webhooks.subscriptions.credentials import Credentials, authenticate_client
 from django_webhooks.subscriptions.lifecycle import (
     Changed,
-    Subscribed,
     delete,
-    prepare_subscribe,
     prepare_update,
     snapshot,
-    subscribe,
     update,
 )
 from django_webhooks.subscriptions.profiles import profiles_for
 from django_webhooks.subscriptions.recovery import reactivate_and_resend
-from django_webhooks.subscriptions.secrets import reveal_secret, rotate_secret, sharing_secret
-from django_webhooks.subscriptions.validation import MASK
+from django_webhooks.subscriptions.secrets import (
+    public_keys,
+    reveal_secret,
+    rotate_credentials,
+    rotate_secret,
+    sharing_secret,
+)
+from django_webhooks.subscriptions.target import MASK
 
 __all__ = [
     "MASK",
@@ -41,6 +41,7 @@ __all__ = [
     "prepare_subscribe",
     "prepare_update",
     "profiles_for",
+    "public_keys",
     "reactivate",
     "reactivate_and_resend",
     "resume",

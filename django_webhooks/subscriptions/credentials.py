@@ -5,26 +5,14 @@ from secrets import compare_digest, token_urlsafe
 from typing import NamedTuple
 from uuid import UUID, uuid4
 
-from django.core.exceptions import ValidationError
-from django.utils.translation import gettext as _
 from django.views.decorators.debug import sensitive_variables
 
 from django_webhooks.models import Subscription
-from django_webhooks.subscriptions.locking import changing
 
 
 class Credentials(NamedTuple):
     client_id: str
     client_secret: str
-
-
-@sensitive_variables()
-def rotate_credentials(subscription: Subscription) -> Credentials:
-    """A new client secret for the same id. Tokens issued under the old one stop working."""
-    if not subscription.get_profile().polling:
-        raise ValidationError(_("This profile has no polling."))
-    with changing(subscription):
-        return issue(subscription)
 
 
 @sensitive_variables()
@@ -37,8 +25,8 @@ def authenticate_client(client_id: str, client_secret: str) -> Subscription | No
     return subscription if valid else None
 
 
-def issue(subscription: Subscription) -> Credentials:
-    client_secret = token_urlsafe(32)
+def issue(subscription: Subscription, client_secret: str | None = None) -> Credentials:
+    client_secret = client_secret or token_urlsafe(32)
     subscription.client_id = subscription.client_id or uuid4()
     subscription.client_secret_hash = _hash(client_secret)
     return Credentials(str(subscription.client_id), client_secret)

@@ -1,4 +1,6 @@
-"""Signing secrets. Their text is only ever returned, never stored or logged."""
+"""Signing secrets and client secrets. They are returned, but never logged or stored as text."""
+
+from collections.abc import Sequence
 
 from django.core.exceptions import ValidationError
 from django.db.models import F
@@ -10,7 +12,9 @@ from django_webhooks.encryption import encrypt
 from django_webhooks.models import Endpoint, Secret, Subscription, clock, database
 from django_webhooks.models.secret import scope_of
 from django_webhooks.models.subscription import SubscriptionQuerySet
-from django_webhooks.subscriptions.locking import locked
+from django_webhooks.profiles import Profile
+from django_webhooks.subscriptions import credentials
+from django_webhooks.subscriptions.locking import changing
 
 MAX_OLD_SECRETS = 10
 
@@ -21,22 +25,46 @@ def rotate_secret(subscription: Subscription, *, revoke: bool = False) -> str:
 
     Where the profile has an overlap, the old one signs too for that long, unless `revoke`.
     """
+    _require_secret(subscription)
     with database.atomic():
         if subscription.get_profile().secret_per_tenant:
             tenants.lock(subscription.tenant)
         sharing = list(sharing_secret(subscription).values_list("pk", flat=True))
         Endpoint.objects.lock(sharing)
-        with locked(subscription):
-            Endpoint.objects.filter(pk__in=sharing).update(revision=F("revision") + 1)
+        with changing(subscription):
+            others = Endpoint.objects.filter(pk__in=sharing).exclude(pk=subscription.pk)
+            others.update(revision=F("revision") + 1)
             return replace(subscription, revoke=revoke)
+
+
+@sensitive_variables()
+def rotate_credentials(subscription: Subscription) -> credentials.Credentials:
+    """A new client secret for the same id. Tokens issued under the old one stop working."""
+    profile = subscription.get_profile()
+    if not profile.polling:
+        raise ValidationError(_("This profile has no polling."))
+    with changing(subscription):
+        shared = replace(subscription) if profile.signs_with_client_secret else None
+        return credentials.issue(subscription, shared)
 
 
 @sensitive_variables()
 def reveal_secret(subscription: Subscription) -> str:
     """The caller checks the permission `reveal_secret`, and records who asked."""
+    _require_secret(subscription)
     if not subscription.get_profile().secret_per_tenant:
         raise ValidationError(_("This secret is shown only once. Rotate it to get a new one."))
-    return Secret.objects.of(subscription)[0].value
+    return subscription.get_profile().receiver_key(Secret.objects.of(subscription)[0].value)
+
+
+@sensitive_variables()
+def public_keys(subscription: Subscription) -> list[str]:
+    """The keys that verify its signatures now, newest first. Anyone may see them."""
+    profile = subscription.get_profile()
+    if not profile.has_public_key:
+        return []
+    signing = Secret.objects.of(subscription).exclude(expires_at__lte=clock.now())
+    return [profile.receiver_key(secret.value) for secret in signing]
 
 
 def sharing_secret(subscription: Subscription) -> SubscriptionQuerySet:
@@ -47,9 +75,32 @@ def sharing_secret(subscription: Subscription) -> SubscriptionQuerySet:
     return live.filter(pk=subscription.pk)
 
 
+@sensitive_variables()
+def clean(profile: Profile, given: object) -> list[str]:
+    """The existing secrets that a new subscription brings along, newest first."""
+    texts = [given] if isinstance(given, str) else given or []
+    if not isinstance(texts, Sequence) or not all(isinstance(text, str) for text in texts):
+        raise ValidationError(_("Give the secret as text, or a list with the newest first."))
+    try:
+        values = list(dict.fromkeys(profile.clean_secret(text) for text in texts if text))
+    except ValueError as error:
+        raise ValidationError(str(error)) from None
+    most = MAX_OLD_SECRETS + 1 if profile.secret_overlap else 1
+    if len(values) > most:
+        raise ValidationError(_("Secrets that this profile can sign with at once: %d.") % most)
+    return values
+
+
+def is_needed(subscription: Subscription) -> bool:
+    profile = subscription.get_profile()
+    return profile.has_secret and bool(
+        subscription.encrypted_url or profile.signs_with_client_secret
+    )
+
+
 def issue_first(subscription: Subscription) -> str | None:
-    """Creates a secret if the subscription has a URL and no secret yet."""
-    if subscription.encrypted_url and not Secret.objects.of(subscription).exists():
+    """Creates a secret if the subscription needs one and has none yet."""
+    if is_needed(subscription) and not Secret.objects.of(subscription).exists():
         return _issue(subscription)
     return None
 
@@ -66,7 +117,22 @@ def replace(subscription: Subscription, *, revoke: bool = False) -> str:
     return _issue(subscription)
 
 
+def unsaved(subscription: Subscription, value: str, *, old: bool = False) -> Secret:
+    """The row for a secret. An old one signs until the profile's overlap ends."""
+    expires_at = clock.now() + subscription.get_profile().secret_overlap if old else None
+    return Secret(**scope_of(subscription), encrypted_value=encrypt(value), expires_at=expires_at)
+
+
 def _issue(subscription: Subscription) -> str:
-    value = subscription.get_profile().new_secret()
-    Secret.objects.create(**scope_of(subscription), encrypted_value=encrypt(value))
-    return value
+    """Returns what the receiver verifies with, which is never a private key."""
+    profile = subscription.get_profile()
+    value = profile.new_secret()
+    unsaved(subscription, value).save()
+    if profile.signs_with_client_secret:
+        credentials.issue(subscription, value)
+    return profile.receiver_key(value)
+
+
+def _require_secret(subscription: Subscription) -> None:
+    if not subscription.get_profile().has_secret:
+        raise ValidationError(_("This profile has no secret."))

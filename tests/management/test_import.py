@@ -1,0 +1,175 @@
+import json
+from io import StringIO
+
+import pytest
+from django.core.management import CommandError, call_command
+
+from django_webhooks.dispatch import deliver_due
+from django_webhooks.models import Secret, State, Subscription, Tenant
+from django_webhooks.profiles import Standard
+
+SECRET, OTHER = Standard().new_secret(), Standard().new_secret()
+URL = "https://127.0.0.1/hook"
+CLEAN = f"""tenant,url,secret,external_id,events,description,rate_limit,ordered
+acme,{URL},{SECRET},007,"test.ping,test.*",Pão,16,true
+"""
+
+
+@pytest.fixture
+def run(db, ping, tmp_path):
+    def run(content, *arguments, encoding="utf-8"):
+        path, out = tmp_path / "endpoints", StringIO()
+        text = content if isinstance(content, str) else json.dumps(content)
+        path.write_bytes(text.encode(encoding))
+        call_command("webhooks", "import", str(path), *arguments, stdout=out)
+        return out.getvalue().splitlines()[-1]
+
+    return run
+
+
+def refusal(run, *arguments, **options):
+    with pytest.raises(CommandError) as raised:
+        run(*arguments, **options)
+    assert not Subscription.objects.exists()
+    assert not Tenant.objects.exists()
+    return str(raised.value)
+
+
+def test_a_receiver_verifies_with_the_secret_that_it_had(run, ping, receiver):
+    run([{"url": receiver.url(), "secret": SECRET, "headers": {"X-Key": "k"}}], "--tenant", "acme")
+    ping.emit({}, tenant="acme")
+    deliver_due()
+
+    [request] = receiver.requests
+    Standard().verify(request.body, request.headers, SECRET)
+    assert request.headers["X-Key"] == "k"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        f"Endpoints, January\n\n{CLEAN},,,\n\n",
+        "sep=;\n Tenant ;URL;Secret;External ID;Events;Description;Rate limit;Ordered;\n"
+        f"acme ; {URL} ;{SECRET};007;test.ping, test.*;Pão;16,0;VERDADEIRO;\n",
+        CLEAN.replace(",", "\t"),
+        {
+            "data": [
+                {
+                    "tenant": "acme",
+                    "url": URL,
+                    "secret": SECRET,
+                    "externalId": "007",
+                    "events": ["test.ping", "test.*"],
+                    "description": "Pão",
+                    "filter": None,
+                    "rateLimit": 16,
+                    "ordered": True,
+                }
+            ]
+        },
+    ],
+    ids=["clean", "windows", "title", "excel", "tabs", "json"],
+)
+def test_however_it_was_saved_the_result_is_the_same(run, content):
+    assert run(content) == "Imported: 1. Already there: 0."
+
+    made = Subscription.objects.get()
+    assert (made.tenant.key, made.url, made.external_id) == ("acme", URL, "007")
+    assert (made.events, made.description) == (["test.ping", "test.*"], "Pão")
+    assert (made.rate_limit, made.ordered, Secret.objects.get().value) == (16, True, SECRET)
+
+
+def test_another_encoding_must_be_named(run):
+    assert "--encoding" in refusal(run, CLEAN, encoding="cp1252")
+    run(CLEAN, "--encoding", "cp1252", encoding="cp1252")
+    assert Subscription.objects.get().description == "Pão"
+
+
+def test_a_repeat_is_harmless_with_or_without_ids(run):
+    rows = [{"url": URL, "secret": SECRET, "external_id": 1}, {"url": f"{URL}2", "secret": OTHER}]
+    assert run(rows, "--dry-run") == "Would import: 2. Already there: 0."
+    assert not Tenant.objects.exists()
+
+    assert run(rows) == "Imported: 2. Already there: 0."
+    assert run(rows) == "Imported: 0. Already there: 2."
+    assert Subscription.objects.count() == 2
+
+
+def test_every_error_names_its_row_and_field_and_no_secret(run):
+    message = refusal(
+        run,
+        "tenant,url,secret,rate_limit,external_id\n"
+        f"a,{URL},{SECRET},,1\n"
+        "\n"
+        f"a,http://x/,whsec_hunter2!hunter2!hunter2,1.000,1\n"
+        f",https://10.0.0.1/,{SECRET},,2\n"
+        f"restaurant.store:999,{URL},{SECRET},,3\n",
+    )
+
+    places = [line.strip().partition(":")[0] for line in message.splitlines()[1:]]
+    assert sorted(places) == [
+        *("row 4, external_id", "row 4, rate_limit", "row 4, secret", "row 4, url"),
+        *("row 5, tenant", "row 5, url", "row 6, tenant"),
+    ]
+    assert "hunter2" not in message
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "No header"),
+        ("url\n", "no rows"),
+        (f"url,secrets\n{URL},x\n", "'secrets' (secret?)"),
+        (f"url,URL\n{URL},{URL}\n", "appears twice"),
+        (f"url,events\n{URL},a,b\n", "row 2: a cell has no column"),
+        (f'url,description\n{URL},"open\n{URL},b\n', "line 3"),
+        ("[{]", "not valid JSON"),
+        ([URL], "list of objects"),
+        ([{"url": [URL]}], "item 1, url: It must be text"),
+        ([{"url": URL, "headers": {"X-Key": [1]}}], "item 1, headers"),
+        ([{"url": URL, "paused": "maybe"}], "item 1, paused"),
+        ([{"url": URL}], "item 1, secret: It is empty"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(run, content, cause):
+    assert cause in refusal(run, content)
+
+
+def test_a_column_can_be_ignored_and_a_row_can_start_paused(run):
+    run([{"url": URL, "secret": SECRET, "paused": "yes", "createdAt": 1}], "--ignore", "createdAt")
+
+    assert Subscription.objects.get().endpoint.state == State.PAUSED
+
+
+def test_new_secrets_go_to_a_private_file_that_is_never_overwritten(run, tmp_path):
+    path = tmp_path / "secrets.json"
+    run([{"url": URL}], "--new-secrets", str(path))
+
+    assert [item["secret"] for item in json.loads(path.read_text())] == [Secret.objects.get().value]
+    assert path.stat().st_mode & 0o077 == 0
+    with pytest.raises(CommandError, match="File exists"):
+        run([{"url": f"{URL}2"}], "--new-secrets", str(path))
+    assert Subscription.objects.count() == 1
+
+
+def test_rows_that_share_a_tenants_secret_must_agree_on_it(run):
+    rows = [{"url": f"{URL}1"}, {"url": f"{URL}2", "secret": "a" * 32}]
+    other = {"url": f"{URL}3", "secret": "b" * 32}
+    assert "item 3, secret" in refusal(run, [*rows, other], "--profile", "typedit")
+
+    run(rows, "--profile", "typedit")
+
+    assert Secret.objects.get().value == "a" * 32
+
+
+def test_many_rows_take_few_queries_and_no_lookup(run, monkeypatch, django_assert_max_num_queries):
+    looked_up = []
+    monkeypatch.setattr("socket.getaddrinfo", lambda host, *_, **__: looked_up.append(host) or [])
+    rows = [{"tenant": n, "url": f"https://h{n}.invalid/", "secret": SECRET} for n in range(300)]
+
+    with django_assert_max_num_queries(50):
+        assert run(rows) == "Imported: 300. Already there: 0."
+
+    assert not [host for host in looked_up if "invalid" in str(host)]
