@@ -33,4 +33,4 @@ def wait_for(what: str, count: Callable[[], int], wanted: int, every: float = 0.
 def require_delivered(totals: Totals, count: int) -> None:
     require(totals.distinct == count, f"{totals.distinct} deliveries arrived, not {count}.")
     require(not totals.duplicates, f"{totals.duplicates} deliveries arrived twice.")
-    require(not totals.forged, f"{totals.forged} of {totals.checked} signatures were wrong.")
+    require(not totals.forged, f"{totals.forged} requests had a wrong signature or token.")

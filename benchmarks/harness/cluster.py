@@ -20,7 +20,8 @@ QCLUSTER = [sys.executable, "-m", "django", "qcluster"]
 @contextmanager
 def started(bench: Bench, q_options: Mapping[str, object] | None = None) -> Iterator[int]:
     """Gives its pid at once, so that a measurement can see the first delivery."""
-    env = {"BENCH_Q_CLUSTER": json.dumps(q_options or {})}
+    # A killed cluster leaves its lock files in TMPDIR.
+    env = {"BENCH_Q_CLUSTER": json.dumps(q_options or {}), "TMPDIR": str(bench.scratch)}
     with (
         processes.logging_to(bench.scratch / "qcluster.log", QCLUSTER, env) as process,
         _profiled(bench),

@@ -73,6 +73,8 @@ def drain(
     subscribers = workload.subscribe(
         bench.receiver, load.endpoints, load.behaviour, hosts=load.hosts
     )
+    if load.behaviour == "oauth2":
+        workload.add_oauth2(subscribers)
     workload.emit_backlog(subscribers, count, load.size)
     bench.receiver.expect(workload.secrets_of(subscribers))
     first_attempts = Attempt.objects.since(since).filter(number=1)

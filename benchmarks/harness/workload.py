@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 from itertools import cycle, islice
 from random import Random
 from typing import Any, NamedTuple
+from urllib.parse import urljoin
 from uuid import uuid4
 
 from benchmarks.receiver.remote import Receiver
 from benchmarks.shop.webhooks import order_paid
+from django_webhooks import subscriptions
 from django_webhooks.conf import conf
 from django_webhooks.encoding import encode
 from django_webhooks.encryption import encrypt
@@ -70,6 +72,14 @@ def subscribe(
         Subscriber(s.pk, s.tenant_id, s.tenant.key, url, path, secret)
         for s, url, path, secret in zip(stored, urls, paths, secrets, strict=True)
     ]
+
+
+def add_oauth2(subscribers: Sequence[Subscriber]) -> None:
+    """Each gets a client of its own."""
+    for each in subscribers:
+        client = {"client_id": each.store, "client_secret": "secret"}
+        oauth2 = {"token_url": urljoin(each.url, "/token"), **client}
+        subscriptions.update(Subscription.objects.get(pk=each.id), oauth2=oauth2)
 
 
 def secrets_of(subscribers: Sequence[Subscriber]) -> dict[str, str]:

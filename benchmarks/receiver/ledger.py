@@ -16,7 +16,6 @@ class Totals(NamedTuple):
     distinct: int
     # Arrived again after a success.
     duplicates: int
-    checked: int
     forged: int
     connections: int
     hanging: int
@@ -28,7 +27,7 @@ class Ledger:
         self.secrets = secrets
         self.first_arrivals: dict[Key, float] = {}
         self.failed: set[Key] = set()
-        self.duplicates = self.checked = self.forged = self.connections = self.hanging = 0
+        self.duplicates = self.forged = self.connections = self.hanging = 0
 
     def enter(self, key: Key, head: bytes, body: bytes, fail_every: int) -> bool:
         """Counts a request, and says whether it succeeds. Only a first attempt can fail."""
@@ -41,7 +40,6 @@ class Ledger:
         number = len(self.first_arrivals)
         self.first_arrivals[key] = time.time()
         if number % CHECK_EVERY == 0:
-            self.checked += 1
             self.forged += not is_signed(self.secrets[key[0].decode()], head, body)
         if fail_every and number % fail_every == 0:
             self.failed.add(key)
@@ -53,7 +51,6 @@ class Ledger:
         return Totals(
             len(times),
             self.duplicates,
-            self.checked,
             self.forged,
             self.connections,
             self.hanging,

@@ -25,6 +25,7 @@ class Behaviour(NamedTuple):
     closes: bool = False
     fail_every: int = 0
     hangs: bool = False
+    wants_token: bool = False
 
 
 # A path is /behaviour/batch/number.
@@ -33,9 +34,13 @@ BEHAVIOURS = {
     "slow": Behaviour(delay=(0.2, 0.2)),
     "slower": Behaviour(delay=(1.2, 1.2)),
     "close": Behaviour(closes=True),
+    "oauth2": Behaviour(wants_token=True),
     "hang": Behaviour(hangs=True),
     "mixed": Behaviour(delay=(0.05, 0.5), fail_every=50),
 }
+TOKEN_PATH = b"/token"
+_GRANT = b'{"access_token":"granted","token_type":"Bearer"}'
+TOKEN = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(_GRANT), _GRANT)
 # By whether it succeeds, and whether it closes the connection.
 ANSWERS = {
     (succeeds, closes): b"HTTP/1.1 %s\r\n%sContent-Length: 2\r\n\r\n{}" % (status, connection)
@@ -68,7 +73,7 @@ class Server:
         self._listeners: dict[int, tuple[socket.socket, ssl.SSLContext]] = {}
         self._connections: dict[int, Connection] = {}
         # A heap, by the time at which each is due. The id settles a tie.
-        self._late_answers: list[tuple[float, int, Connection, bool, bool]] = []
+        self._late_answers: list[tuple[float, int, Connection, bytes, bool]] = []
 
     def listen(self, hosts: list[str]) -> list[int]:
         """Each host's port. Each has a certificate of its own, under an intermediate authority."""
@@ -128,22 +133,26 @@ class Server:
             return None
         head, lower, body = request
         path = head.split(b" ", 2)[1]
-        delay, closes, fail_every, hangs = _behaviour(path)
+        if path == TOKEN_PATH:
+            return self._answer(connection, TOKEN, closes=False)
+        delay, closes, fail_every, hangs, wants_token = _behaviour(path)
+        if wants_token and b"bearer granted" not in lower:
+            self._ledger.forged += 1
         if hangs or path in self._stalled:
             self._ledger.hanging += 1
             return None
         # django-webhook sends no id, but its bodies differ.
         id_ = header(lower, b"\nwebhook-id:") or b"%d" % hash(body)
-        succeeds = self._ledger.enter((path, id_), head, body, fail_every)
+        answer = ANSWERS[self._ledger.enter((path, id_), head, body, fail_every), closes]
         if delay is None:
-            return self._answer(connection, succeeds, closes)
+            return self._answer(connection, answer, closes)
         due = time.monotonic() + self._random.uniform(*delay)
-        heapq.heappush(self._late_answers, (due, id(connection), connection, succeeds, closes))
+        heapq.heappush(self._late_answers, (due, id(connection), connection, answer, closes))
         return None
 
-    def _answer(self, connection: Connection, succeeds: bool, closes: bool) -> None:
+    def _answer(self, connection: Connection, answer: bytes, closes: bool) -> None:
         try:
-            connection.write(ANSWERS[succeeds, closes], last=closes)
+            connection.write(answer, last=closes)
         except OSError:
             closes = True
         if closes:

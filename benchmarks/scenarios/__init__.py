@@ -46,6 +46,8 @@ SCENARIOS = {
     "save-children": Scenario(saves.with_children, "emitting"),
     "save-many": Scenario(saves.many_in_a_transaction, "emitting"),
     "emit-many": Scenario(emitting.emit_many, "emitting", runs=3),
+    "filters": Scenario(emitting.filters, "emitting", runs=3),
+    "oauth2": Scenario(shapes.oauth2, "shapes"),
     "fan-out": Scenario(shapes.fan_out, "shapes"),
     **{name: Scenario(partial(shapes.drain, shape=name), "shapes") for name in shapes.SHAPES},
     "memory": Scenario(footprint.memory, "footprint"),

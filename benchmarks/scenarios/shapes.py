@@ -5,7 +5,9 @@ from typing import NamedTuple
 from benchmarks.harness import cluster, draining, workload
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.draining import Drain, drain_empty, rate_row
+from benchmarks.harness.results import Target
 from benchmarks.harness.workload import KB, Load, Subscriber
+from benchmarks.scenarios.drains import DRAIN, plain_drain
 from django_webhooks.models import clock
 
 FAN_OUT = 1000
@@ -32,6 +34,13 @@ def drain(bench: Bench, shape: str) -> None:
     name, load, vendor = SHAPES[shape]
     drains = [drain_empty(bench, bench.scaled_load(load), vendor) for _ in bench.runs]
     bench.report(rate_row(name, drains))
+
+
+def oauth2(bench: Bench) -> None:
+    target = Target("at least", 0.9 * plain_drain(bench).median, "90% of the drain")
+    load = bench.scaled_load(DRAIN._replace(behaviour="oauth2"))
+    drains = [drain_empty(bench, load) for _ in bench.runs]
+    bench.report(rate_row("An OAuth 2.0 token for each endpoint", drains, target))
 
 
 def fan_out(bench: Bench) -> None:
