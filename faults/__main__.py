@@ -9,25 +9,25 @@ from tempfile import TemporaryDirectory
 
 import django
 
-from faults.ledger.verdict import judge
+from faults.checker.verdict import judge
+from faults.environment import Environment, create_environment
 from faults.options import Options, parse_options
 from faults.report import report
-from faults.rig.waiting import CalledOff, RigError, called_off
-from faults.site import Site, found_site
+from faults.servers.waiting import Cancelled, SetupError, cancelled
 
 
 def main() -> int:
     options = parse_options()
     # A flag, not an exception, so that no signal can cut the cleaning up short.
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
-        signal.signal(number, lambda *_: called_off.set())
+        signal.signal(number, lambda *_: cancelled.set())
     print(f"Seed {options.seed}. Starting the servers.", flush=True)
     with TemporaryDirectory(prefix="faults-") as folder:
         try:
-            return run(options, found_site(folder))
-        except CalledOff:
+            return run(options, create_environment(folder))
+        except Cancelled:
             print("Interrupted.", file=sys.stderr)
-        except RigError as error:
+        except SetupError as error:
             print(f"The run could not be completed. {error}", file=sys.stderr)
         finally:
             if options.logs:
@@ -35,16 +35,16 @@ def main() -> int:
     return 2
 
 
-def run(options: Options, site: Site) -> int:
+def run(options: Options, env: Environment) -> int:
     os.environ["DJANGO_SETTINGS_MODULE"] = "faults.host.settings"
     os.environ.pop("Q_CLUSTER_NAME", None)
     django.setup()
     from faults.soak import soak  # It needs the models.
 
-    books = soak(options)
-    verdict = judge(books)
-    rolled_back = sum(note["orders"] for note in site.notes("rollbacks"))
-    print(*report(books, verdict, rolled_back), sep="\n")
+    records = soak(options)
+    verdict = judge(records)
+    rolled_back = sum(entry["orders"] for entry in env.read_log("rollbacks"))
+    print(*report(records, verdict, rolled_back), sep="\n")
     return 1 if verdict.breaches else 0
 
 

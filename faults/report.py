@@ -3,24 +3,24 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
-from faults.ledger.records import Books
-from faults.ledger.verdict import ARRIVE_WITHIN, RESUME_WITHIN, Verdict
+from faults.checker.records import Records
+from faults.checker.verdict import ARRIVE_WITHIN, RESUME_WITHIN, Verdict
 
 EXAMPLES = 5
 
 
-def report(books: Books, verdict: Verdict, rolled_back: int) -> Iterator[str]:
-    channels = Counter(arrival.channel for arrival in books.arrivals)
-    yield from _table("Faults", Counter(fault.kind for fault in books.faults))
+def report(records: Records, verdict: Verdict, rolled_back: int) -> Iterator[str]:
+    channels = Counter(arrival.channel for arrival in records.arrivals)
+    yield from _table("Faults", Counter(fault.kind for fault in records.faults))
     yield from _table("Duplicates", verdict.duplicates)
     yield ""
-    yield _row("Events committed", len(books.orders))
+    yield _row("Events committed", len(records.orders))
     yield _row("Events rolled back on purpose", rolled_back)
     yield _row("Deliveries owed", verdict.owed)
     yield _row("Requests received", channels["push"])
     yield _row("Events polled", channels["poll"])
-    yield _row("Failed or cleared, then recovered by hand", len(books.parked))
-    yield _row("Endpoints disabled", sum(map(len, books.disablings.values())))
+    yield _row("Failed or cleared, then recovered by hand", len(records.given_up))
+    yield _row("Endpoints disabled", sum(map(len, records.disablings.values())))
     yield _row(f"Longest resumption, s (limit {RESUME_WITHIN})", round(verdict.longest_silence, 1))
     yield _row(
         f"Longest wait of one event, s (limit {ARRIVE_WITHIN})", round(verdict.longest_delay, 1)

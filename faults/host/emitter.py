@@ -8,10 +8,11 @@ from contextlib import suppress
 from django import db
 from django.db import transaction
 
+from faults.environment import environment
+from faults.host import injection
 from faults.host.models import Order
-from faults.site import current_site
 
-# Seconds of lost time that it makes up for.
+# After an outage it emits faster, to make up for at most this many seconds.
 LONGEST_CATCH_UP = 10
 
 
@@ -39,7 +40,8 @@ class Emitter:
             time.sleep(max(next_at - time.monotonic(), 0))
 
     def _autocommit(self) -> int:
-        return self._save(1, under_autocommit=True)
+        with db.connection.execute_wrapper(injection.before_query):
+            return self._save(1)
 
     def _transaction(self) -> int:
         with transaction.atomic():
@@ -50,7 +52,7 @@ class Emitter:
 
     def _rollback(self) -> int:
         with suppress(Undo), transaction.atomic():
-            current_site().note("rollbacks", orders=self._save(self._random.randint(1, 3)))
+            environment().log("rollbacks", orders=self._save(self._random.randint(1, 3)))
             time.sleep(self._random.uniform(0, 0.02))
             raise Undo
         return 0
@@ -62,9 +64,7 @@ class Emitter:
             with transaction.atomic():
                 return count + self._save(2)
 
-    def _save(self, count: int, *, under_autocommit: bool = False) -> int:
+    def _save(self, count: int) -> int:
         for _ in range(count):
-            order = Order(store=self._random.choice(self._stores))
-            order.under_autocommit = under_autocommit
-            order.save()
+            Order.objects.create(store=self._random.choice(self._stores))
         return count

@@ -10,9 +10,6 @@ class Order(models.Model):
     store = models.CharField(max_length=20)
     created_at = models.FloatField(default=time.time)
 
-    # Not a column: it tells the sabotage that no transaction of the host's surrounds the save.
-    under_autocommit = False
-
     objects: ClassVar[models.Manager["Order"]] = models.Manager()
 
     def __str__(self) -> str:

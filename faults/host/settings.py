@@ -1,14 +1,14 @@
 import os
 from datetime import timedelta
 
+from faults.environment import environment
 from faults.host.profiles import PROFILES
-from faults.site import current_site
 
-_site = current_site()
+_env = environment()
 # One cluster delivers beside the host's tasks, and directly. The other is dedicated, and proxied.
 _dedicated = os.environ.get("Q_CLUSTER_NAME") or None
 
-SECRET_KEY = _site.password
+SECRET_KEY = _env.password
 ALLOWED_HOSTS = ["127.0.0.1"]
 ROOT_URLCONF = "faults.host.urls"
 TIME_ZONE = "UTC"
@@ -24,27 +24,30 @@ DATABASES = {
     "default": {
         "ENGINE": "django.db.backends.postgresql",
         "HOST": "127.0.0.1",
-        "PORT": _site.database_port,
+        "PORT": _env.database_port,
         "NAME": "postgres",
         "USER": "postgres",
-        "PASSWORD": _site.password,
+        "PASSWORD": _env.password,
+        # So that the soak can count each process's connections.
+        "OPTIONS": {"application_name": str(os.getpid())},
     }
 }
 Q_CLUSTER = {
-    "redis": {"unix_socket_path": str(_site.path("broker.sock"))},
+    "redis": {"unix_socket_path": str(_env.path("broker.sock"))},
     "workers": 2,
     "timeout": 60,
     "retry": 90,
-    "recycle": 25,
+    "recycle": 10,
+    "max_rss": 250_000,
     "save_limit": -1,
-    "ALT_CLUSTERS": {"dedicated": {"recycle": 100_000}},
+    "ALT_CLUSTERS": {"dedicated": {"timeout": 60}},
 }
 WEBHOOKS = {
     "PROFILES": PROFILES,
     "ALLOWED_NETWORKS": ["127.0.0.1/32"],
-    "CA_BUNDLE": _site.path("ca.pem"),
+    "CA_BUNDLE": _env.path("ca.pem"),
     "CLUSTER": _dedicated,
-    "PROXY": f"http://127.0.0.1:{_site.proxy_port}" if _dedicated else None,
+    "PROXY": f"http://127.0.0.1:{_env.proxy_port}" if _dedicated else None,
     # So that a purge works among the rows that are being delivered.
     "RETENTION": timedelta(seconds=2),
 }
@@ -55,7 +58,7 @@ LOGGING = {
     "handlers": {
         "file": {
             "class": "logging.FileHandler",
-            "filename": _site.path("django.log"),
+            "filename": _env.path("django.log"),
             "formatter": "timed",
         }
     },

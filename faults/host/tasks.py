@@ -1,15 +1,22 @@
-"""The host's own django-q tasks."""
+"""The host's own django-q tasks. Each logs the worker that runs it."""
 
 import os
 import time
 
-from faults.site import current_site
+from django_q.conf import Conf as QConf
+
+from faults.environment import environment
 
 
-def chore() -> None:
-    time.sleep(0.01)
+def finish_at_once() -> None:
+    environment().log("tasks", pid=os.getpid())
+
+
+def exceed_max_rss() -> None:
+    finish_at_once()
+    b"x" * (QConf.MAX_RSS * 1024)
 
 
 def overrun() -> None:
-    current_site().note("overruns", pid=os.getpid())
+    finish_at_once()
     time.sleep(60)

@@ -1,1 +1,1 @@
-"""The faults. Each waits for proof that it struck, and says what it may excuse."""
+"""The faults. Each waits until it has taken effect, and says which duplicates it may cause."""

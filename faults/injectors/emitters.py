@@ -3,22 +3,22 @@
 from random import Random
 from time import time
 
-from faults.injectors.workers import sabotage
-from faults.ledger.records import Fault
-from faults.stage import Stage
+from faults.checker.records import Fault
+from faults.injectors.clusters import inject
+from faults.system import System
 
 
-def kill_emitter(stage: Stage, random: Random) -> Fault:
-    emitter, start = random.choice(stage.emitters), time()
+def kill_emitter(system: System, random: Random) -> Fault:
+    emitter, start = random.choice(system.emitters), time()
     emitter.require_running()
     emitter.kill()
     emitter.start()
     return Fault("kill -9 of an emitter", start, time())
 
 
-def kill_after_save(stage: Stage, random: Random) -> Fault:
-    emitter, start = random.choice(stage.emitters), time()
-    sabotage("die-after-save", emitter.pid)
+def kill_before_event(system: System, random: Random) -> Fault:
+    emitter, start = random.choice(system.emitters), time()
+    inject("die-before-event", emitter.pid)
     emitter.wait_for_exit()
     emitter.start()
     return Fault("emitter killed between save and event", start, time())

@@ -7,76 +7,76 @@ from time import time
 
 from django_webhooks import deliveries, retention, subscriptions
 from django_webhooks.models import Delivery, Status, Subscription
-from faults.cast import Member, url_of
+from faults.checker.records import Address, Fault
+from faults.customers import Customer, url_of
 from faults.host.models import Order
-from faults.injectors.receivers import in_mood
-from faults.ledger.records import Address, Fault
-from faults.rig.waiting import RigError, until
-from faults.stage import Stage
+from faults.injectors.receivers import behaving
+from faults.servers.waiting import SetupError, until
+from faults.system import System
 
 # More than a subscription may have in flight, so that some are still queued.
 BACKLOG = 24
 
 
-def rotate_secret(stage: Stage, random: Random) -> Fault:
+def rotate_secret(system: System, random: Random) -> Fault:
     start, revoke = time(), random.random() < 0.5
-    with _in_mid_flight(stage, _some_to_change(stage, random)) as (member, subscription):
+    with _in_flight(system, _some_to_change(system, random)) as (customer, subscription):
         secret = subscriptions.rotate_secret(subscription, revoke=revoke)
-        _move(member, Address(member.subscriber.addresses[-1].path, secret))
+        _move(customer, Address(customer.subscriber.addresses[-1].path, secret))
     return Fault("secret rotated", start, time())
 
 
-def change_url(stage: Stage, random: Random) -> Fault:
+def change_url(system: System, random: Random) -> Fault:
     start = time()
-    with _in_mid_flight(stage, _some_to_change(stage, random)) as (member, subscription):
-        addresses = member.subscriber.addresses
-        path = f"/{member.name}/{member.pace}/{len(addresses)}"
+    with _in_flight(system, _some_to_change(system, random)) as (customer, subscription):
+        addresses = customer.subscriber.addresses
+        path = f"/{customer.name}/{customer.pace}/{len(addresses)}"
         changed = subscriptions.update(subscription, url=url_of(path))
-        _move(member, Address(path, changed.secret or addresses[-1].secret))
+        _move(customer, Address(path, changed.secret or addresses[-1].secret))
     return Fault("URL changed", start, time())
 
 
-def clear_queue(stage: Stage, random: Random) -> Fault:
+def clear_queue(system: System, random: Random) -> Fault:
     start = time()
-    with _in_mid_flight(stage, _some_to_change(stage, random)) as (member, subscription):
+    with _in_flight(system, _some_to_change(system, random)) as (customer, subscription):
         subscriptions.clear_queue(subscription)
-        stage.books.clearings.setdefault(member.id, []).append(time())
+        system.records.clearings.setdefault(customer.id, []).append(time())
     return Fault("queue cleared", start, time())
 
 
-def delete(stage: Stage, random: Random) -> Fault:
+def delete(system: System, random: Random) -> Fault:
     start = time()
-    doomed = next(m for m in stage.cast.parts["doomed"] if m.subscriber.deleted_at > start)
-    with _in_mid_flight(stage, [doomed]) as (member, subscription):
-        member.subscriber.deleting_at = time()
+    deleted = next(m for m in system.customers.groups["deleted"] if m.subscriber.deleted_at > start)
+    with _in_flight(system, [deleted]) as (customer, subscription):
+        customer.subscriber.deleting_at = time()
         subscriptions.delete(subscription)
-        member.subscriber.deleted_at = time()
+        customer.subscriber.deleted_at = time()
     return Fault("subscription deleted", start, time())
 
 
-def purge(stage: Stage, random: Random) -> Fault:
+def purge(system: System, random: Random) -> Fault:
     start = time()
 
     def purge_a_while() -> int:
-        with _in_mid_flight(stage, _some_to_change(stage, random)):
+        with _in_flight(system, _some_to_change(system, random)):
             return retention.purge(seconds=3).deliveries
 
     until(purge_a_while, "a delivery to be purged", every=1)
     return Fault("purge", start, time())
 
 
-def resend(stage: Stage, random: Random) -> Fault:
+def resend(system: System, random: Random) -> Fault:
     start = time()
-    ids = [m.id for m in stage.cast.parts["bystander"] if m.subscriber.mode == "WEBHOOK"]
+    ids = [m.id for m in system.customers.groups["bystander"] if m.subscriber.mode == "WEBHOOK"]
 
     def resend_latest() -> int:
         resent = 0
-        with stage.holding_services():
+        with system.services_locked():
             delivered = Delivery.objects.filter(subscription__in=ids, status=Status.DELIVERED)
             for delivery in delivered.select_related("event").order_by("-pk")[:10]:
                 pair, at = (delivery.subscription_id, delivery.event.reference), time()
                 if deliveries.resend([delivery]):
-                    stage.books.resends.setdefault(pair, []).append(at)
+                    system.records.resends.setdefault(pair, []).append(at)
                     resent += 1
         return resent
 
@@ -84,46 +84,49 @@ def resend(stage: Stage, random: Random) -> Fault:
     return Fault("manual resend", start, time())
 
 
-def reactivate_disabled(stage: Stage) -> None:
-    """As their owners would. The ledger judges whether they deserved the disabling."""
-    with stage.holding_services():
+def reactivate_disabled(system: System) -> None:
+    """As their owners would. The checker decides whether each was rightly disabled."""
+    with system.services_locked():
         for subscription in Subscription.objects.live().exclude(endpoint__disabled_at=None):
             subscriptions.reactivate(subscription)
 
 
-def recover_parked(stage: Stage) -> None:
-    with stage.holding_services():
-        for subscription in Subscription.objects.filter(pk__in={i for i, _ in stage.books.parked}):
-            subscriptions.reactivate_and_resend(subscription)
+def resend_given_up(system: System) -> None:
+    """With what "Clear the queue" dismissed, which is resent only on request."""
+    with system.services_locked():
+        for subscription in Subscription.objects.filter(
+            pk__in={i for i, _ in system.records.given_up}
+        ):
+            deliveries.resend_failed(subscription, dismissed=True, reactivate=True)
 
 
-def plant_loss(stage: Stage) -> str:
-    """Deletes a queued delivery behind the product's back, and returns its order's id."""
-    member = stage.cast.parts["bystander"][0]
-    with stage.holding_services():
-        subscription = Subscription.objects.get(pk=member.id)
+def plant_loss(system: System) -> str:
+    """Deletes a queued delivery with a plain query, and returns its order's id."""
+    customer = system.customers.groups["bystander"][0]
+    with system.services_locked():
+        subscription = Subscription.objects.get(pk=customer.id)
         subscriptions.pause(subscription)
-        order = Order.objects.create(store=member.subscriber.tenant)
+        order = Order.objects.create(store=customer.subscriber.tenant)
         queued = subscription.deliveries.all().queued().filter(event__reference=str(order.id))
         if not queued.delete()[0]:
-            raise RigError("The delivery to be lost was not on the queue.")
+            raise SetupError("The delivery to be lost was not on the queue.")
         subscriptions.resume(subscription)
     return str(order.id)
 
 
-def _some_to_change(stage: Stage, random: Random) -> list[Member]:
-    """Several, since the worker that holds any one of them may be dead just now."""
-    return random.sample(stage.cast.parts["changed"], 3)
+def _some_to_change(system: System, random: Random) -> list[Customer]:
+    """Several, since the process that holds any one of them may be dead just now."""
+    return random.sample(system.customers.groups["changed"], 3)
 
 
 @contextmanager
-def _in_mid_flight(
-    stage: Stage, members: Sequence[Member]
-) -> Iterator[tuple[Member, Subscription]]:
-    with in_mood(stage, members, "linger", BACKLOG) as member, stage.holding_services():
-        yield member, Subscription.objects.get(pk=member.id)
+def _in_flight(
+    system: System, chosen: Sequence[Customer]
+) -> Iterator[tuple[Customer, Subscription]]:
+    with behaving(system, chosen, "delay", BACKLOG) as customer, system.services_locked():
+        yield customer, Subscription.objects.get(pk=customer.id)
 
 
-def _move(member: Member, address: Address) -> None:
-    member.subscriber.addresses[-1].retired_at = time()
-    member.subscriber.addresses.append(address)
+def _move(customer: Customer, address: Address) -> None:
+    customer.subscriber.addresses[-1].retired_at = time()
+    customer.subscriber.addresses.append(address)

@@ -7,12 +7,13 @@ from time import time
 
 from django.db import transaction
 
-from faults.cast import Member
+from faults.checker.records import Fault
+from faults.customers import Customer
+from faults.environment import environment
 from faults.host.models import Order
-from faults.ledger.records import Fault
-from faults.rig.waiting import sleep, until
-from faults.site import current_site
-from faults.stage import Stage
+from faults.host.profiles import BrokenProfile
+from faults.servers.waiting import sleep, until
+from faults.system import System
 
 KINDS = {
     "hang": "receiver hangs",
@@ -24,30 +25,43 @@ KINDS = {
 }
 
 
-def misbehave(stage: Stage, random: Random, mood: str) -> Fault:
-    members, start = random.sample(stage.cast.parts["troubled"], 4), time()
-    with in_mood(stage, members, mood, burst=10):
+def misbehave(system: System, random: Random, behaviour: str) -> Fault:
+    chosen, start = random.sample(system.customers.groups["failing"], 4), time()
+    with behaving(system, chosen, behaviour, burst=10):
         sleep(2.5)
-    return Fault(KINDS[mood], start, time())
+    return Fault(KINDS[behaviour], start, time())
+
+
+def break_profile(system: System, random: Random) -> Fault:
+    """The profiles' `judge` raises on this answer. It excuses nothing for other subscriptions."""
+    log, start = environment().path("django.log"), time()
+    before = log.read_text().count(BrokenProfile.__name__)
+    with behaving(system, random.sample(system.customers.groups["failing"], 2), "teapot", burst=3):
+        sleep(2.5)
+    if log.read_text().count(BrokenProfile.__name__) == before:
+        system.breach("profile's error not logged", f"at {start:.2f}")
+    return Fault("profile's judge raises", start, time())
 
 
 @contextmanager
-def in_mood(stage: Stage, members: Sequence[Member], mood: str, burst: int) -> Iterator[Member]:
-    """Gives each of them `burst` events, and yields the first that a request finds in the mood."""
-    site = current_site()
-    with stage.holding_services(), transaction.atomic():
-        for member in members:
-            site.path(f"met.{member.name}").unlink(missing_ok=True)
-            draft = site.path(f"draft.{member.name}")
-            draft.write_text(mood)
-            draft.rename(site.path(f"mood.{member.name}"))
+def behaving(
+    system: System, chosen: Sequence[Customer], behaviour: str, burst: int
+) -> Iterator[Customer]:
+    """Gives each of them `burst` events, and yields the first that answers in this way."""
+    env = environment()
+    with system.services_locked(), transaction.atomic():
+        for customer in chosen:
+            env.path(f"met.{customer.name}").unlink(missing_ok=True)
+            draft = env.path(f"draft.{customer.name}")
+            draft.write_text(behaviour)
+            draft.rename(env.path(f"behaviour.{customer.name}"))
             for _ in range(burst):
-                Order.objects.create(store=member.subscriber.tenant)
-    met = (site.path(f"met.{member.name}") for member in members)
-    marks = dict(zip(met, members, strict=True))
+                Order.objects.create(store=customer.subscriber.tenant)
+    met = (env.path(f"met.{customer.name}") for customer in chosen)
+    marks = dict(zip(met, chosen, strict=True))
     yield until(
-        lambda: next((member for mark, member in marks.items() if mark.exists()), None),
-        f"a request to meet the mood {mood}",
+        lambda: next((customer for mark, customer in marks.items() if mark.exists()), None),
+        f"a request to get the answer {behaviour!r}",
     )
-    for member in members:
-        site.path(f"mood.{member.name}").unlink()
+    for customer in chosen:
+        env.path(f"behaviour.{customer.name}").unlink()

@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 import pytest
 from django.db import connection
 
-from faults.rig.postgres import find_programs
-from faults.rig.process import ROOT, python
+from faults.servers.postgres import find_programs
+from faults.servers.process import ROOT, python
 
 pytestmark = [
     pytest.mark.skipif(

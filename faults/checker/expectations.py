@@ -1,20 +1,20 @@
-"""Sets what each subscriber is owed beside the copies that it got."""
+"""What each subscriber should get, with the copies that it got."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from faults.ledger.records import Arrival, Books, Channel, Order, Pair, Subscriber
+from faults.checker.records import Arrival, Channel, Order, Pair, Records, Subscriber
 
 
 @dataclass
-class Account:
+class Expectation:
     """One event that is owed to one subscriber by one channel."""
 
     subscriber: Subscriber
     order: Order
     channel: Channel
     copies: list[Arrival] = field(default_factory=list)
-    # Polling stands in for a push that is not going to happen.
+    # Polling also offers what is not going to be pushed.
     polled_instead: list[Arrival] = field(default_factory=list)
 
     def __str__(self) -> str:
@@ -29,20 +29,20 @@ class Account:
         return [copy for copy in self.copies if copy.confirmed]
 
 
-def open_accounts(books: Books) -> list[Account]:
+def list_expectations(records: Records) -> list[Expectation]:
     by_tenant = defaultdict(list)
-    for subscriber in books.subscribers.values():
+    for subscriber in records.subscribers.values():
         by_tenant[subscriber.tenant].append(subscriber)
-    accounts = {
-        (subscriber.id, order.id, channel): Account(subscriber, order, channel)
-        for order in books.orders.values()
+    expectations = {
+        (subscriber.id, order.id, channel): Expectation(subscriber, order, channel)
+        for order in records.orders.values()
         for subscriber in by_tenant[order.tenant]
         if order.created_at < subscriber.deleted_at
         for channel in subscriber.channels
     }
-    for arrival in sorted(books.arrivals, key=lambda arrival: arrival.at):
-        if account := accounts.get((arrival.subscription, arrival.order, arrival.channel)):
-            account.copies.append(arrival)
-        elif account := accounts.get((arrival.subscription, arrival.order, "push")):
-            account.polled_instead.append(arrival)
-    return list(accounts.values())
+    for arrival in sorted(records.arrivals, key=lambda arrival: arrival.at):
+        if expected := expectations.get((arrival.subscription, arrival.order, arrival.channel)):
+            expected.copies.append(arrival)
+        elif expected := expectations.get((arrival.subscription, arrival.order, "push")):
+            expected.polled_instead.append(arrival)
+    return list(expectations.values())

@@ -1,4 +1,4 @@
-"""What a run leaves for the ledger. Times are Unix times, all by one machine's clock."""
+"""What a run leaves for the checker. Times are Unix times, all by one machine's clock."""
 
 import json
 from collections.abc import Mapping
@@ -77,9 +77,9 @@ class Fault(NamedTuple):
     start: float
     end: float
     # The processes whose requests in flight it may have cut off.
-    cuts: frozenset[int] = frozenset()
+    interrupted: frozenset[int] = frozenset()
     # The subscriptions to which nothing could be delivered while it lasted.
-    halts: frozenset[int] = frozenset()
+    blocked: frozenset[int] = frozenset()
 
 
 class Span(NamedTuple):
@@ -93,7 +93,7 @@ class Breach(NamedTuple):
 
 
 @dataclass
-class Books:
+class Records:
     orders: dict[str, Order]
     subscribers: dict[int, Subscriber]
     arrivals: list[Arrival]
@@ -101,11 +101,13 @@ class Books:
     # When the operator did these.
     resends: dict[Pair, list[float]] = field(default_factory=dict)
     clearings: dict[int, list[float]] = field(default_factory=dict)
-    # What the product wrote down, as the database saw it. None of it can stand for an arrival.
+    # What the product wrote down, as the database saw it. None of it counts as an arrival.
     successes: dict[Pair, list[float]] = field(default_factory=dict)
     failures: dict[Pair, list[str]] = field(default_factory=dict)
     disablings: dict[int, list[Span]] = field(default_factory=dict)
     # Shown as failed or cleared when the faults were over, and then resent.
-    parked: set[Pair] = field(default_factory=set)
+    given_up: set[Pair] = field(default_factory=set)
     # Still on the queue when the time to drain it was up.
     undrained: int = 0
+    # What the injectors found wrong while they ran.
+    breaches: list[Breach] = field(default_factory=list)

@@ -1,11 +1,11 @@
-"""What the database saw. Triggers keep what a purge or a reactivation would erase."""
+"""What happened in the database. Triggers keep what a purge or a reactivation would erase."""
 
 from collections import defaultdict
 from collections.abc import Collection
 from math import inf
 
-from faults.ledger.records import Books, Order, Pair, Span
-from faults.rig.postgres import query
+from faults.checker.records import Order, Pair, Records, Span
+from faults.servers.postgres import query
 
 _TRIGGERS = """
 CREATE TABLE seen_attempt (subscription bigint, reference text, reason text, at float8);
@@ -50,7 +50,7 @@ def count_waiting(polled: Collection[int]) -> int:
     return int(query(sql, list(polled))[0][0])
 
 
-def parked() -> set[Pair]:
+def given_up() -> set[Pair]:
     return set(
         query(
             f"""SELECT subscription_id, reference
@@ -60,15 +60,15 @@ def parked() -> set[Pair]:
     )
 
 
-def testify(books: Books) -> None:
+def collect(records: Records) -> None:
     orders = query("SELECT id::text, store, created_at FROM host_order")
-    books.orders = {row[0]: Order(*row) for row in orders}
+    records.orders = {row[0]: Order(*row) for row in orders}
     for id_, order, reason, at in query("SELECT * FROM seen_attempt"):
         if reason == "ok":
-            books.successes.setdefault((id_, order), []).append(at)
+            records.successes.setdefault((id_, order), []).append(at)
         else:
-            books.failures.setdefault((id_, order), []).append(f"{reason} at {at:.2f}")
+            records.failures.setdefault((id_, order), []).append(f"{reason} at {at:.2f}")
     spans: dict[int, list[Span]] = defaultdict(list)
     for id_, disabled, at in query("SELECT * FROM seen_disabling ORDER BY at"):
         spans[id_].append(Span(at, inf) if disabled else Span(spans[id_].pop().start, at))
-    books.disablings = dict(spans)
+    records.disablings = dict(spans)

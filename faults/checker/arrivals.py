@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 
-from faults.ledger.records import Arrival, Books, Breach, Order, Subscriber
-from faults.ledger.signatures import is_signed, signed_at
+from faults.checker.records import Arrival, Breach, Order, Records, Subscriber
+from faults.checker.signatures import is_signed, signed_at
 
-# Seconds. Longer than any freeze, and far shorter than a wrong clock is wrong.
+# Seconds. Longer than any freeze, and far less than the error of a skewed clock.
 TIMESTAMP_TOLERANCE = 60
 
 
-def check_arrivals(books: Books) -> Iterator[Breach]:
-    for arrival in books.arrivals:
-        subscriber, order = books.subscribers[arrival.subscription], books.orders.get(arrival.order)
+def check_arrivals(records: Records) -> Iterator[Breach]:
+    for arrival in records.arrivals:
+        subscriber, order = (
+            records.subscribers[arrival.subscription],
+            records.orders.get(arrival.order),
+        )
         if rule := _broken_rule(arrival, subscriber, order):
             yield Breach(
                 rule, f"order {arrival.order} to subscription {subscriber.id} at {arrival.at:.2f}"

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import requests
 
-from faults.ledger.records import Arrival
-from faults.site import current_site
+from faults.checker.records import Arrival
+from faults.environment import environment
 
 
 class Poller:
@@ -19,7 +19,7 @@ class Poller:
         self._session.trust_env = False
 
     def poll(self) -> None:
-        """Errors are left to the ledger, which sees that nothing arrives."""
+        """Errors are left to the checker, which sees that nothing arrives."""
         with suppress(requests.RequestException):
             if "Authorization" not in self._session.headers:
                 form = {"grant_type": "client_credentials", **self._credentials}
@@ -46,7 +46,7 @@ class Poller:
         form: dict[str, str] | None = None,
         body: list[dict[str, str]] | None = None,
     ) -> requests.Response:
-        url = f"http://127.0.0.1:{current_site().web_port}/{path}"
+        url = f"http://127.0.0.1:{environment().web_port}/{path}"
         response = self._session.request(method, url, data=form, json=body, timeout=30)
         if response.status_code == 401:
             self._session.headers.pop("Authorization", None)

@@ -10,39 +10,42 @@ from threading import Lock
 from django import db
 from django.core.management import call_command
 
-from faults import witness
-from faults.cast import STORES, Cast
-from faults.ledger.records import Books
-from faults.rig.cluster import Cluster
-from faults.rig.postgres import Postgres, running_postgres
-from faults.rig.process import Process, is_listening, python
-from faults.rig.waiting import RigError, until
-from faults.site import current_site
+from faults import observations
+from faults.checker.records import Breach, Records
+from faults.customers import STORES, Customers
+from faults.environment import environment
+from faults.servers.cluster import Cluster
+from faults.servers.postgres import Postgres, running_postgres
+from faults.servers.process import Process, is_listening, python
+from faults.servers.waiting import SetupError, until
 
 EMITTERS = 3
 
 
 @dataclass
-class Stage:
+class System:
     postgres: Postgres
     proxy: Process
     shared: Cluster
     dedicated: Cluster
     emitters: list[Process]
-    cast: Cast
-    books: Books
+    customers: Customers
+    records: Records
     _services: Lock = field(default_factory=Lock)
 
     @property
-    def workers(self) -> frozenset[int]:
-        return self.shared.workers | self.dedicated.workers
+    def senders(self) -> frozenset[int]:
+        return self.shared.senders | self.dedicated.senders
 
     @property
     def all_subscriptions(self) -> frozenset[int]:
-        return frozenset(self.books.subscribers)
+        return frozenset(self.records.subscribers)
+
+    def breach(self, rule: str, detail: str) -> None:
+        self.records.breaches.append(Breach(rule, detail))
 
     @contextmanager
-    def holding_services(self) -> Iterator[None]:
+    def services_locked(self) -> Iterator[None]:
         """No other thread breaks the database or the proxy meanwhile."""
         until(lambda: self._services.acquire(timeout=1), "a turn at the database", 180, every=0)
         try:
@@ -53,10 +56,10 @@ class Stage:
 
 
 @contextmanager
-def set_stage(seed: int, rate: float, deletions: int) -> Iterator[Stage]:
-    site = current_site()
+def start_system(seed: int, rate: float, deletions: int) -> Iterator[System]:
+    env = environment()
     if not shutil.which("redis-server"):
-        raise RigError("redis-server was not found. Install it.")
+        raise SetupError("redis-server was not found. Install it.")
     with ExitStack() as stack:
 
         def start(process: Process) -> Process:
@@ -64,34 +67,36 @@ def set_stage(seed: int, rate: float, deletions: int) -> Iterator[Stage]:
             process.start()
             return process
 
-        receiver = start(Process("receiver", python("faults.rig.receiver")))
-        proxy = start(Process("proxy", python("faults.rig.proxy")))
+        receiver = start(Process("receiver", python("faults.servers.receiver")))
+        proxy = start(Process("proxy", python("faults.servers.proxy")))
         redis = ["redis-server", "--port", "0", "--save", "", "--unixsocket", "broker.sock"]
-        broker = start(Process("broker", redis, cwd=site.folder))
+        broker = start(Process("broker", redis, cwd=env.folder))
         postgres = stack.enter_context(running_postgres())
-        broker.wait_until(site.path("broker.sock").exists)
-        receiver.wait_until(partial(is_listening, site.receiver_port))
-        proxy.wait_until(partial(is_listening, site.proxy_port))
+        broker.wait_until(env.path("broker.sock").exists)
+        receiver.wait_until(partial(is_listening, env.receiver_port))
+        proxy.wait_until(partial(is_listening, env.proxy_port))
 
         stack.callback(db.connections.close_all)
         call_command("migrate", run_syncdb=True, verbosity=0)
-        witness.install()
+        observations.install()
         clusters = Cluster(dedicated=False), Cluster(dedicated=True)
         for cluster in clusters:
             start(cluster)
-        address = f"127.0.0.1:{site.web_port}"
+        address = f"127.0.0.1:{env.web_port}"
         web = start(Process("web", python("django", "runserver", "--noreload", address)))
-        cast = Cast(deletions)
+        customers = Customers(deletions)
         db.connections.close_all()
-        web.wait_until(partial(is_listening, site.web_port))
+        web.wait_until(partial(is_listening, env.web_port))
         for cluster in clusters:
-            cluster.wait_for_workers()
+            cluster.wait_until_complete()
 
         emitter = partial(python, "django", "emit_orders")
         emitters = [
             start(Process(f"emitter-{n}", emitter(f"{seed}.{n}", str(rate / EMITTERS), *STORES)))
             for n in range(EMITTERS)
         ]
-        yield Stage(postgres, proxy, *clusters, emitters, cast, Books({}, cast.subscribers, []))
+        yield System(
+            postgres, proxy, *clusters, emitters, customers, Records({}, customers.subscribers, [])
+        )
         for process in receiver, broker, web:
             process.require_running()

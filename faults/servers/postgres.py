@@ -13,9 +13,9 @@ from typing import Any
 
 import psycopg
 
-from faults.rig.process import Process
-from faults.rig.waiting import RigError
-from faults.site import current_site
+from faults.environment import environment
+from faults.servers.process import Process
+from faults.servers.waiting import SetupError
 
 
 def find_programs() -> Path | None:
@@ -26,13 +26,13 @@ def find_programs() -> Path | None:
 
 
 def connect() -> psycopg.Connection[tuple[Any, ...]]:
-    site = current_site()
+    env = environment()
     return psycopg.connect(
         host="127.0.0.1",
-        port=site.database_port,
+        port=env.database_port,
         user="postgres",
         dbname="postgres",
-        password=site.password,
+        password=env.password,
         autocommit=True,
         connect_timeout=10,
     )
@@ -53,7 +53,7 @@ class Postgres:
             self._options |= {"user": "postgres", "group": "postgres", "extra_groups": []}
         self._server = self._program(
             "postgres",
-            f"--port={current_site().database_port}",
+            f"--port={environment().database_port}",
             "--listen_addresses=127.0.0.1",
             "--unix_socket_directories=",
             # The server crashes but the machine does not, so what it wrote is kept all the same.
@@ -62,7 +62,7 @@ class Postgres:
 
     def create(self) -> None:
         password = self._folder / "password"
-        password.write_text(current_site().password)
+        password.write_text(environment().password)
         password.chmod(0o644)
         options = "--username=postgres --auth=scram-sha-256 --encoding=UTF8 --no-locale --no-sync"
         self._program("initdb", f"--pwfile={password}", *options.split()).run()
@@ -77,7 +77,7 @@ class Postgres:
 
     def close(self) -> None:
         # Its children leave its process group, so it must be the one to end them.
-        with suppress(RigError):  # It may be down already.
+        with suppress(SetupError):  # It may be down already.
             self._server.signal(signal.SIGQUIT)
         deadline = time.monotonic() + 20
         while self._server.is_running and time.monotonic() < deadline:
@@ -99,7 +99,7 @@ class Postgres:
 def running_postgres() -> Iterator[Postgres]:
     programs = find_programs()
     if programs is None:
-        raise RigError("PostgreSQL's initdb was not found. Install the server.")
+        raise SetupError("PostgreSQL's initdb was not found. Install the server.")
     with TemporaryDirectory(prefix="faults-postgres-") as folder:
         postgres = Postgres(programs, Path(folder))
         try:

@@ -1,4 +1,4 @@
-"""The run's tenants and subscriptions, and the part that each plays."""
+"""The run's tenants and subscriptions, in groups by the faults that they meet."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -6,16 +6,16 @@ from itertools import cycle
 from typing import Any
 
 from django_webhooks import subscribe
+from faults.checker.records import Address, Subscriber
+from faults.environment import environment
 from faults.host.profiles import PROFILES
-from faults.ledger.records import Address, Subscriber
-from faults.rig.poller import Poller
-from faults.site import current_site
+from faults.servers.poller import Poller
 
 STORES = [f"store-{number}" for number in range(30)]
 
 
 @dataclass
-class Member:
+class Customer:
     name: str
     pace: str
     subscriber: Subscriber
@@ -25,19 +25,19 @@ class Member:
         return self.subscriber.id
 
 
-class Cast:
-    """No fault aims at a `bystander`, and no two kinds of fault aim at the same part."""
+class Customers:
+    """No fault aims at a `bystander`, and no two tracks aim at the same group."""
 
     def __init__(self, deletions: int) -> None:
-        self.parts: dict[str, list[Member]] = defaultdict(list)
+        self.groups: dict[str, list[Customer]] = defaultdict(list)
         self.pollers: list[Poller] = []
-        # They come round again, so some tenants have several subscriptions.
+        # The names repeat, so some tenants have several subscriptions.
         self._stores = cycle(STORES)
         for profile in PROFILES:
-            for part in "bystander", "troubled", "changed":
-                self._add(part, profile, polls=part != "bystander" and profile == "meupedido")
-                self._add(part, profile)
-            # Enough of them that every worker has requests in flight at any moment.
+            for group in "bystander", "failing", "changed":
+                self._add(group, profile, polls=group != "bystander" and profile == "meupedido")
+                self._add(group, profile)
+            # Enough of them that every delivery process has requests in flight at any moment.
             for _ in range(3):
                 self._add("bystander", profile, pace="slow", max_in_flight=50)
             self._add("bystander", profile, ordered=True)
@@ -45,32 +45,33 @@ class Cast:
             self._add("bystander", "meupedido", mode=mode, polls=True)
         for profile in "standard", "meupedido":
             self._add("retrying", profile)
+        self._add("resolved", "typedit")
         for _ in range(deletions):
-            self._add("doomed", "standard")
+            self._add("deleted", "standard")
 
     @property
     def subscribers(self) -> dict[int, Subscriber]:
-        return {member.id: member.subscriber for member in self.members}
+        return {customer.id: customer.subscriber for customer in self.all}
 
     @property
-    def members(self) -> list[Member]:
-        return [member for members in self.parts.values() for member in members]
+    def all(self) -> list[Customer]:
+        return [customer for group in self.groups.values() for customer in group]
 
     def _add(
-        self, part: str, profile: str, *, pace: str = "quick", polls: bool = False, **options: Any
+        self, group: str, profile: str, *, pace: str = "quick", polls: bool = False, **options: Any
     ) -> None:
-        name, store = f"{part}-{len(self.parts[part])}", next(self._stores)
+        name, store = f"{group}-{len(self.groups[group])}", next(self._stores)
         path = f"/{name}/{pace}/0"
         made = subscribe(tenant=store, url=url_of(path), profile=profile, **options)
         assert made.secret
         id_, mode = made.subscription.pk, options.get("mode", "WEBHOOK")
         subscriber = Subscriber(id_, store, profile, mode, [Address(path, made.secret)])
-        self.parts[part].append(Member(name, pace, subscriber))
+        self.groups[group].append(Customer(name, pace, subscriber))
         if polls:
             assert made.client_id
             assert made.client_secret
             self.pollers.append(Poller(id_, made.client_id, made.client_secret))
 
 
-def url_of(path: str) -> str:
-    return f"https://127.0.0.1:{current_site().receiver_port}{path}"
+def url_of(path: str, host: str = "127.0.0.1") -> str:
+    return f"https://{host}:{environment().receiver_port}{path}"

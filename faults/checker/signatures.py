@@ -1,9 +1,9 @@
-"""The three contracts' signatures, as a receiver would check them."""
+"""The three profiles' signatures, as a receiver would check them."""
 
 import hmac
 from base64 import b64decode, b64encode
 
-from faults.ledger.records import Arrival
+from faults.checker.records import Arrival
 
 ID_HEADERS = ("webhook-id", "x-typedit-delivery", "x-meupedido-event-id")
 

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from faults.rig.waiting import RigError, until
-from faults.site import current_site
+from faults.environment import environment
+from faults.servers.waiting import SetupError, until
 
 ROOT = Path(__file__).parents[2]
 
@@ -22,12 +22,12 @@ class Process:
         self.pid = 0
         self._command = command
         self._options = {"cwd": ROOT, **options}
-        self._log = current_site().path(f"{name}.log")
+        self._log = environment().path(f"{name}.log")
         self._child: subprocess.Popen[bytes] | None = None
 
     @property
     def is_running(self) -> bool:
-        # It is left unreaped until `kill`, so that its group's id cannot pass to a stranger.
+        # It is left unreaped until `kill`, so that its group's id cannot be reused.
         flags = os.WEXITED | os.WNOHANG | os.WNOWAIT
         return self._child is not None and not os.waitid(os.P_PID, self.pid, flags)
 
@@ -76,7 +76,7 @@ class Process:
     def signal(self, number: signal.Signals, pid: int | None = None) -> None:
         """Signals the program, or one of the processes that it started."""
         if not self.owns(pid or self.pid):
-            raise RigError(f"A process of {self.name} ended before it could be signalled.")
+            raise SetupError(f"A process of {self.name} ended before it could be signalled.")
         os.kill(pid or self.pid, number)
 
     def kill(self) -> int | None:
@@ -88,9 +88,9 @@ class Process:
         child, self._child = self._child, None
         return child.wait()
 
-    def _failure(self) -> RigError:
-        last_words = self._log.read_text(errors="replace")[-2000:]
-        return RigError(f"{self.name} failed:\n{last_words}")
+    def _failure(self) -> SetupError:
+        log = self._log.read_text(errors="replace")[-2000:]
+        return SetupError(f"{self.name} failed:\n{log}")
 
 
 def python(module: str, *arguments: str) -> list[str]:

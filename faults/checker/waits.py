@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from math import inf
 from typing import NamedTuple
 
-from faults.ledger.accounts import Account
-from faults.ledger.losses import is_parked
-from faults.ledger.records import Books, Channel, Span
+from faults.checker.expectations import Expectation
+from faults.checker.losses import is_given_up
+from faults.checker.records import Channel, Records, Span
 
 
 class Wait(NamedTuple):
@@ -25,34 +25,36 @@ class Waits(NamedTuple):
     delays: list[Wait]
 
 
-def measure_waits(accounts: Iterable[Account], books: Books) -> Waits:
-    """Time in which delivery was impossible is taken off. No fault starts the count anew."""
-    queues: dict[tuple[int, Channel], list[Account]] = defaultdict(list)
-    for account in accounts:
-        queues[account.subscriber.id, account.channel].append(account)
+def measure_waits(expectations: Iterable[Expectation], records: Records) -> Waits:
+    """Time in which delivery was impossible is taken off. No fault restarts the count."""
+    queues: dict[tuple[int, Channel], list[Expectation]] = defaultdict(list)
+    for expected in expectations:
+        queues[expected.subscriber.id, expected.channel].append(expected)
     waits = Waits([], [])
     for (id_, channel), queue in queues.items():
-        halts = [Span(fault.start, fault.end) for fault in books.faults if id_ in fault.halts]
-        halts = _merged(halts + books.disablings.get(id_, []))
-        due = [span for item in queue if not is_parked(item, books) for span in _due_spans(item)]
-        arrived = sorted(copy.at for account in queue for copy in account.copies)
+        blocked = [Span(fault.start, fault.end) for fault in records.faults if id_ in fault.blocked]
+        blocked = _merged(blocked + records.disablings.get(id_, []))
+        due = [
+            span for item in queue if not is_given_up(item, records) for span in _due_spans(item)
+        ]
+        arrived = sorted(copy.at for expected in queue for copy in expected.copies)
         silent = [part for span in _merged(due) for part in _split(span, arrived)]
         for spans, longest in (silent, waits.silences), (due, waits.delays):
             if spans:
-                seconds, start = max((_length(span, halts), span.start) for span in spans)
+                seconds, start = max((_length(span, blocked), span.start) for span in spans)
                 longest.append(Wait(seconds, f"subscription {id_} by {channel} from {start:.2f}"))
     return waits
 
 
-def _due_spans(account: Account) -> Iterator[Span]:
-    since = account.order.created_at
-    for copy in account.copies:
+def _due_spans(expected: Expectation) -> Iterator[Span]:
+    since = expected.order.created_at
+    for copy in expected.copies:
         yield Span(min(since, copy.at), copy.at)
         if copy.confirmed:
             return
         since = copy.ended_at
-    if since < account.subscriber.deleting_at < inf:
-        yield Span(since, account.subscriber.deleting_at)
+    if since < expected.subscriber.deleting_at < inf:
+        yield Span(since, expected.subscriber.deleting_at)
 
 
 def _merged(spans: Iterable[Span]) -> list[Span]:
@@ -70,6 +72,6 @@ def _split(span: Span, moments: list[float]) -> Iterator[Span]:
     return map(Span, [span.start, *inside], [*inside, span.end])
 
 
-def _length(span: Span, halts: Iterable[Span]) -> float:
-    halted = sum(max(min(span.end, end) - max(span.start, start), 0) for start, end in halts)
-    return span.end - span.start - halted
+def _length(span: Span, blocked: Iterable[Span]) -> float:
+    excused = sum(max(min(span.end, end) - max(span.start, start), 0) for start, end in blocked)
+    return span.end - span.start - excused

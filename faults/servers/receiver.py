@@ -1,6 +1,6 @@
-"""Every subscriber's HTTPS server: `python -m faults.rig.receiver`. It logs all that arrives.
+"""Every subscriber's HTTPS server: `python -m faults.servers.receiver`. It logs all that arrives.
 
-A path is `/NAME/PACE/VERSION`. While the file `mood.NAME` exists, it says how to answer.
+A path is `/NAME/PACE/VERSION`. While the file `behaviour.NAME` exists, it says how to answer.
 """
 
 import asyncio
@@ -15,16 +15,18 @@ from contextlib import closing, suppress
 
 import trustme
 
-from faults.site import current_site
+from faults.environment import environment
+from faults.host.injection import DOMAIN
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
 REFUSAL = b"HTTP/1.1 500 Error\r\nContent-Length: 0\r\n\r\n"
+TEAPOT = b"HTTP/1.1 418 Teapot\r\nContent-Length: 0\r\n\r\n"
 INTERIM = b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n"
-# In seconds. The longest outlasts the grace of a shared cluster, but not of a dedicated one.
+# In seconds. A graceful stop must wait for the longest.
 SLOW_ANSWERS = [0.3] * 9 + [4.0]
 
 # Says whether it confirmed the event.
-Mood = Callable[[StreamReader, StreamWriter], Awaitable[bool]]
+Behaviour = Callable[[StreamReader, StreamWriter], Awaitable[bool]]
 
 
 async def quick(reader: StreamReader, writer: StreamWriter) -> bool:
@@ -37,13 +39,18 @@ async def slow(reader: StreamReader, writer: StreamWriter) -> bool:
     return await quick(reader, writer)
 
 
-async def linger(reader: StreamReader, writer: StreamWriter) -> bool:
+async def delay(reader: StreamReader, writer: StreamWriter) -> bool:
     await asyncio.sleep(2)
     return await quick(reader, writer)
 
 
 async def refuse(reader: StreamReader, writer: StreamWriter) -> bool:
     writer.write(REFUSAL)
+    return False
+
+
+async def teapot(reader: StreamReader, writer: StreamWriter) -> bool:
+    writer.write(TEAPOT)
     return False
 
 
@@ -83,9 +90,9 @@ async def endless(reader: StreamReader, writer: StreamWriter) -> bool:
     return True
 
 
-MOODS: dict[str, Mood] = {
-    mood.__name__: mood
-    for mood in (quick, slow, linger, refuse, hang, drip, reset, garbage, interim, endless)
+BEHAVIOURS: dict[str, Behaviour] = {
+    each.__name__: each
+    for each in (quick, slow, delay, refuse, teapot, hang, drip, reset, garbage, interim, endless)
 }
 
 
@@ -98,17 +105,17 @@ async def _write_for_ever(writer: StreamWriter, start: bytes, piece: bytes, paus
             await asyncio.sleep(pause)
 
 
-def _mood_for(path: str) -> Mood:
-    site, (_, name, pace, _) = current_site(), path.split("/")
+def _behaviour_for(path: str) -> Behaviour:
+    env, (_, name, pace, _) = environment(), path.split("/")
     try:
-        mood = site.path(f"mood.{name}").read_text()
+        behaviour = env.path(f"behaviour.{name}").read_text()
     except FileNotFoundError:
-        return MOODS[pace]
-    site.path(f"met.{name}").touch()
-    return MOODS[mood]
+        return BEHAVIOURS[pace]
+    env.path(f"met.{name}").touch()
+    return BEHAVIOURS[behaviour]
 
 
-async def converse(reader: StreamReader, writer: StreamWriter) -> None:
+async def serve_connection(reader: StreamReader, writer: StreamWriter) -> None:
     with closing(writer), suppress(OSError, asyncio.IncompleteReadError):
         while True:
             request, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")
@@ -116,8 +123,8 @@ async def converse(reader: StreamReader, writer: StreamWriter) -> None:
             headers = {name.lower(): value for name, _, value in fields}
             body = await reader.readexactly(int(headers["content-length"]))
             path, at = request.split()[1], time.time()
-            confirmed = await _mood_for(path)(reader, writer)
-            current_site().note(
+            confirmed = await _behaviour_for(path)(reader, writer)
+            environment().log(
                 "arrivals",
                 path=path,
                 headers=headers,
@@ -129,12 +136,12 @@ async def converse(reader: StreamReader, writer: StreamWriter) -> None:
 
 
 async def serve() -> None:
-    site, authority = current_site(), trustme.CA()
-    authority.cert_pem.write_to_path(site.path("ca.pem"))
+    env, authority = environment(), trustme.CA()
+    authority.cert_pem.write_to_path(env.path("ca.pem"))
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.issue_cert("127.0.0.1", f"*.{DOMAIN}").configure_cert(context)
     server = await asyncio.start_server(
-        converse, "127.0.0.1", site.receiver_port, ssl=context, backlog=4096
+        serve_connection, "127.0.0.1", env.receiver_port, ssl=context, backlog=4096
     )
     await server.serve_forever()
 

@@ -1,4 +1,4 @@
-"""Waits that are bounded, and that end when the run is called off."""
+"""Waits that are bounded, and that end when the run is cancelled."""
 
 from collections.abc import Callable
 from threading import Event
@@ -7,26 +7,26 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-called_off = Event()
+cancelled = Event()
 
 
-class CalledOff(Exception):
+class Cancelled(Exception):
     pass
 
 
-class RigError(Exception):
+class SetupError(Exception):
     """The run could not do what it set out to, so it proves nothing."""
 
 
 def sleep(seconds: float) -> None:
-    if called_off.wait(max(seconds, 0)):
-        raise CalledOff
+    if cancelled.wait(max(seconds, 0)):
+        raise Cancelled
 
 
 def until(found: Callable[[], T | None], what: str, seconds: float = 90, every: float = 0.05) -> T:
     deadline = monotonic() + seconds
     while not (value := found()):
         if monotonic() > deadline:
-            raise RigError(f"Waited {seconds:.0f} s for {what}.")
+            raise SetupError(f"Waited {seconds:.0f} s for {what}.")
         sleep(every)
     return value

@@ -1,4 +1,4 @@
-"""What a run's processes share: a folder, its ports, and notes to one another."""
+"""What a run's processes share: a folder, ports, and logs."""
 
 import json
 import os
@@ -12,13 +12,13 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Any
 
-VARIABLE = "FAULTS_SITE"
-# Below the ports that outgoing connections take, so that a server gets its own back.
+VARIABLE = "FAULTS_ENVIRONMENT"
+# Below the ports that outgoing connections take, so that a restarted server finds its own free.
 PORTS = range(20_000, 32_000)
 
 
 @dataclass(frozen=True)
-class Site:
+class Environment:
     folder: str
     password: str
     database_port: int
@@ -29,30 +29,30 @@ class Site:
     def path(self, name: str) -> Path:
         return Path(self.folder, name)
 
-    def note(self, journal: str, **entry: object) -> None:
-        """One write each, so that processes can share a journal and be killed at any time."""
-        with self.path(f"{journal}.jsonl").open("ab", buffering=0) as file:
+    def log(self, name: str, **entry: object) -> None:
+        """One write each, so that processes can share a log and be killed at any time."""
+        with self.path(f"{name}.jsonl").open("ab", buffering=0) as file:
             file.write(json.dumps(entry).encode() + b"\n")
 
-    def notes(self, journal: str) -> Iterator[dict[str, Any]]:
-        with suppress(FileNotFoundError), self.path(f"{journal}.jsonl").open() as file:
+    def read_log(self, name: str) -> Iterator[dict[str, Any]]:
+        with suppress(FileNotFoundError), self.path(f"{name}.jsonl").open() as file:
             yield from (json.loads(line) for line in file if line.endswith("\n"))
 
-    def request(self, sabotage: str, pid: int) -> Path:
-        """While this file exists, the process has yet to do that to itself."""
-        return self.path(f"{sabotage}.{pid}")
+    def request(self, fault: str, pid: int) -> Path:
+        """The file that asks a process for a fault. See `host.injection`."""
+        return self.path(f"{fault}.{pid}")
 
 
-def found_site(folder: str) -> Site:
+def create_environment(folder: str) -> Environment:
     """Makes it the current one, for this process and those that it starts."""
-    site = Site(folder, token_hex(16), *_free_ports(4))
-    os.environ[VARIABLE] = json.dumps(asdict(site))
-    return site
+    env = Environment(folder, token_hex(16), *_free_ports(4))
+    os.environ[VARIABLE] = json.dumps(asdict(env))
+    return env
 
 
 @cache
-def current_site() -> Site:
-    return Site(**json.loads(os.environ[VARIABLE]))
+def environment() -> Environment:
+    return Environment(**json.loads(os.environ[VARIABLE]))
 
 
 def _free_ports(count: int) -> list[int]:

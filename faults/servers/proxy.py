@@ -1,14 +1,14 @@
-"""The egress proxy: `python -m faults.rig.proxy`. It tunnels to the run's receiver alone."""
+"""The egress proxy: `python -m faults.servers.proxy`. It tunnels to the run's receiver alone."""
 
 import asyncio
 from asyncio import StreamReader, StreamWriter
 from contextlib import closing, suppress
 
-from faults.site import current_site
+from faults.environment import environment
 
 
 async def tunnel(reader: StreamReader, writer: StreamWriter) -> None:
-    port = current_site().receiver_port
+    port = environment().receiver_port
     with closing(writer), suppress(OSError, asyncio.IncompleteReadError):
         head = await reader.readuntil(b"\r\n\r\n")
         if not head.startswith(b"CONNECT 127.0.0.1:%d " % port):
@@ -27,7 +27,7 @@ async def relay(reader: StreamReader, writer: StreamWriter) -> None:
 
 
 async def serve() -> None:
-    port = current_site().proxy_port
+    port = environment().proxy_port
     server = await asyncio.start_server(tunnel, "127.0.0.1", port, backlog=4096)
     await server.serve_forever()
 
