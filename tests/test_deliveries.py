@@ -77,7 +77,7 @@ def test_a_failing_test_event_is_tried_once_and_leaves_health_alone(subscribe, r
     assert deliver_all() == 1
     assert delivery.attempts.get().response_excerpt == "gone"
     endpoint = Endpoint.objects.get()
-    assert (endpoint.state, endpoint.success_rate) == (State.HEALTHY, None)
+    assert (endpoint.state, endpoint.success_rate) == (State.UNCONFIRMED, None)
 
 
 def test_test_events_are_limited_per_minute(subscribe):

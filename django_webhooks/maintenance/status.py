@@ -81,7 +81,8 @@ def report(*, min_workers: int = 1, max_wait: timedelta = MAX_WAIT) -> Report:
         problems.append("Nothing is pushed or emailed, because WEBHOOKS['SEND'] is not True.")
     elif len(workers) < min_workers:
         problems.append(
-            f"Workers delivering: {len(workers)} of {min_workers} needed. Start `qcluster`."
+            f"Workers delivering: {len(workers)} of {min_workers} needed. "
+            "Start `qcluster`, or `webhooks worker`."
         )
     if conf.send and queued.unattended:
         problems.append(

@@ -61,7 +61,7 @@ class EndpointQuerySet(PrimaryQuerySet["Endpoint"]):
             rest = rest.filter(**{column: None})
         if state == State.FAILING:
             return rest.exclude(failure_count=0)
-        return rest.filter(failure_count=0) if state == State.HEALTHY else rest.none()
+        return rest.filter(failure_count=0, confirmed=state == State.HEALTHY)
 
     def lock(self, subscription_ids: Iterable[int]) -> list["Endpoint"]:
         """Take this before changing a subscription or its stored deliveries.
@@ -128,7 +128,7 @@ class Endpoint(models.Model):
                 return stopped
         if self.failure_count:
             return State.FAILING
-        return State.HEALTHY
+        return State.HEALTHY if self.confirmed else State.UNCONFIRMED
 
     @property
     def is_stopped(self) -> bool:

@@ -1,4 +1,4 @@
-"""Signing secrets and client secrets. They are returned, but never logged or stored as text."""
+"""Signing secrets and client secrets. None is logged, or stored in the clear."""
 
 from collections.abc import Sequence
 

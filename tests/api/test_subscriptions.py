@@ -144,10 +144,10 @@ def test_what_the_subscription_cannot_do_is_a_conflict(api, options, verb, cause
 def test_pause_resume_and_reactivate_show_in_the_state(api):
     _, path = create(api)
     assert api.post(f"{path}pause/").json()["state"] == "paused"
-    assert api.post(f"{path}resume/").json()["state"] == "healthy"
+    assert api.post(f"{path}resume/").json()["state"] == "unconfirmed"
     Endpoint.objects.update(disabled_at=clock.now(), disabled_reason="gone")
     assert api.get(path).json()["health"]["disabled_reason"] == "gone"
-    assert api.post(f"{path}reactivate/").json()["state"] == "healthy"
+    assert api.post(f"{path}reactivate/").json()["state"] == "unconfirmed"
 
 
 def test_clearing_the_queue_says_how_many_left_it(api, ping):

@@ -282,7 +282,7 @@ def test_a_fault_of_ours_uses_no_attempt_and_tells_the_operator(
         ping.emit({})
         assert deliver_due() == 0
     assert "Deliveries are waiting" in caplog.text
-    assert Endpoint.objects.get().state == State.HEALTHY
+    assert Endpoint.objects.get().state == State.UNCONFIRMED
     settings.WEBHOOKS = before
     assert deliver_due() == 1
 
@@ -295,7 +295,7 @@ def test_an_old_urls_answer_does_not_disable_the_new_one(
     receiver.respond = lambda _: together(move) and Response(410)
     ping.emit({})
     deliver_due()
-    assert Endpoint.objects.get().state == State.HEALTHY
+    assert Endpoint.objects.get().state == State.UNCONFIRMED
 
 
 @pytest.fixture

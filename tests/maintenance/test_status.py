@@ -32,7 +32,9 @@ def test_it_is_unhealthy_without_a_live_worker(worker):
     assert status.report().healthy
     Worker.objects.update(seen_at=clock.database_now() - HOUR)
 
-    assert status.report().problems == ["Workers delivering: 0 of 1 needed. Start `qcluster`."]
+    assert status.report().problems == [
+        "Workers delivering: 0 of 1 needed. Start `qcluster`, or `webhooks worker`."
+    ]
     assert status.report(min_workers=0).healthy
 
 

@@ -17,6 +17,7 @@ def test_nothing_secret_is_stored_or_printed_in_the_clear(ping, subscribe, recei
     caplog.set_level("DEBUG", "django_webhooks")
     url = receiver.url("/in-path?key=in-query").replace("//", "//user:hunter2@")
     result = subscribe(url=url, headers={"X-Key": "sesame"})
+    receiver.respond = lambda r: Response(301, {"Location": f"{r.path}/"}, r.path.encode())
     ping.emit({})
     assert deliver_due() == 1
 

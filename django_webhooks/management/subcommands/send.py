@@ -83,5 +83,5 @@ def _report(command: BaseCommand, event: Event, owner: str) -> None:
         elif subscription.endpoint.leased_until <= now:  # A listener delivers by itself.
             unattended = True
     if unattended and not Worker.objects.live().exists():
-        warning = "No worker is running, so the event waits. Start one: manage.py qcluster"
+        warning = "No worker is running, so the event waits. Start `qcluster` or `webhooks worker`."
         command.stderr.write(warning, command.style.WARNING)
