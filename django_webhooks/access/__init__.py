@@ -20,7 +20,6 @@ from django_webhooks.access.site import (
 )
 from django_webhooks.access.users import user_actor
 from django_webhooks.tenants.members import memberships_of
-from django_webhooks.tenants.scope import members_of
 
 __all__ = [
     "ROLES",
@@ -33,7 +32,6 @@ __all__ = [
     "group_for",
     "key_actor",
     "known_to",
-    "members_of",
     "memberships_of",
     "open_portal_link",
     "portal_url",

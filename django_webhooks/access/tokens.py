@@ -13,7 +13,7 @@ from django_webhooks.access.actors import Actor, Rights
 from django_webhooks.access.roles import MANAGE_ACCESS, clean_role, permissions_of
 from django_webhooks.models import Tenant, clock
 from django_webhooks.models.tokens import MAX_NAME_LENGTH, Token
-from django_webhooks.subscriptions.validation import Errors
+from django_webhooks.subscriptions.errors import Errors
 
 Expiry = datetime | timedelta | None
 LONGEST_LIFE = timedelta(days=36_500)

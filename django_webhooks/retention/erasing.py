@@ -12,7 +12,7 @@ from django_webhooks.models import (
     clock,
     database,
 )
-from django_webhooks.retention import admin_log, batches
+from django_webhooks.retention import batches
 from django_webhooks.retention.batches import Progress, Purged, Steps
 
 
@@ -28,8 +28,6 @@ def erase_tenant(tenant: tenants.TenantLike | None, *, progress: Progress | None
         subscriptions = Subscription.objects.filter(tenant=row)
         ids = list(subscriptions.values_list("pk", flat=True))
         Endpoint.objects.lock(ids)
-        admin_log.forget(Subscription, ids)
-        admin_log.forget(Tenant, [row.pk])
         erasure = Erasure.objects.create(tenant_id=row.pk)
         subscriptions.delete()
         row.delete()

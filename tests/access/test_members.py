@@ -73,7 +73,7 @@ def test_a_contact_who_never_had_access_is_warned(user, successor):
         assert tenants.contact_of(made.subscription) == address
 
 
-@pytest.mark.urls("tests.access.links")
+@pytest.mark.urls("tests.panel.urls")
 def test_removing_a_member_can_replace_all_that_they_knew(user, admin_user, successor):
     tenant = access.grant(user, "store", "owner")
     both = subscribe(tenant=tenant, url=URL, mode="BOTH", contact_email=user.email)

@@ -205,28 +205,38 @@ INSTALLED_APPS += ["people"]
 AUTH_USER_MODEL = "people.Person"
 DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"}}
 ALLOWED_HOSTS = ["testserver"]
-ROOT_URLCONF = "tests.admin.other_site"
+ROOT_URLCONF = "tests.panel.urls"
 """
 CUSTOM_SCRIPT = """
+from django.contrib.auth.models import Group
 from django.core.management import call_command
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
 from django.test import Client
+from django_webhooks import access
+from django_webhooks.models.tenant import digest
 from people.models import Person
-from tests.admin.support import submit, url
 
 call_command("makemigrations", "people", verbosity=0)
+released = MigrationExecutor(connection).migrate([("django_webhooks", "0001_initial")]).apps
+old = Person.objects.create(address="old@example.com")
+old.groups.add(Group.objects.create(name="Webhooks owner"))
+tenant = released.get_model("django_webhooks", "Tenant")
+tenant.objects.create(key="store", digest=digest("store")).members.add(old.pk)
 call_command("migrate", verbosity=0)
+assert access.user_actor(old).role(1) == "owner"
+
 person = Person.objects.create(address="merchant@example.com")
 call_command("webhooks", "grant", "merchant@example.com", "--tenant", "store")
 client = Client()
 client.force_login(person)
-created = submit(client, url("subscription_add"), url="https://127.0.0.1/hook")
-assert "Subscription created" in created.text
+assert client.get("/admin/django_webhooks/subscription/").status_code == 200
 Person.objects.update(is_superuser=True)
-assert "merchant@example.com" in client.get(url("tenant_change", 1)).text
+assert "old@example.com" in client.get("/admin/django_webhooks/tenant/1/change/").text
 """
 
 
-def test_a_custom_user_model_works(tmp_path):
+def test_a_custom_user_model_is_migrated_and_works(tmp_path):
     (tmp_path / "people").mkdir()
     (tmp_path / "people/__init__.py").touch()
     (tmp_path / "people/models.py").write_text(CUSTOM_USER)

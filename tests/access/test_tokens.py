@@ -14,7 +14,7 @@ from tests.access.conftest import actor_of
 from tests.shop.models import Store
 from tests.support.later import later
 
-pytestmark = [pytest.mark.django_db, pytest.mark.urls("tests.access.links")]
+pytestmark = [pytest.mark.django_db, pytest.mark.urls("tests.panel.urls")]
 
 
 def link(*args, **options):

@@ -2,23 +2,34 @@ import threading
 
 import pytest
 from django.apps import apps
-from django.contrib.admin.models import CHANGE, LogEntry
 from django.db import connection, transaction
 
-from django_webhooks import subscriptions
+from django_webhooks import access, subscriptions
+from django_webhooks.access import verbs
 from django_webhooks.dispatch import deliver_due
-from django_webhooks.models import Attempt, BulkResend, Delivery, Event, Notice, Tenant, clock
+from django_webhooks.models import (
+    Attempt,
+    AuditEntry,
+    BulkResend,
+    Delivery,
+    Event,
+    Notice,
+    Tenant,
+    clock,
+)
 from django_webhooks.retention import erase_tenant, purge
 from tests.support.later import later
 from tests.support.receiver import Response
 from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.urls("tests.panel.urls")
 
 
 def everything():
     models = apps.get_app_config("django_webhooks").get_models(include_auto_created=True)
     return {
         model.__name__: set(model.objects.values_list("pk", flat=True))
-        for model in [*models, LogEntry]
+        for model in models
         if model.__name__ not in {"PeriodicJob", "Erasure", "Worker"}
     }
 
@@ -32,9 +43,10 @@ def populate(subscribe, ping, admin_user):
             BulkResend.objects.create(
                 subscription=subscription, since=clock.now(), until=clock.now()
             )
-            for logged in (subscription, subscription.tenant):
-                LogEntry.objects.log_actions(admin_user.pk, [logged], CHANGE)
-        subscription.tenant.members.add(admin_user)
+            verbs.resume(access.user_actor(admin_user), subscription)
+        access.grant(admin_user, tenant)
+        access.create_api_key(tenant)
+        access.portal_url(tenant)
         ping.emit_many([{}] * 4, tenant=tenant)
         deliver_due()
         return subscription
@@ -57,7 +69,7 @@ def test_the_log_of_a_purged_subscription_lasts_until_its_tenant_is_erased(popul
     subscriptions.delete(populate("goes"))
     with later(hours=2):
         assert purge().subscriptions == 1
-    assert LogEntry.objects.count() == 4
+    assert AuditEntry.objects.filter(action="resumed").count() == 2
 
     erase_tenant("goes")
 
