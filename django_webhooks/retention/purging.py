@@ -15,7 +15,7 @@ from django_webhooks.models import (
     clock,
     database,
 )
-from django_webhooks.retention import admin_log, batches, erasing, expiry
+from django_webhooks.retention import batches, erasing, expiry
 from django_webhooks.retention.batches import Progress, Purged, Steps
 
 
@@ -56,7 +56,6 @@ def _remove(subscription: Subscription, purged: Purged) -> Steps:
         purged.attempts += count
         yield
     if settled:
-        admin_log.hand_to_tenant(subscription)
         with database.atomic():
             Endpoint.objects.lock([subscription.pk])
             purged.subscriptions += batches.delete_batch(

@@ -3,7 +3,6 @@
 from datetime import timedelta
 
 from django.conf import settings
-from django.contrib.admin.models import LogEntry
 from django.contrib.auth import get_user_model
 from django.contrib.auth.models import Permission
 from django.core import mail
@@ -15,7 +14,8 @@ from django.test.utils import setup_test_environment
 from django_webhooks import EventType, deliveries, retention, subscribe, tasks
 from django_webhooks.cluster import schedule
 from django_webhooks.maintenance import status
-from django_webhooks.models import Attempt, Delivery, Event, Notice, Tenant, database
+from django_webhooks.models import Attempt, AuditEntry, Delivery, Event, Notice, Tenant, database
+from django_webhooks.panel import tickets
 
 ping = EventType("test.ping")
 
@@ -55,9 +55,9 @@ def whole_life(url, *aliases):
     assert not Event.objects.exists()
     assert status.report(min_workers=0).healthy
 
-    assert LogEntry.objects.exists()
+    assert AuditEntry.objects.exists()
     retention.erase_tenant("acme")
-    assert not any(model.objects.exists() for model in (Tenant, Attempt, LogEntry))
+    assert not any(model.objects.exists() for model in (Tenant, Attempt, AuditEntry))
     user.delete()
 
 
@@ -101,9 +101,10 @@ def _use_panel_and_api(subscription):
 
     user.is_superuser = True
     user.save()
-    members = f"/admin/django_webhooks/tenant/{subscription.tenant_id}/change/"
-    assert list(client.get(members).context["members"]) == [user]
-    client.post(members, {"remove": user.pk})
+    tenant = f"/admin/django_webhooks/tenant/{subscription.tenant_id}"
+    members = client.get(f"{tenant}/change/").context["members"]
+    assert [member.user for member in members] == [user]
+    client.post(f"{tenant}/members/{user.pk}/remove/", {"ticket": tickets.issue()})
     assert not Tenant.objects.filter(members=user.pk).exists()
     subscription.tenant.members.add(user)
     return user
