@@ -1,28 +1,33 @@
 """For a host's tests: see what was emitted, and deliver it with only the network replaced."""
 
 import json
+import socket
 from collections import deque
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from datetime import timedelta
+from functools import partial
 from ipaddress import ip_address, ip_network
 from typing import Any, NamedTuple, Self
 from unittest.mock import patch
+from urllib.parse import urlsplit
 from uuid import UUID
 
 from django.db import connections
+from django.db.models import Min
 from django.utils.datastructures import CaseInsensitiveMapping
 
-from django_webhooks import registry, tenants
+from django_webhooks import registry, signals, tenants
+from django_webhooks.conf import conf
 from django_webhooks.dispatch import deliver_due, network_replaced
 from django_webhooks.events import emitting, failures
-from django_webhooks.events.bindings import pending
-from django_webhooks.models import Delivery, Endpoint, Event, clock
+from django_webhooks.events.bindings import internals, pending
+from django_webhooks.maintenance import steps
+from django_webhooks.models import Delivery, Endpoint, Event, clock, database
 from django_webhooks.models.sql.outbox import NewEvent
-from django_webhooks.transport import Outcome, Reason, Target, clean_url
+from django_webhooks.transport import Outcome, Reason, Target, clean_url, resolver
 from django_webhooks.transport.addresses import Address
 from django_webhooks.transport.outcome import Failure
-from django_webhooks.transport.resolver import Resolver
 
 __all__ = ["Emitted", "Outcome", "Reason", "Request", "Sandbox"]
 
@@ -67,7 +72,12 @@ class Sandbox:
             patch.object(emitting, "write", self._write),
             patch.object(failures, "report", _raise),
             network_replaced(self),
-            patch("django_webhooks.transport.urls.Resolver", _OfflineResolver),
+            patch.object(resolver, "look_up", _look_up),
+            patch("django_webhooks.transport.urls.Resolver", _OfflineResolver, create=True),
+            patch.object(clock, "ahead", clock.ahead),
+            patch.object(database, "on_commit", partial(_on_commit, database.on_commit)),
+            # `deliver` does the work that these ask a worker for.
+            patch.object(signals.task_requested, "send"),
         ):
             self._patches.enter_context(replacement)
         return self
@@ -124,20 +134,36 @@ class Sandbox:
 
     def answer(self, *answers: Answer, then: Answer = 200, url: str | None = None) -> None:
         """Scripts the next answers of one URL, or of all that have no script of their own."""
-        key = None if url is None else _read_head(Target(clean_url(url, _ANYWHERE)), {}, b"")[0]
+        key = None if url is None else Target(clean_url(url, _ANYWHERE)).url
         self._scripts[key] = deque(map(_outcome, answers)), _outcome(then)
 
     def deliver(self) -> list[Request]:
-        """Makes the attempts that are due now."""
+        """Does what a worker would now: bulk resends, the attempts that are due, and emails."""
         before = len(self.requests)
         _store_owed_events()
+        _run_upkeep()
         deliver_due(client=self)
+        _run_upkeep()
         return self.requests[before:]
 
     @staticmethod
+    def advance(delta: timedelta) -> None:
+        """Moves this app's clock on, until the sandbox is left. `deliver` sends what falls due."""
+        if delta < timedelta(0):
+            raise ValueError("The clock moves only forwards.")
+        clock.ahead += delta
+
+    @staticmethod
     def skip_waits() -> None:
-        """Makes every waiting retry due now."""
-        past = clock.database_now() - timedelta(milliseconds=1)
+        """Makes every waiting retry due now. Its endpoint has been failing for that much longer."""
+        now = clock.database_now()
+        waiting = Delivery.objects.filter(due_at__gt=now)
+        next_due = dict(waiting.values_list("subscription").annotate(Min("due_at")).order_by())
+        for endpoint in Endpoint.objects.filter(failing_since__isnull=False):
+            until = max(next_due.get(endpoint.pk, now), endpoint.resume_at or now, now)
+            since = endpoint.failing_since - (until - now)
+            Endpoint.objects.filter(pk=endpoint.pk).update(failing_since=since)
+        past = now - timedelta(milliseconds=1)
         Delivery.objects.filter(due_at__gt=past).update(due_at=past)
         Endpoint.objects.update(resume_at=None)
 
@@ -145,7 +171,7 @@ class Sandbox:
         """Makes every attempt that is still to come, without the waits between them."""
         before = len(self.requests)
         self.skip_waits()
-        while deliver_due(client=self):
+        while self.deliver():
             self.skip_waits()
         return self.requests[before:]
 
@@ -153,7 +179,9 @@ class Sandbox:
         self, target: Target, headers: Mapping[str, str], body: bytes, timeout: float
     ) -> Outcome:
         """Stands in for the network."""
-        url, sent = _read_head(target, headers, body)
+        url, all_headers = target.url, target.headers(headers, conf.user_agent)
+        framing = {"Host": urlsplit(url).netloc, "Content-Length": str(len(body))}
+        sent = CaseInsensitiveMapping({**framing, **all_headers})
         script, then = self._scripts.get(url) or self._scripts.get(None) or (deque(), _outcome(200))
         outcome = script.popleft() if script else then
         self.requests.append(Request(url, sent, body, outcome))
@@ -175,6 +203,11 @@ def _raise(type_: registry.Declaration, object_key: str, error: Exception) -> No
     raise error
 
 
+def _run_upkeep() -> None:
+    while steps.run_due(steps.SLICE):
+        pass
+
+
 def _store_owed_events() -> None:
     """For a test that looks from inside an `atomic()` block, before its commit has made them."""
     for db in connections.all(initialized_only=True):
@@ -182,13 +215,31 @@ def _store_owed_events() -> None:
             pending.of(db).flush()
 
 
-class _OfflineResolver(Resolver):
-    """Knows no name but localhost. The address guard still judges that, and IP addresses."""
+def _on_commit(real: Callable[..., None], callback: Callable[[], None]) -> None:
+    """A `TestCase` never commits, so there the end of the outermost block stands for that."""
+    db = database.connection()
+    if not internals.in_test(db):
+        real(callback)
+    elif internals.in_transaction(db):
+        pending.of(db).after_commit(callback)
+    else:
+        callback()
 
+
+def _look_up(host: str) -> list[Address]:
+    """Knows no name but localhost. The address guard still judges that, and IP addresses."""
+    try:
+        return [ip_address("127.0.0.1" if host == "localhost" else host)]
+    except ValueError:
+        raise socket.gaierror(socket.EAI_NONAME, "The sandbox looks up no names.") from None
+
+
+class _OfflineResolver:
     def resolve(self, host: str, deadline: float) -> list[Address]:
-        with suppress(ValueError):
-            return [ip_address("127.0.0.1" if host == "localhost" else host)]
-        raise Failure(Reason.DNS)
+        try:
+            return _look_up(host)
+        except socket.gaierror:
+            raise Failure(Reason.DNS) from None
 
 
 def _outcome(answer: Answer) -> Outcome:
@@ -199,12 +250,3 @@ def _outcome(answer: Answer) -> Outcome:
     if not isinstance(answer, int) or not 200 <= answer <= 599:
         raise ValueError(f"An answer is a status from 200 to 599 or a Reason, not {answer!r}.")
     return Outcome(Reason.for_status(answer), answer)
-
-
-def _read_head(
-    target: Target, headers: Mapping[str, str], body: bytes
-) -> tuple[str, Mapping[str, str]]:
-    """The URL and headers, read back from the bytes that would go on the wire."""
-    start, *lines = target.head(headers, len(body)).decode().removesuffix("\r\n\r\n").split("\r\n")
-    sent = CaseInsensitiveMapping(dict(line.split(": ", 1) for line in lines))
-    return f"https://{sent['Host']}{start.split()[1]}", sent

@@ -1,4 +1,5 @@
 import socket
+from datetime import timedelta
 
 import pytest
 from django.core.exceptions import ValidationError
@@ -6,9 +7,9 @@ from django.db import transaction
 from django.db.models.signals import post_save
 from rest_framework.serializers import CharField, Serializer
 
-from django_webhooks import subscribe
+from django_webhooks import deliveries, signals, subscribe, subscriptions
 from django_webhooks.dispatch import deliver_due
-from django_webhooks.models import Attempt, Delivery, Event, Status, Subscription, Tenant
+from django_webhooks.models import Attempt, Delivery, Event, Status, Subscription, Tenant, clock
 from django_webhooks.profiles import Standard
 from django_webhooks.testing import Outcome, Reason, Sandbox
 from tests.shop.models import Product
@@ -142,6 +143,66 @@ def test_a_retry_waits_until_the_wait_is_skipped(webhooks, ping):
     webhooks.skip_waits()
     assert statuses(webhooks.deliver()) == [200]
     assert statuses(webhooks.requests) == [500, 200]
+
+
+def test_a_test_can_look_from_inside_its_own_transaction(webhooks, declare):
+    declare("test.saved", serializer=Serializer).emit_on(post_save, sender=Product)
+    with transaction.atomic():
+        Product.objects.create()
+        assert len(webhooks.emitted()) == 1
+    assert len(webhooks.emitted()) == 1
+
+
+@pytest.fixture
+def heard():
+    """The names of the lifecycle signals, as they are sent."""
+    names = ["subscription_failing", "subscription_disabled", "subscription_reactivated"]
+    by_signal, heard = {getattr(signals, name): name for name in names}, []
+
+    def hear(signal, **kwargs):
+        heard.append(by_signal[signal])
+
+    for signal in by_signal:
+        signal.connect(hear)
+    yield heard
+    for signal in by_signal:
+        signal.disconnect(hear)
+
+
+def test_an_outage_warns_and_a_resend_makes_it_good(webhooks, ping, heard, mailoutbox):
+    result = subscribe(url=URL, contact_email="owner@example.com")
+    webhooks.answer(then=500)
+    ping.emit({})
+    webhooks.deliver_all()
+    assert (heard, [email.to for email in mailoutbox]) == (
+        ["subscription_failing"],
+        [["owner@example.com"]],
+    )
+
+    webhooks.answer(then=200)
+    deliveries.resend_failed(result.subscription)
+    [request] = webhooks.deliver()
+    Standard().verify(request.body, request.headers, result.secret)
+    assert len(mailoutbox) == 2
+
+
+def test_advancing_the_clock_brings_retries_and_then_disabling(webhooks, ping, heard):
+    subscription = subscribe(url=URL).subscription
+    webhooks.answer(then=500)
+    ping.emit({})
+    assert [len(webhooks.deliver()) for _ in range(2)] == [1, 0]
+    for _ in range(6):
+        webhooks.advance(timedelta(days=1))
+        assert len(webhooks.deliver()) == 1 or heard[-1] == "subscription_disabled"
+    subscriptions.reactivate(subscription)
+    assert heard == ["subscription_failing", "subscription_disabled", "subscription_reactivated"]
+
+
+def test_the_clock_goes_back_when_the_sandbox_is_left():
+    with Sandbox() as webhooks:
+        webhooks.advance(timedelta(days=1))
+        later = clock.now()
+    assert clock.now() < later - timedelta(hours=23)
 
 
 def test_an_answer_is_a_status_a_reason_or_an_outcome(webhooks, ping):

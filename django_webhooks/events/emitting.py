@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -90,7 +91,7 @@ def address(changes: Sequence[Drafted], idempotency_digest: str | None = None) -
     new = []
     for change in changes:
         for event, draft in zip(unsaved(change), change.drafts, strict=True):
-            listeners = audience.by_tenant_key.get(draft.tenant_key, ())
+            listeners = audience.by_tenant_key.get(draft.tenant_key, [])
             subscribers = _subscribers(change.type, draft, listeners)
             event.idempotency_digest = idempotency_digest
             if subscribers:
@@ -108,7 +109,7 @@ def _subscribers(
     for id_, _, profile, any_data, mode, patterns, filter_, pins in listeners:
         if not (type_.fits(profile, any_data) and _chose(patterns, type_.name)):
             continue
-        version = versions.taken(type_, pins and json.loads(pins)) if draft.versions else None
+        version = versions.taken(type_, json.loads(pins or "{}")) if draft.versions else None
         if filter_:
             if version not in parsed:
                 parsed[version] = matching.parse(draft.versions.get(version or "", draft.payload))
@@ -156,11 +157,9 @@ def write(new: Sequence[NewEvent]) -> None:
     wanted = [item for item in new if item.event.tenant_id is not None]
     if not wanted:
         return
-    # Only a repeated key is an error that the caller's transaction must survive.
-    first = wanted[0].event
-    with database.atomic(savepoint=first._state.adding and first.idempotency_digest is not None):
-        due_at = max(item.addressed_at for item in wanted)
-        for batch in _batches(wanted):
+    batches, due_at = list(_batches(wanted)), max(item.addressed_at for item in wanted)
+    with _all_or_nothing(wanted[0].event, len(batches)):
+        for batch in batches:
             outbox.store(batch, due_at)
         notify.deliveries_queued(
             subscriber.id
@@ -168,6 +167,17 @@ def write(new: Sequence[NewEvent]) -> None:
             for subscriber in item.subscribers
             if subscriber.status is Status.PENDING
         )
+
+
+def _all_or_nothing(first: Event, batches: int) -> AbstractContextManager[None]:
+    # Only a repeated key is an error that the caller's transaction must survive.
+    if first._state.adding and first.idempotency_digest is not None:
+        return database.atomic()
+    # On PostgreSQL a batch is one statement. `on_commit` needs a block if autocommit is off.
+    db = database.connection()
+    if db.vendor == "postgresql" and batches == 1 and (db.in_atomic_block or db.autocommit):
+        return nullcontext()
+    return database.atomic(savepoint=False)
 
 
 def _batches(new: Sequence[NewEvent]) -> Iterator[Sequence[NewEvent]]:

@@ -1,13 +1,13 @@
 """Serializer fields for payloads."""
 
 from copy import copy
-from typing import Any
+from typing import Any, cast
 
-from django.db.models import Model
 from django.utils.translation import gettext_lazy as _
 from drf_spectacular.utils import extend_schema_field
 from rest_framework.fields import Field, SkipField
 from rest_framework.relations import PKOnlyObject
+from rest_framework.serializers import Serializer
 
 _CHANGE = {"type": "object", "properties": {"old": {}, "new": {}}, "required": ["old", "new"]}
 
@@ -26,18 +26,18 @@ class ChangesField(Field[Any, Any, Any, Any]):
     def to_representation(self, value: Any) -> dict[str, Any]:
         previous = self.context.get("previous")
         # In a nested serializer the object is another than the one that changed.
-        if not previous or not isinstance(value, Model) or value is not self.root.instance:
+        if not previous or id(value) != id(self.root.instance):
             return {}
         old, sources = copy(value), {}
         for name, stored in previous.items():
-            column: Any = value._meta.get_field(name)
+            column = value._meta.get_field(name)
             vars(old)[column.attname] = stored
             if column.is_relation and column.is_cached(old):
                 column.delete_cached_value(old)
             for source in (column.name, column.attname, f"get_{column.name}_display"):
                 sources[source] = stored
-        changes = {}
-        for name, field in self.parent.fields.items():
+        changes, parent = {}, cast("Serializer[Any]", self.parent)
+        for name, field in parent.fields.items():
             source = field.source.partition(".")[0]
             if source in sources and not field.write_only:
                 before = None if sources[source] is None else _shown(field, old)
@@ -46,7 +46,7 @@ class ChangesField(Field[Any, Any, Any, Any]):
         return changes
 
 
-def _shown(field: Any, instance: Model) -> Any:
+def _shown(field: Any, instance: object) -> Any:
     try:
         value = field.get_attribute(instance)
     except SkipField:

@@ -71,5 +71,5 @@ def _is_open(field: Any) -> bool:
         return True
     item = serializing.item_of(field)
     if isinstance(item, serializers.Serializer):
-        return not serializing.is_static(type(item))
+        return not serializing.is_static(item)
     return not isinstance(item, (*_SCALARS, *(cls for cls, _ in _KINDS)))

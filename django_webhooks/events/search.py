@@ -90,7 +90,7 @@ def _reference(data: Mapping[str, Any]) -> str:
 
 
 def _identity(row: Model) -> tuple[str, str]:
-    model = tenants.root_model(row._meta.model)  # type: ignore[arg-type]
+    model = tenants.root_model(row._meta.model)
     pk = model._meta.pk.to_python(row.pk)
     return model._meta.label_lower[:MAX_REFERENCE_LENGTH], _normal(str(pk))
 

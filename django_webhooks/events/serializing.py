@@ -59,7 +59,7 @@ class _Built:
     def __init__(self, serializer: Any) -> None:
         self.serializer = serializer
         parts = list(_parts_of(serializer))
-        self._is_static = all(is_static(type(part)) for part in parts)
+        self._is_static = all(is_static(part) for part in parts)
         self._own = [part for part in parts if self._is_static and not _is_drfs(type(part))]
         self._state = self._read_state()
 
@@ -85,7 +85,7 @@ def item_of(field: Any) -> Any:
 def _parts_of(field: Any) -> Iterator[Any]:
     yield field
     # One that builds its own fields may nest itself without end.
-    if is_static(type(field)):
+    if is_static(field):
         for child in _children_of(field):
             yield from _parts_of(child)
 
@@ -97,9 +97,14 @@ def _children_of(field: Any) -> list[Any]:
     return [] if child is None else [child]
 
 
-@cache
-def is_static(cls: type[Any]) -> bool:
+def is_static(field: object) -> bool:
     """Whether only DRF's own code builds it, which looks at neither the object nor the context."""
+    cls: type = type(field)
+    return _is_static(cls)
+
+
+@cache
+def _is_static(cls: type) -> bool:
     drf = [base for base in cls.__mro__ if _is_drfs(base)]
     overridden = {
         name

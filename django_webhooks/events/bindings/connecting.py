@@ -78,11 +78,14 @@ def _concrete(model: type[Model]) -> list[type[Model]]:
 def _watch(signal: Signal, sender: Any) -> None:
     if signal is m2m_changed:
         relations.watch(sender)
-    elif signal in MODEL_SIGNALS:
-        for model in _concrete(sender):
-            (saves if signal is post_save else deletions).watch(model)
-    else:
+        return
+    if signal not in MODEL_SIGNALS:
         signals.watch(signal)
+    for model in _concrete(sender) if signals.is_model(sender) else ():
+        # Whatever the signal, a deletion must first settle the events that its object is owed.
+        deletions.watch(model)
+        if signal is post_save:
+            saves.watch(model)
 
 
 def _check_options(signal: object, when: object, fields: object) -> None:

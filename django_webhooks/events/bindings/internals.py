@@ -57,6 +57,10 @@ def wrap_saves(
     patched._save_table, patched.save_base = _save_table, _save_base
 
 
+def in_test(db: Any) -> bool:
+    return any(block._from_testcase for block in db.atomic_blocks)
+
+
 def in_transaction(db: Any) -> bool:
     """The blocks that `TestCase` opens do not count: they never commit."""
     if db.atomic_blocks:
@@ -80,7 +84,7 @@ class Select:
     """Reads one row by its key. The SQL is compiled once, which is most of what the ORM costs."""
 
     def __init__(self, db: Any, model: type[Model], columns: Sequence[str], lock: bool) -> None:
-        rows = QuerySet(model, using=db.alias).order_by().values_list(*columns)
+        rows: Any = QuerySet(model, using=db.alias).order_by().values_list(*columns)
         self._compiler = rows.query.get_compiler(connection=db)
         sql, self._params = self._compiler.as_sql()
         selected = [expression for expression, *_ in self._compiler.select]

@@ -63,8 +63,9 @@ class Journal(ABC):
         self.put(self._after_commit, len(self._after_commit), callback)
 
     def _clear(self) -> None:
-        for kept in (*self._tables, self._undo, self._savepoints):
-            kept.clear()
+        for table in (*self._tables, self._savepoints):
+            table.clear()
+        self._undo.clear()
 
     def _finish(self, commit: Callable[[], None], roll_back: Callable[[], None]) -> None:
         if self.is_due:

@@ -87,7 +87,7 @@ def lock(db: BaseDatabaseWrapper, table: type[Model], columns: Iterable[str], pk
 def read_many(db: BaseDatabaseWrapper, model: type[Model], pks: Collection[Any]) -> dict[Any, Row]:
     found, columns = {}, columns_of(model)
     if len(pks) > 1 and len(model._meta.pk_fields) == 1:
-        query = QuerySet(model, using=db.alias).filter(pk__in=pks).order_by()
+        query: Any = QuerySet(model, using=db.alias).filter(pk__in=pks).order_by()
         for values in query.values(*columns):
             found[values[model._meta.pk.attname]] = Row(model, db.alias, values)
     # Not only the deleted are missing: MySQL also matches a key that is spelt in another case.

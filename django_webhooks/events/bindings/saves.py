@@ -18,7 +18,6 @@ from django_webhooks.models import clock, database
 
 def watch(model: type[Model]) -> None:
     internals.wrap_saves(model, _around_write, _keep_test_usable)
-    deletions.watch(model)
 
 
 def _around_write(write: TableWrite) -> bool:
@@ -81,7 +80,7 @@ def _read_before(owed: Pending, write: TableWrite, bindings: Sequence[Binding]) 
     watched = {column for binding in bindings for column in binding.fields.values()}
     if not watched or _is_insert(write) or (pk := rows.key_of(instance, table)) is None:
         return {}
-    columns = [field.attname for field in table._meta.local_concrete_fields]  # type: ignore[attr-defined]
+    columns = [field.attname for field in table._meta.local_concrete_fields]
     # An open event may have to show the whole row as it stood.
     if not owed.open_events(table, pk):
         columns = [column for column in columns if column in watched]

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from django.db import transaction
+
 from django_webhooks import signals
 from django_webhooks.models import database
 from django_webhooks.models.sql import rows
@@ -32,7 +34,7 @@ def deliveries_queued(subscription_ids: Iterable[int]) -> None:
             rows.execute(db, f"NOTIFY {CHANNEL}, '{ids if len(ids) < MAX_PAYLOAD else ''}'")
 
     vars(db)["webhooks_notify"] = db.run_on_commit, pending
-    database.on_commit(wake_workers)
+    transaction.on_commit(wake_workers, db.alias, robust=True)
 
 
 def listen(db: Any) -> bool:

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import NamedTuple
 
 from django_webhooks.models import clock, database
 from django_webhooks.models.delivery import Delivery, Offer, Status
@@ -15,6 +16,13 @@ _EVENT_COLUMNS = (
     *("tenant_id", "type", "payload", "other_payloads", "size", "reference"),
     *("subject", "subject_key", "object_type", "object_id", "idempotency_digest"),
 )
+_DELIVERY_COLUMNS = (
+    *("event_id", "tenant_id", "created_at", "is_test", "failures", "attempt_count"),
+    *("uuid", "subscription_id", "version", "status", "offer", "due_at"),
+)
+_event_values = attrgetter(*_EVENT_COLUMNS)
+_ONE_TENANT = "WHERE s.tenant_id = (SELECT id FROM django_webhooks_tenant WHERE digest = %s)"
+_MANY_TENANTS = "JOIN django_webhooks_tenant t ON t.id = s.tenant_id WHERE t.digest IN ({})"
 
 
 class Listener(NamedTuple):
@@ -54,50 +62,42 @@ def audience(tenant_keys: Collection[str]) -> Audience:
     """The subscriptions of these tenants."""
     db = database.connection()
     keys = {digest(key): key for key in tenant_keys}
+    # PostgreSQL plans a join for longer than it takes to run one.
+    if len(keys) == 1:
+        digest_of_tenant, source = "NULL", _ONE_TENANT
+    else:
+        digest_of_tenant, source = "t.digest", _MANY_TENANTS.format(",".join(["%s"] * len(keys)))
     found = rows.select(
         db,
-        f"""SELECT {clock.EPOCH_SQL[db.vendor]}, t.digest, s.id, s.tenant_id, s.profile,
+        f"""SELECT {clock.EPOCH_SQL[db.vendor]}, {digest_of_tenant}, s.id, s.tenant_id, s.profile,
             s.accepts_any_data, s.mode, s.events, s.filter, s.pinned_versions
-        FROM django_webhooks_subscription s JOIN django_webhooks_tenant t ON t.id = s.tenant_id
-        WHERE t.digest IN ({", ".join(["%s"] * len(keys))}) AND s.deleted_at IS NULL""",
+        FROM django_webhooks_subscription s {source} AND s.deleted_at IS NULL""",
         list(keys),
     )
-    listeners = defaultdict(list)
+    listeners, first = defaultdict(list), next(iter(keys))
     for row in found:
-        listeners[keys[row[1]]].append(Listener._make(row[2:]))
+        listeners[keys[row[1] or first]].append(Listener._make(row[2:]))
     return Audience(listeners, clock.from_epoch(found[0][0] if found else None))
 
 
 def store(new: Sequence[NewEvent], due_at: datetime) -> None:
     """Inserts the events that are not stored yet, and one delivery for each subscriber."""
     db = database.connection()
-    due = clock.to_column(due_at, db.vendor)
+    due_of = {Status.PENDING: clock.to_column(due_at, db.vendor), Status.POLLING: None}
     ids = iter(clock.new_ids(clock.seconds(), sum(len(item.subscribers) for item in new)))
-    events: list[dict[str, Any]] = []
-    deliveries = []
+    events, deliveries = [], []
     for event, _, subscribers, _ in new:
         event_id, created_at = event.id.hex, clock.to_column(event.created_at, db.vendor)
         if event._state.adding:
-            columns = {column: getattr(event, column) for column in _EVENT_COLUMNS}
-            events.append({"id": event_id, **columns, "created_at": created_at})
+            events.append((event_id, created_at, *_event_values(event)))
+        common = event_id, event.tenant_id, created_at, False, 0, 0
         deliveries += [
-            {
-                "uuid": next(ids),
-                "event_id": event_id,
-                "subscription_id": subscriber.id,
-                "tenant_id": event.tenant_id,
-                "is_test": False,
-                "version": subscriber.version,
-                "status": subscriber.status.value,
-                "due_at": due if subscriber.status is Status.PENDING else None,
-                "offer": subscriber.offer and subscriber.offer.value,
-                "failures": 0,
-                "attempt_count": 0,
-                "created_at": created_at,
-            }
-            for subscriber in subscribers
+            (*common, next(ids), id_, version, status.value, offer and offer.value, due_of[status])
+            for id_, status, offer, version in subscribers
         ]
-    rows.insert(db, Event, events)
-    rows.insert(db, Delivery, deliveries)
+    writes = rows.Writes(db)
+    writes.insert(Event, ("id", "created_at", *_EVENT_COLUMNS), events)
+    writes.insert(Delivery, _DELIVERY_COLUMNS, deliveries)
+    writes.finish()
     for item in new:
         item.event._state.adding, item.event._state.db = False, db.alias
