@@ -72,11 +72,10 @@ class Loop:
         """Ends a transfer early. `seconds` must be the same each time, to keep these in order."""
         self._cutoffs[handle] = monotonic() + seconds
 
-    def on_new_socket(self, descriptor: int, purpose: int) -> int:
+    def on_new_socket(self, descriptor: int) -> None:
         """Every handle must call this: the descriptor may have been that of a closed socket."""
         self._unwatch(descriptor)
         self._inodes[descriptor] = os.fstat(descriptor).st_ino
-        return pycurl.SOCKOPT_OK
 
     def submit(self, steps: Steps[T]) -> Future[T]:
         future: Future[T] = Future()

@@ -89,7 +89,7 @@ class Transfer:
         handle.unsetopt(pycurl.PROXY_CAPATH)
         handle.setopt(pycurl.HEADERFUNCTION, self._on_header)
         handle.setopt(pycurl.WRITEFUNCTION, self._on_body)
-        handle.setopt(pycurl.SOCKOPTFUNCTION, loop.on_new_socket)
+        handle.setopt(pycurl.SOCKOPTFUNCTION, self._on_new_socket)
         self._proxied = bool(options[pycurl.PROXY])
         if self._proxied:
             handle.setopt(pycurl.PREREQFUNCTION, self._on_tunnel_ready)
@@ -203,6 +203,12 @@ class Transfer:
         except OSError as error:
             self._socket_errno = error.errno or 0
             return pycurl.SOCKET_BAD
+
+    def _on_new_socket(self, descriptor: int, purpose: int) -> int:
+        # libcurl starts again by itself when a kept connection turns out to be closed.
+        self.clear()
+        self._loop.on_new_socket(descriptor)
+        return pycurl.SOCKOPT_OK
 
     def _on_tunnel_ready(self, *addresses: object) -> int:
         self.clear()

@@ -142,3 +142,21 @@ def test_wanting_a_client_certificate_is_seen_through_the_tunnel(sender, receive
     receiver.context.maximum_version = ssl.TLSVersion.TLSv1_2
     receiver.context.verify_mode = ssl.CERT_REQUIRED
     assert post(sender, receiver.url()).reason == Reason.CLIENT_CERTIFICATE
+
+
+def test_a_proxy_that_dies_under_a_kept_tunnel_is_our_fault(sender, proxy, receiver):
+    post(sender, receiver.url())
+    receiver.respond = lambda request: proxy.__exit__() or hang()
+    assert post(sender, receiver.url()).reason == Reason.OUR_FAULT
+
+
+@pytest.mark.parametrize(
+    ("behaviour", "reason"), [(None, Reason.OK), (raw(bytes(Response(502))), Reason.UNREACHABLE)]
+)
+def test_the_answer_to_a_second_tunnel_is_not_the_endpoints(
+    sender, proxy, receiver, behaviour, reason
+):
+    post(sender, receiver.url())
+    proxy.respond = behaviour
+    receiver.respond = lambda request: raw() if request.connection == 1 else Response(delay=0.7)
+    assert post(sender, receiver.url()).reason == reason
