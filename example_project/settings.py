@@ -45,6 +45,7 @@ WEBHOOKS: dict[str, Any] = {
         "teams": Teams(),
     },
     "PROFILES_FOR_TENANT": "example_project.integrations.profiles_for",
+    "PORTAL": {"NAME": "Exemplo", "COLOR": "#7a2e12", "FRAME_ANCESTORS": ["'self'"]},
 }
 
 # Development or production
@@ -113,6 +114,7 @@ MIDDLEWARE = [
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [BASE_DIR / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [
@@ -125,5 +127,6 @@ TEMPLATES = [
 ]
 STATIC_URL = "static/"
 STATIC_ROOT = BASE_DIR.parent / "build" / "static"
-LOGIN_URL = "admin:login"
+LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
+LOGIN_REDIRECT_URL = "integrations"
 SPECTACULAR_SETTINGS = {"SWAGGER_UI_DIST": "SIDECAR", "SWAGGER_UI_FAVICON_HREF": "SIDECAR"}

@@ -1,4 +1,4 @@
-"""A newsroom, a restaurant, their subscriptions and three logins."""
+"""A newsroom, a restaurant, their subscriptions and four logins."""
 
 from decimal import Decimal
 from typing import NamedTuple
@@ -46,6 +46,7 @@ def _seed_restaurant(url: str) -> Store:
     merchant = _staff("merchant", works_on=["order", "cancellationrequest"])
     store.members.add(merchant)
     grant(merchant, store, "manager")
+    grant(User.objects.create_user("customer", password=PASSWORD), store, "owner", staff=False)
     subscribe(tenant=store, url=url, profile="meupedido", mode="BOTH", description="PDV do balcão")
     return store
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -10,10 +11,12 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.core.management import call_command
 
+from django_webhooks.access import portal_url
 from django_webhooks.listener import Arrival, Certificate, Listener, format_arrival
 from django_webhooks.models import Delivery, Secret, Status, Subscription
 from example_project.demo.processes import Command, DemoFailed, is_listening
 from example_project.demo.seed import PASSWORD, place_order, seed
+from example_project.restaurant.models import Store
 
 PATIENCE_SECONDS = 90
 
@@ -58,15 +61,19 @@ class Tour:
 
             say("\nBoth events were delivered and verified.")
             if not once:
-                self._serve()
+                self._serve(store)
 
-    def _serve(self) -> None:
+    def _serve(self, store: Store) -> None:
         say(f"""
+  Portal     {portal_url(store, name="Demo", expires=timedelta(days=1))}
+             (opens once, with no login)
+  Site       {settings.SITE_URL}/integrations/ (the portal inside a page)
   Admin      {settings.SITE_URL}/admin/
   API docs   {settings.SITE_URL}/docs/api/
   Contracts  {settings.SITE_URL}/docs/webhooks/typedit/ (also meupedido/ and standard/)
 
   Login      Password
+  customer   {PASSWORD}       not staff: the restaurant's webhooks, on the site
   merchant   {PASSWORD}       the restaurant: move an order along
   editor     {PASSWORD}       the newsroom: publish, correct or unpublish an article
   operator   {PASSWORD}       everything

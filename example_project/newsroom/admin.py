@@ -5,6 +5,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
+from django_webhooks.admin import DeliveriesLinkMixin
 from example_project.newsroom.models import Article, Dossier, Flag, Workspace
 from example_project.scoping import MembersOnlyAdmin
 
@@ -15,11 +16,12 @@ class WorkspaceAdmin(MembersOnlyAdmin):
 
 
 @admin.register(Article)
-class ArticleAdmin(MembersOnlyAdmin):
+class ArticleAdmin(DeliveriesLinkMixin, MembersOnlyAdmin):
     members_path = "workspace__members"
     list_display = ["title", "workspace", "author", "published"]
     list_filter = ["published"]
-    fields = ["workspace", "title", "body", "dossier", "published"]
+    fields = ["workspace", "title", "body", "dossier", "published", "webhook_deliveries"]
+    readonly_fields = ["webhook_deliveries"]
     actions = ["publish", "unpublish"]
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:

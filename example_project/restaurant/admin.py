@@ -9,6 +9,7 @@ from django.utils.text import format_lazy
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from django_webhooks.admin import DeliveriesLinkMixin
 from example_project.restaurant.models import (
     CancellationCode,
     CancellationRequest,
@@ -49,12 +50,12 @@ class StoreAdmin(MembersOnlyAdmin):
 
 
 @admin.register(Order)
-class OrderAdmin(MembersOnlyAdmin):
+class OrderAdmin(DeliveriesLinkMixin, MembersOnlyAdmin):
     members_path = "store__members"
     list_display = ["__str__", "store", "total", "status", "created_at"]
     list_filter = ["status"]
     ordering = ["-created_at"]
-    readonly_fields = ["status"]
+    readonly_fields = ["status", "webhook_deliveries"]
     actions = [
         *(step_action(step) for step in Status if step not in (Status.CREATED, Status.CANCELLED)),
         "cancel",

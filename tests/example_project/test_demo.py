@@ -41,6 +41,9 @@ def test_the_demo_delivers_serves_and_leaves_nothing_behind(tmp_path, monkeypatc
             with requests.Session() as browser:
                 browser.trust_env = False
                 admin = browser.get(re.search(r"Admin +(\S+)", output)[1], timeout=60)
+                link, _, token = re.search(r"Portal +(\S+)", output)[1].partition("#")
+                assert token
+                assert browser.get(link, timeout=60).status_code == 200
             assert 'lang="pt-br"' in admin.text
             groups = {group for parent, group in processes() if parent == demo.pid}
         finally:

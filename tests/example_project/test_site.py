@@ -12,6 +12,8 @@ from django.contrib.staticfiles import finders
 from django_webhooks import registry
 from django_webhooks.catalog.fields import fields_of
 from django_webhooks.catalog.schemas import data_schema
+from django_webhooks.subscriptions.profiles import profiles_for
+from example_project import settings as site_settings
 from example_project.demo.seed import place_order, seed
 from example_project.newsroom.models import Article, Workspace
 from example_project.restaurant.models import Order, Status
@@ -174,6 +176,39 @@ def test_it_opens_in_portuguese_unless_the_cookie_says_otherwise(settings, as_us
     assert "Orders" in client.get("/admin/").text
 
 
+def test_a_customer_who_is_not_staff_finds_the_portal_inside_the_site(seeded, client, configure):
+    configure(PORTAL=site_settings.WEBHOOKS["PORTAL"])
+    login = client.get("/", follow=True).request["PATH_INFO"]
+
+    page = client.post(login, {"username": "customer", "password": "demo"}, follow=True)
+    portal = client.get(re.search(r'<iframe src="(.+?)"', page.text)[1], follow=True)
+
+    assert "PDV do balcão" in portal.text
+    assert "CMS legado" not in portal.text
+    assert portal["Content-Security-Policy"].endswith("frame-ancestors 'self'")
+    assert client.get("/admin/").status_code == 302
+
+
+def test_an_objects_page_links_to_its_own_deliveries(seeded, as_user):
+    order, _other = place_order(seeded.store), place_order(seeded.store)
+    seeded.draft.published = True
+    seeded.draft.save()
+    client = as_user("operator")
+
+    for url, row, subject in ((ORDERS, order, order.number), (ARTICLES, seeded.draft, "Feira")):
+        page = client.get(f"{url}{row.pk}/change/").text
+        deliveries = client.get(re.search(r'href="([^"]+)">See its deliveries', page)[1])
+        assert len(deliveries.context["rows"]) == 1
+        assert subject in deliveries.text
+
+
+def test_each_kind_of_tenant_is_offered_only_profiles_that_carry_its_events(seeded, configure):
+    configure(**{key: site_settings.WEBHOOKS[key] for key in ("PROFILES", "PROFILES_FOR_TENANT")})
+
+    assert profiles_for(seeded.store) == ["meupedido"]
+    assert profiles_for(seeded.draft.workspace)[:3] == ["typedit", "standard", "slack"]
+
+
 def test_the_api_docs_load_nothing_from_elsewhere(client, as_user):
     assert client.get("/docs/api/").status_code == 302
 
@@ -224,4 +259,4 @@ def test_production_has_no_development_allowance():
 def test_each_demo_login_finds_its_own_subscriptions_in_the_panel(as_user, username, expected):
     page = as_user(username).get("/admin/django_webhooks/subscription/")
 
-    assert {subscription.profile for subscription in page.context["cl"].result_list} == expected
+    assert {subscription.profile for subscription in page.context["rows"]} == expected
