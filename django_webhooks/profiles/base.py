@@ -31,7 +31,7 @@ ZERO = timedelta(0)
 TEST_TYPE = "webhook.test"
 MIN_SECRET_LENGTH, MAX_SECRET_LENGTH = 12, 512
 
-_HEADER_PART = re.compile(r"[A-Za-z0-9]+(-[A-Za-z0-9]+)*")
+_BRAND = re.compile(r"[A-Za-z0-9]+(-[A-Za-z0-9]+)*")
 
 
 class Message(NamedTuple):
@@ -258,10 +258,10 @@ def _second_as_text(second: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))
 
 
-def check_header_part(name: str, value: str) -> None:
-    if not isinstance(value, str) or not _HEADER_PART.fullmatch(value):
+def check_brand(brand: str, keyword: str = "brand") -> None:
+    if not isinstance(brand, str) or not _BRAND.fullmatch(brand):
         raise ValueError(
-            f"{name} goes into header names: use ASCII letters, digits and '-', not {value!r}."
+            f"{keyword} goes into header names: use ASCII letters, digits and '-', not {brand!r}."
         )
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from django.utils.translation import gettext_lazy as _
 
-from django_webhooks.profiles.base import ZERO, Message, check_header_part
+from django_webhooks.profiles.base import ZERO, Message, check_brand
 from django_webhooks.profiles.order_events import OrderEvents
 from django_webhooks.profiles.signing import SignatureScheme
 
@@ -32,7 +32,7 @@ class MeuPedido(OrderEvents):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_header_part("brand", self.brand)
+        check_brand(self.brand)
 
     @property
     def signature_header(self) -> str:

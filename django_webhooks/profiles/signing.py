@@ -110,7 +110,7 @@ class SignatureScheme:
     def key(self, secret: str) -> bytes:
         """Return the HMAC key. Raises ValueError if the secret is not in the scheme's format."""
         if not self.base64_key:
-            return _to_bytes(secret)
+            return text_key(secret)
         encoded = secret.removeprefix(self.secret_prefix)
         if not (key := b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)):
             raise ValueError("The secret is empty.")
@@ -137,6 +137,16 @@ class SignatureScheme:
         if found := _labelled(entries, self.timestamp_label):
             return found[0]
         raise InvalidSignature(f"The {self.header} header has no {self.timestamp_label} entry.")
+
+
+def sign(key: bytes, prefix: str, body: bytes) -> bytes:
+    """Return the HMAC-SHA256 of "{prefix}.{body}", for a profile that writes its own headers."""
+    return hmac.digest(key, _to_bytes(f"{prefix}.") + body, "sha256")
+
+
+def text_key(secret: str) -> bytes:
+    """Return the key of a contract that signs with the secret's own characters."""
+    return _to_bytes(secret)
 
 
 def read_header(headers: Mapping[str, str], name: str) -> str:

@@ -15,7 +15,7 @@ from django_webhooks.profiles.base import (
     Message,
     Profile,
     Verdict,
-    check_header_part,
+    check_brand,
     utc_text_with_milliseconds,
 )
 from django_webhooks.profiles.retry_after import MAX_PAUSE, requested_wait
@@ -55,7 +55,7 @@ class Standard(Profile):
     sends_many_signatures = True
 
     def __post_init__(self) -> None:
-        check_header_part("prefix", self.prefix)
+        check_brand(self.prefix, "prefix")
         if self.signing not in ("hmac", "ed25519"):
             raise ValueError(f"signing must be 'hmac' or 'ed25519', not {self.signing!r}.")
         super().__post_init__()

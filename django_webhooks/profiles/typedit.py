@@ -7,7 +7,7 @@ from functools import cached_property
 
 from django.utils.translation import gettext_lazy as _
 
-from django_webhooks.profiles.base import Message, Profile, check_header_part, utc_text
+from django_webhooks.profiles.base import Message, Profile, check_brand, utc_text
 from django_webhooks.profiles.signing import SignatureScheme
 
 
@@ -31,7 +31,7 @@ class Typedit(Profile):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_header_part("brand", self.brand)
+        check_brand(self.brand)
 
     @property
     def signature_header(self) -> str:

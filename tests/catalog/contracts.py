@@ -1,14 +1,14 @@
 """Contracts that a host might write."""
 
 import hashlib
-import hmac
 import json
 from dataclasses import dataclass
 from datetime import timedelta
 
 from django_webhooks import InvalidEventData
 from django_webhooks.profiles import Profile, SignatureScheme, Typedit, Verdict
-from django_webhooks.profiles.base import Claim
+from django_webhooks.profiles.base import Claim, check_brand
+from django_webhooks.profiles.signing import read_header, sign, text_key
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,10 +46,15 @@ class Undeclared(Profile):
 
     timeout: timedelta = timedelta(seconds=4)
     retry_delays: tuple = ()
+    brand: str = "Shop"
+
+    def __post_init__(self):
+        super().__post_init__()
+        check_brand(self.brand)
 
     @property
     def signature_header(self):
-        return "X-Shop-Signature"
+        return f"X-{self.brand}-Signature"
 
     def body(self, message, now):
         return message.data
@@ -58,11 +63,11 @@ class Undeclared(Profile):
         return {self.signature_header: self.sign(body, secrets[0], now), "X-Shop-Time": str(now)}
 
     def claim(self, body, headers, secret):
-        now = headers["X-Shop-Time"]
+        now = read_header(headers, "X-Shop-Time")
         return Claim(now, [headers[self.signature_header]], self.sign(body, secret, now))
 
     def sign(self, body, secret, now):
-        return hmac.digest(secret.encode(), f"{now}".encode() + body, "sha256").hex()
+        return sign(text_key(secret), str(now), body).hex()
 
 
 class Reshaping(Typedit):

@@ -11,7 +11,6 @@ import pytest
 from django_webhooks import registry
 from django_webhooks.conf import conf
 from django_webhooks.dispatch import deliver_due
-from django_webhooks.models import Secret
 from django_webhooks.profiles import MeuPedido, OpenDelivery, Standard, Typedit
 from django_webhooks.subscriptions import rotate_secret
 from tests.catalog.contracts import BodyOnly, Semicolons
@@ -107,13 +106,9 @@ def deliver(declare, receiver):
     return deliver
 
 
-def key_of(subscription):
-    return subscription.get_profile().receiver_key(Secret.objects.of(subscription)[0].value)
-
-
 @pytest.mark.parametrize("profile", PROFILES)
 def test_only_the_real_delivery_passes(profile, subscribe, deliver, verdicts):
-    secret = key_of(subscribe(profile=profile).subscription)
+    secret = subscribe(profile=profile).secret
     body, headers, now = deliver()
     sender = conf.profiles[profile]
     name = sender.signature_header
@@ -142,11 +137,10 @@ def test_only_the_real_delivery_passes(profile, subscribe, deliver, verdicts):
 
 @pytest.mark.parametrize("profile", ["standard", "ed25519"])
 def test_both_secrets_pass_during_a_rotation(profile, subscribe, deliver, verdicts):
-    subscription = subscribe(profile=profile).subscription
-    old = key_of(subscription)
-    rotate_secret(subscription)
+    made = subscribe(profile=profile)
+    new = rotate_secret(made.subscription)
     body, headers, _ = deliver()
-    results = verdicts(profile, old=(body, headers, old), new=(body, headers, key_of(subscription)))
+    results = verdicts(profile, old=(body, headers, made.secret), new=(body, headers, new))
     assert results == {"old": True, "new": True}
 
 

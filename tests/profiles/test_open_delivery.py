@@ -3,7 +3,10 @@ from uuid import UUID
 
 import pytest
 
+from django_webhooks import registry
+from django_webhooks.dispatch import deliver_due
 from django_webhooks.profiles import InvalidSignature, MeuPedido, OpenDelivery
+from django_webhooks.subscriptions import rotate_credentials
 from tests.support.orders import order_data
 from tests.support.signed import message, signed
 
@@ -26,6 +29,25 @@ def test_the_request_is_as_the_specification_says():
         "X-App-Id": APP_ID,
         "X-App-Signature": hmac.new(b"the client secret", body, "sha256").hexdigest(),
     }
+
+
+def test_a_delivery_is_signed_with_the_polling_client_secret(
+    configure, declare, subscribe, receiver
+):
+    configure(PROFILES={"open-delivery": profile})
+    registry.declarations.clear()
+    created = declare("CREATED", profiles=["open-delivery"])
+    made = subscribe("/v1/newEvent", metadata={"merchant_id": "till-1"})
+    created.emit(order_data())
+    deliver_due()
+    rotated = rotate_credentials(made.subscription)
+    created.emit(order_data())
+    deliver_due()
+
+    for request, issued in zip(receiver.wait_for(2), (made, rotated), strict=True):
+        expected = hmac.new(issued.client_secret.encode(), request.body, "sha256").hexdigest()
+        assert request.headers["X-App-Signature"] == expected
+        assert request.headers["X-App-MerchantId"] == "till-1"
 
 
 def test_it_verifies_at_any_time_as_no_time_is_signed():

@@ -1,8 +1,10 @@
+import re
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
-from django_webhooks.profiles import InvalidSignature, MeuPedido, Standard, Typedit
+from django_webhooks.profiles import InvalidSignature, MeuPedido, SignatureScheme, Standard, Typedit
 from tests.support.signed import message, signed
 from tests.support.verifiers import verify_meupedido, verify_standard, verify_typedit
 
@@ -91,3 +93,32 @@ def test_a_malformed_secret_is_only_an_invalid_signature(profile, secret):
 def test_an_empty_secret_does_not_verify_what_an_empty_key_signed(profile, nothing, empty):
     with pytest.raises(InvalidSignature, match="secret"):
         profile.verify(*signed(profile, nothing), empty)
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        ({"header": 'X"; drop'}, "header must match"),
+        ({"algorithm": "md5"}, "algorithm must match"),
+        ({"signs": "timestamp"}, "signs takes a list"),
+        ({"signs": ["id"]}, "needs an id_header"),
+        ({"signs": ["timestamp"]}, "needs a timestamp_header"),
+        ({"label": "v1,", "separator": ","}, "cannot be part of a label"),
+        ({"algorithm": "ed25519"}, "needs encoding='base64'"),
+    ],
+)
+def test_a_scheme_that_could_not_be_verified_is_refused(options, complaint):
+    with pytest.raises(ValueError, match=complaint):
+        SignatureScheme(**{"header": "X-Signature", "signs": [], **options})
+
+
+def test_the_manuals_profile_signs_and_verifies():
+    manual = (Path(__file__).parents[2] / "docs" / "profiles.md").read_text()
+    names = {"__name__": __name__}
+    exec(re.search(r"```python\n(from dataclasses.*?)```", manual, re.DOTALL)[1], names)
+    shop = names["Shop"]()
+    body, headers = signed(shop, "secret")
+    shop.verify(body, headers, "secret")
+    assert (shop.label, headers["X-Shop-Signature"][:7]) == ("Shop", "sha256=")
+    with pytest.raises(InvalidSignature):
+        shop.verify(body, headers, "other")
