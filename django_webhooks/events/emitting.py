@@ -75,10 +75,15 @@ def store(type_: Declaration, drafts: Sequence[Draft]) -> list[Event]:
 
 
 def store_in_order(events: Sequence[Drafted | NewEvent]) -> None:
+    """A `NewEvent` among them is stored already, and now gets its deliveries."""
     addressed = iter(address([event for event in events if isinstance(event, Drafted)]))
-    new = []
+    new, now = [], None
     for event in events:
-        new += [next(addressed) for _ in event.drafts] if isinstance(event, Drafted) else [event]
+        if isinstance(event, Drafted):
+            new += [next(addressed) for _ in event.drafts]
+        else:
+            now = now or clock.database_now()
+            new.append(event._replace(addressed_at=now))
     write(new)
 
 

@@ -13,6 +13,7 @@ from django_webhooks import registry
 from django_webhooks.encoding import InvalidEventData, encode
 from django_webhooks.events import matching, paths, versions
 from django_webhooks.events.matching import split
+from django_webhooks.events.versions import Pins
 from django_webhooks.models import Event, Subscription
 from django_webhooks.registry import Declaration
 
@@ -47,8 +48,13 @@ def join(path: str, negated: bool, lookup: str) -> str:
     )
 
 
-def clean(filter_: object, types: Iterable[Declaration]) -> dict[str, Any] | None:
-    """The filter as it is stored, or None for one that has no conditions."""
+def clean(
+    filter_: object, types: Iterable[Declaration], pins: Pins | None = None
+) -> dict[str, Any] | None:
+    """The filter as it is stored, or None for one that has no conditions.
+
+    With `pins`, its paths must be in the versions that those name; without, in any version.
+    """
     if filter_ is None or filter_ == "":
         return None
     if not isinstance(filter_, Mapping) or not all(isinstance(key, str) for key in filter_):
@@ -56,12 +62,12 @@ def clean(filter_: object, types: Iterable[Declaration]) -> dict[str, Any] | Non
     if len(filter_) > MAX_CONDITIONS:
         raise _invalid(_("A filter can have at most %d conditions.") % MAX_CONDITIONS)
     types = list(types)
-    kinds, cleaned, errors = paths.of(types), {}, []
+    kinds, cleaned, errors = paths.of(types, pins), {}, []
     for given, value in filter_.items():
         path, negated, lookup = split(given.strip())
         key = join(path, negated, lookup)
         try:
-            _check_path(path, types, kinds)
+            _check_path(path, types, pins, kinds)
             if key in cleaned:
                 raise _invalid(_("This condition is given twice."))
             cleaned[key] = _value(value, lookup, kinds.get(path, "any"))
@@ -90,7 +96,9 @@ def preview(
     return found
 
 
-def _check_path(path: str, types: Sequence[Declaration], kinds: Mapping[str, str]) -> None:
+def _check_path(
+    path: str, types: Sequence[Declaration], pins: Pins | None, kinds: Mapping[str, str]
+) -> None:
     steps = path.split("__")
     if not all(steps) or len(steps) > paths.MAX_DEPTH or not _is_short_text(path):
         raise _invalid(_("A path is 1 to %d field names, joined by __.") % paths.MAX_DEPTH)
@@ -98,7 +106,7 @@ def _check_path(path: str, types: Sequence[Declaration], kinds: Mapping[str, str
         return
     if len(steps) > 1 and steps[-1] in _UNSUPPORTED:
         raise _invalid(_("Use one of these lookups: %s.") % ", ".join(LOOKUPS))
-    if types and not paths.may_exist(path, types):
+    if types and not paths.may_exist(path, types, pins):
         message = _("None of the chosen event types has this field.")
         by_spelling = {known.lower(): known for known in kinds}
         if close := get_close_matches(path.lower().replace(".", "__"), by_spelling, n=1):

@@ -5,7 +5,8 @@ from typing import Any
 
 from rest_framework import serializers
 
-from django_webhooks.events import serializing
+from django_webhooks.events import serializing, versions
+from django_webhooks.events.versions import Pins
 from django_webhooks.registry import Declaration
 
 MAX_DEPTH = 8
@@ -23,21 +24,21 @@ _KINDS: list[tuple[Any, str]] = [
 _SCALARS = (serializers.ChoiceField, serializers.PrimaryKeyRelatedField)
 
 
-def of(types: Iterable[Declaration]) -> dict[str, str]:
+def of(types: Iterable[Declaration], pins: Pins | None = None) -> dict[str, str]:
     """Each path with its kind: string, number, boolean, list, object, or any."""
     kinds: dict[str, str] = {}
     for type_ in types:
-        for path, field in fields_of(type_):
+        for path, field in fields_of(type_, pins):
             if path:
                 kind = next((kind for cls, kind in _KINDS if isinstance(field, cls)), "any")
                 kinds[path] = kind if kinds.get(path, kind) == kind else "any"
     return kinds
 
 
-def may_exist(path: str, types: Iterable[Declaration]) -> bool:
+def may_exist(path: str, types: Iterable[Declaration], pins: Pins | None = None) -> bool:
     """False only when every type's serializer rules it out."""
     for type_ in types:
-        fields = list(fields_of(type_))
+        fields = list(fields_of(type_, pins))
         if not fields or any(
             known == path or (_is_open(field) and (not known or path.startswith(f"{known}__")))
             for known, field in fields
@@ -46,9 +47,10 @@ def may_exist(path: str, types: Iterable[Declaration]) -> bool:
     return False
 
 
-def fields_of(type_: Declaration) -> Iterator[tuple[str, Any]]:
-    """The fields of every version. A serializer itself has the empty path."""
-    for serializer in type_.versions.values() or filter(None, [type_.serializer]):
+def fields_of(type_: Declaration, pins: Pins | None = None) -> Iterator[tuple[str, Any]]:
+    """Those of the pinned version, or else of all. A serializer itself has the empty path."""
+    names = type_.versions if pins is None and type_.versions else [versions.taken(type_, pins)]
+    for serializer in filter(None, map(type_.serializer_for, names)):
         try:
             root = serializer(context=serializing.context_of({}))
             found = list(_walk(root, ()))

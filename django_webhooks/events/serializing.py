@@ -20,7 +20,8 @@ _HARMLESS = {
     *("validate", "create", "update", "save", "to_internal_value", "run_validation"),
     *("__dict__", "__weakref__", "__class_getitem__"),
 }
-_FOR_OUTPUT = {"to_representation", "get_attribute"}
+# A plain field is made before it has a context, and has no fields of its own to change.
+_IN_A_FIELD = {"__init__", "to_representation", "get_attribute"}
 
 
 @contextmanager
@@ -113,7 +114,7 @@ def _is_static(cls: type) -> bool:
         for name, value in vars(base).items()
         if hasattr(value, "__get__") and any(name in vars(theirs) for theirs in drf)
     }
-    allowed = _HARMLESS | (set() if issubclass(cls, BaseSerializer) else _FOR_OUTPUT)
+    allowed = _HARMLESS | (set() if issubclass(cls, BaseSerializer) else _IN_A_FIELD)
     return bool(drf) and overridden <= allowed
 
 

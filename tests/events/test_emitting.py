@@ -266,3 +266,16 @@ def test_a_profile_missing_from_the_settings_still_collects_what_it_carries(
     subscribe(profile="meupedido")
     configure(PROFILES={"standard": Standard()})
     assert ping.emit({}).deliveries.get().subscription == typedit
+
+
+def test_workers_are_woken_once_however_many_savepoints_were_rolled_back(
+    ping, subscribe, django_capture_on_commit_callbacks
+):
+    subscribe()
+    transaction.get_connection().run_on_commit = []
+    with django_capture_on_commit_callbacks() as callbacks:
+        for n in range(10):
+            with transaction.atomic():
+                ping.emit({})
+                transaction.set_rollback(n % 2 == 0)
+    assert len(callbacks) == 1

@@ -5,7 +5,8 @@ import time
 from threading import Event as Flag
 
 import pytest
-from django.db import IntegrityError, connection, transaction
+from django.db import IntegrityError, connection, connections, transaction
+from django.db.backends.sqlite3.base import DatabaseWrapper
 from django.db.models import F, Model
 from django.db.models.signals import post_delete, post_save, pre_save
 from rest_framework import serializers
@@ -13,7 +14,7 @@ from rest_framework import serializers
 from django_webhooks.events.bindings import internals
 from django_webhooks.models import Event
 from tests.events.reading import emitted, emitted_types, history
-from tests.shop.models import Bundle, Line, Order, Product
+from tests.shop.models import Bundle, Line, Order, Product, Tag, Voucher
 from tests.support.threads import together
 
 needs_row_locks = pytest.mark.skipif(connection.vendor == "sqlite", reason="a single writer")
@@ -193,6 +194,39 @@ def test_concurrent_deletions_of_one_row_emit_once(transactional_db, bind_order)
     bind_order("order.deleted", signal=post_delete)
     together(*[Order.objects.get().delete for _ in range(3)])
     assert emitted_types() == ["order.deleted"]
+
+
+def test_a_model_without_children_is_still_deleted_in_one_statement(
+    db, bind_order, django_assert_num_queries
+):
+    bind_order("voucher.saved", sender=Voucher)
+    with django_assert_num_queries(1):
+        Voucher.objects.all().delete()
+
+
+@pytest.fixture
+def other_database(tmp_path):
+    settings = {"ENGINE": "django.db.backends.sqlite3", "NAME": tmp_path / "other.sqlite3"}
+    settings = connections.configure_settings({"default": settings})["default"]
+    other = connections["other"] = DatabaseWrapper(settings, "other")
+    with other.schema_editor() as editor:
+        editor.create_model(Tag)
+    yield "other"
+    other.close()
+    del connections["other"]
+
+
+def test_a_model_in_another_database_emits_after_its_own_commit(db, bind_order, other_database):
+    bind_order("tag.saved", sender=Tag, declared={"serializer": Named})
+    tags = Tag.objects.using(other_database)
+    tags.create(name="alone")
+    for undone in (True, False):
+        with transaction.atomic(other_database):
+            tags.create(name="first")
+            tags.update(name=f"undone: {undone}")
+            assert emitted() == ["alone"]
+            transaction.set_rollback(undone, other_database)
+    assert emitted() == ["alone", "undone: False"]
 
 
 def test_djangos_table_write_has_the_signature_that_is_wrapped():

@@ -82,8 +82,10 @@ def _watch(signal: Signal, sender: Any) -> None:
     if signal not in MODEL_SIGNALS:
         signals.watch(signal)
     for model in _concrete(sender) if signals.is_model(sender) else ():
-        # Whatever the signal, a deletion must first settle the events that its object is owed.
-        deletions.watch(model)
+        if signal in (pre_delete, post_delete):
+            deletions.watch(model)
+        else:
+            deletions.watch_relations(model)
         if signal is post_save:
             saves.watch(model)
 

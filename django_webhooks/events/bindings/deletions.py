@@ -9,7 +9,7 @@ from django.db.models import Model
 from django.db.models.signals import post_delete, pre_delete
 
 from django_webhooks import tenants
-from django_webhooks.events.bindings import pending, rows
+from django_webhooks.events.bindings import internals, pending, rows
 from django_webhooks.events.bindings.binding import Binding, covering
 from django_webhooks.events.bindings.pending import Fired, Pending
 from django_webhooks.events.emitting import Drafted
@@ -19,16 +19,26 @@ from django_webhooks.models import clock
 @cache
 def watch(model: type[Model]) -> None:
     """Listens under every name that the model's rows have: its parents, proxies and children."""
-    for member in family(tenants.root_model(model)):
+    for member in _family(tenants.root_model(model)):
         if not member._meta.abstract:
             pre_delete.connect(_before, sender=member)
             post_delete.connect(_after, sender=member)
 
 
-def family(model: type[Model]) -> Iterator[type[Model]]:
+@cache
+def watch_relations(model: type[Model]) -> None:
+    """Lets a deletion settle the events that its object is owed, before the children go.
+
+    A model that has no children is left alone, and so keeps Django's fast bulk deletion.
+    """
+    if not internals.deletes_without_reading(model):
+        watch(model)
+
+
+def _family(model: type[Model]) -> Iterator[type[Model]]:
     yield model
     for child in model.__subclasses__():
-        yield from family(child)
+        yield from _family(child)
 
 
 def is_under_way(owed: Pending, model: type[Model], pk: Any) -> bool:

@@ -4,7 +4,9 @@ from collections.abc import Callable, Collection, Sequence
 from functools import partial, wraps
 from typing import Any, NamedTuple
 
+from django.db import DEFAULT_DB_ALIAS
 from django.db.models import Model, QuerySet
+from django.db.models.deletion import Collector
 
 
 class TableWrite(NamedTuple):
@@ -65,7 +67,13 @@ def in_transaction(db: Any) -> bool:
     """The blocks that `TestCase` opens do not count: they never commit."""
     if db.atomic_blocks:
         return not db.atomic_blocks[-1]._from_testcase
-    return not db.get_autocommit()
+    # `get_autocommit` would open the connection.
+    return not (db.autocommit if db.connection else db.settings_dict["AUTOCOMMIT"])
+
+
+def deletes_without_reading(model: Any) -> bool:
+    """Whether Django deletes its rows in one statement, as it does until a receiver listens."""
+    return Collector(using=DEFAULT_DB_ALIAS).can_fast_delete(model)
 
 
 def name_outermost_block(db: Any, savepoint_id: str) -> None:

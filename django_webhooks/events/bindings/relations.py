@@ -18,7 +18,7 @@ def watch(through: type[Model]) -> None:
     owner = field_of(through).model
     m2m_changed.connect(_on_change, sender=through)
     post_save.connect(_note_fixture, sender=owner)
-    deletions.watch(owner)
+    deletions.watch_relations(owner)
 
 
 @cache

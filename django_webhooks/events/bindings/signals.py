@@ -79,7 +79,7 @@ def _emit(
 
 def _note(owed: Pending, fired: Fired, data: Model, pk: Any, row: rows.Row | None) -> None:
     if row and not deletions.is_under_way(owed, row.model, pk):
-        deletions.watch(row.model)
+        deletions.watch_relations(row.model)
         owed.add(row.model, pk, [fired], row, owed.statements)
     else:
         owed.append(Drafted(fired.type, fired.draft(row.instance if row else data), clock.now()))

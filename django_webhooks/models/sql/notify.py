@@ -20,9 +20,10 @@ def deliveries_queued(subscription_ids: Iterable[int]) -> None:
     pending = set(subscription_ids)
     if not pending:
         return
-    callbacks, earlier = vars(db).get("webhooks_notify", (None, None))
-    # Django starts a new list of callbacks at every commit and rollback.
-    if callbacks is db.run_on_commit:
+    callbacks, callback, earlier = vars(db).get("webhooks_notify", (None, None, None))
+    # Django starts a new list of callbacks at every commit and rollback, a savepoint's too.
+    if callbacks is db.run_on_commit or any(each[1] is callback for each in db.run_on_commit):
+        vars(db)["webhooks_notify"] = db.run_on_commit, callback, earlier
         earlier.update(pending)
         return
 
@@ -33,7 +34,7 @@ def deliveries_queued(subscription_ids: Iterable[int]) -> None:
             ids = rows.id_list(pending)
             rows.execute(db, f"NOTIFY {CHANNEL}, '{ids if len(ids) < MAX_PAYLOAD else ''}'")
 
-    vars(db)["webhooks_notify"] = db.run_on_commit, pending
+    vars(db)["webhooks_notify"] = db.run_on_commit, wake_workers, pending
     transaction.on_commit(wake_workers, db.alias, robust=True)
 
 
