@@ -44,7 +44,8 @@ def subscribe(
         raise ValidationError(found)
     with database.atomic():
         made = save()
-        record(actor, made.subscription, Action.CREATED)
+        if made.created:
+            record(actor, made.subscription, Action.CREATED)
     return made
 
 
@@ -143,9 +144,9 @@ def resend(actor: Actor, chosen: Iterable[Delivery]) -> int:
     return count
 
 
-def send_test(actor: Actor, subscription: Subscription, **options: Any) -> Delivery:
+def send_test(actor: Actor, subscription: Subscription, type: str | None = None) -> Delivery:
     with _acting(actor, subscription, CHANGE):
-        delivery = deliveries.send_test(subscription, **options)
+        delivery = deliveries.send_test(subscription, type)
         record(actor, subscription, Action.SENT_TEST)
     return delivery
 

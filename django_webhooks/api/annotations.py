@@ -74,7 +74,9 @@ class Annotations(AutoSchema):
             **operation.refusals,
         }
         return {
-            operation.status: operation.returns,
+            **dict.fromkeys(
+                filter(None, [operation.status, operation.other_status]), operation.returns
+            ),
             400: OpenApiResponse({"anyOf": [_BY_FIELD, _PROBLEM]}, "The input is not valid."),
             **{status: OpenApiResponse(_PROBLEM, text) for status, text in problems.items()},
         }

@@ -31,8 +31,9 @@ class Operation:
     needs: tuple[str, ...]
     # The body or, for a GET, the query.
     takes: type[Body] | None = None
-    returns: type[Resource] | None = None
+    returns: type[Resource] | dict[str, Any] | None = None
     status: int = 200
+    other_status: int | None = None
     refusals: Mapping[int, str] = field(default_factory=dict)
     # Bodies for the API's page, by title. People send them unread, so they must do no harm.
     samples: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
@@ -126,11 +127,10 @@ class Endpoints(GenericViewSet[Any], JSONView):  # type: ignore[misc]
             if row.encrypted_response:
                 for name in self.operation.needs:
                     self.actor.require(name, row.tenant_id)
-                body, headers = idempotency.stored_body(row), {"Idempotent-Replayed": "true"}
-                return Response(body, self.operation.status, headers=headers)
+                return idempotency.stored_response(row)
             response = act()
         kept = {**response.data, **dict.fromkeys(self.operation.unrepeated)}
-        idempotency.store(row, self.tenant_id, kept)
+        idempotency.store(row, self.tenant_id, response.status_code, kept)
         return response
 
     def read_fields(self) -> tuple[dict[str, Any], FieldErrors]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from django_webhooks.api.fields import Body, Moment, Word
+from django_webhooks.api.fields import Body, Moment, Object, TextOrList, Word
 from django_webhooks.conf import conf
 from django_webhooks.models import Mode, Role
 from django_webhooks.subscriptions import MASK
@@ -15,6 +15,17 @@ from django_webhooks.subscriptions import MASK
 
 def _text(help_text: str, **options: Any) -> serializers.CharField:
     return serializers.CharField(required=False, allow_blank=True, help_text=help_text, **options)
+
+
+class WebhookOAuth2(Body):
+    token_url = serializers.CharField()
+    client_id = serializers.CharField()
+    client_secret = serializers.CharField()
+    scope = _text("Separated by spaces.")
+
+    def to_internal_value(self, data: Any) -> Any:
+        # `subscriptions` names a missing or unknown member, which DRF would drop.
+        return Object().run_validation(data)
 
 
 class WebhookSubscriptionChanges(Body):
@@ -43,6 +54,17 @@ class WebhookSubscriptionChanges(Body):
     )
     contact_email = _text("Who is warned when deliveries fail.")
     language = _text("The language of those warnings, such as `pt-br`.")
+    filter = Object(
+        required=False,
+        allow_null=True,
+        help_text='Lookups on the data that must all hold, such as `{"total__gte": 100}`.',
+    )
+    version = _text("The payload version. At first, the newest.", allow_null=True)
+    metadata = Object(required=False, allow_null=True, help_text="Any values of your own.")
+    oauth2 = WebhookOAuth2(
+        required=False, allow_null=True, help_text="Client credentials towards the receiver."
+    )
+    client_certificate = _text("One PEM text: certificate, chain and key.", allow_null=True)
 
 
 class WebhookOfTenant(Body):
@@ -54,6 +76,27 @@ class WebhookOfTenant(Body):
 
 
 class WebhookNewSubscription(WebhookSubscriptionChanges, WebhookOfTenant):
+    profile = Word("WebhookProfile", lambda: conf.profiles, required=False)
+    secret = TextOrList(
+        required=False,
+        allow_null=True,
+        help_text="A secret that the receiver already has, or a list with the newest first.",
+    )
+    external_id = _text(
+        "Your own id. If the tenant has it already, that subscription is returned unchanged.",
+        allow_null=True,
+    )
+
+
+class WebhookTestEvent(Body):
+    type = _text("Send this type's example, in place of the profile's own test event.")
+
+
+class WebhookOfVersion(WebhookOfTenant):
+    version = _text("A payload version. The newest, if left out.")
+
+
+class WebhookOfProfile(WebhookOfVersion):
     profile = Word("WebhookProfile", lambda: conf.profiles, required=False)
 
 

@@ -53,11 +53,7 @@ def build(urlconf: str | None = None, script_name: str = "") -> dict[str, Any]:
         "info": {"title": "Webhooks", "version": "1", "description": _description(urlconf)},
         "servers": [{"url": script_name or "/"}],
         **json.loads(Renderer().render(routes), object_hook=from_openapi_30),
-        "webhooks": {
-            f"{type_.name} ({name})": {"post": _webhook(name, profile, type_)}
-            for name, profile in conf.profiles.items()
-            for type_ in registry.carried_by(name)
-        },
+        "webhooks": dict(_webhooks()),
     }
 
 
@@ -88,10 +84,25 @@ def _name_a_tenant(document: dict[str, Any], actor: access.Actor) -> None:
                 sample["value"] = {"tenant": tenant.key, **sample["value"]}
 
 
-def _webhook(name: str, profile: Profile, type_: registry.Declaration) -> dict[str, Any]:
+def _webhooks() -> Iterator[tuple[str, dict[str, Any]]]:
+    for name, profile in conf.profiles.items():
+        for type_ in registry.carried_by(name):
+            for version in [*type_.versions] or [""]:
+                title = (
+                    f"{type_.name} ({name}, version {version})"
+                    if version
+                    else f"{type_.name} ({name})"
+                )
+                yield title, {"post": _webhook(name, profile, type_, version)}
+
+
+def _webhook(
+    name: str, profile: Profile, type_: registry.Declaration, version: str
+) -> dict[str, Any]:
     seconds = profile.timeout.total_seconds()
+    schema = envelope_schema(profile, type_, version or None)
     return {
-        "operationId": f"{name}:{type_.name}",
+        "operationId": f"{name}:{type_.name}:{version}".removesuffix(":"),
         "summary": str(type_.label or type_.name),
         "tags": [f"Events sent: {name}"],
         "parameters": [
@@ -101,7 +112,7 @@ def _webhook(name: str, profile: Profile, type_: registry.Declaration) -> dict[s
         ],
         "requestBody": {
             "required": True,
-            "content": {"application/json": {"schema": envelope_schema(profile, type_)}},
+            "content": {"application/json": {"schema": schema}},
         },
         "responses": {
             "2XX": {"description": f"Delivered, if it comes within {seconds:g} seconds."},

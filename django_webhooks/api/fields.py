@@ -6,6 +6,7 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import ISO_8601, serializers
 from rest_framework.fields import SkipField
 
@@ -37,6 +38,19 @@ class Body(serializers.Serializer[Any]):
             except ValidationError as error:
                 errors[name] = error.messages
         return values, errors
+
+
+class Object(serializers.DictField):
+    """Any JSON object. The verb checks its members."""
+
+
+@extend_schema_field(
+    {"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]}
+)
+class TextOrList(serializers.Field):  # type: ignore[type-arg]
+    def to_internal_value(self, data: Any) -> list[str]:
+        texts = serializers.ListField(child=serializers.CharField())
+        return list(texts.run_validation(data if isinstance(data, list) else [data]))
 
 
 class Instant(serializers.DateTimeField):

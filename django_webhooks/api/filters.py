@@ -106,6 +106,10 @@ class TenantFilters(Filters):
         return rows.filter(tenant=tenant) if tenant else rows.none()
 
 
+class SubscriptionFilters(TenantFilters):
+    external_id = CharFilter(help_text="The id that it was given when it was made.")
+
+
 class HistoryFilters(TenantFilters):
     subscription = _subscription(field_name="subscription_id")
 

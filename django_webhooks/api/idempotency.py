@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db import IntegrityError
 from django.utils.translation import gettext as _
+from rest_framework.response import Response
 
 from django_webhooks.access import Actor
 from django_webhooks.api.errors import Refusal
@@ -53,14 +54,16 @@ def claim(actor: Actor, key: str, request: Any) -> Iterator[IdempotentRequest]:
         raise
 
 
-def store(row: IdempotentRequest, tenant_id: int | None, body: object) -> None:
+def store(row: IdempotentRequest, tenant_id: int | None, status: int, body: object) -> None:
     # It may hold a secret, which a client that lost the first response still needs.
-    row.tenant_id, row.encrypted_response = tenant_id, encrypt(Renderer().render(body).decode())
+    row.encrypted_response = encrypt(Renderer().render([status, body]).decode())
+    row.tenant_id = tenant_id
     row.save()
 
 
-def stored_body(row: IdempotentRequest) -> Any:
-    return json.loads(decrypt(row.encrypted_response))
+def stored_response(row: IdempotentRequest) -> Response:
+    status, body = json.loads(decrypt(row.encrypted_response))
+    return Response(body, status, headers={"Idempotent-Replayed": "true"})
 
 
 def _answered(repeat: IdempotentRequest) -> IdempotentRequest:

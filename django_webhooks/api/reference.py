@@ -1,16 +1,23 @@
 """What an integrator looks up before subscribing."""
 
+import json
+
+from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.urls import NoReverseMatch, reverse
+from rest_framework.decorators import action
+from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from django_webhooks import access, registry, subscriptions, tenants
 from django_webhooks.api import bodies, resources
 from django_webhooks.api.base import Endpoints, operation
-from django_webhooks.catalog.schemas import data_schema, example_data
+from django_webhooks.catalog import schemas
 from django_webhooks.conf import conf
+from django_webhooks.events import versions
 from django_webhooks.models import Tenant
+from django_webhooks.subscriptions.profiles import clean_profile
 
 
 def guide_path(profile: str, urlconf: str | None = None) -> str | None:
@@ -38,11 +45,9 @@ class OfferEndpoints(Endpoints):
     filter_backends = ()
     pagination_class = None
 
-    def offered_profiles(self) -> list[str]:
+    def offered_profiles(self, key: str | None) -> list[str]:
         """To the tenant named or the caller's only one. Otherwise all that carry an event type."""
-        key = self.read_body().get("tenant")
-        own = list(self.actor.tenants()[:2]) if not self.actor.is_superuser else []
-        if key is None and len(own) != 1:
+        if key is None and len(self.actor.rights or ()) != 1:
             return [name for name in conf.profiles if registry.carried_by(name)]
         return subscriptions.profiles_for(access.find_tenant(self.actor, key))
 
@@ -64,30 +69,66 @@ class ProfileEndpoints(OfferEndpoints):
                 "polling": conf.profiles[name].polling,
                 "guide": (guide := guide_path(name)) and request.build_absolute_uri(guide),
             }
-            for name in self.offered_profiles()
+            for name in self.offered_profiles(self.read_body().get("tenant"))
         ]
         return Response(self.get_serializer(on_offer, many=True).data)
 
 
 class EventTypeEndpoints(OfferEndpoints):
+    id_type = str
+
     @operation(
-        "view_subscription", takes=bodies.WebhookOfTenant, returns=resources.WebhookEventType
+        "view_subscription", takes=bodies.WebhookOfVersion, returns=resources.WebhookEventType
     )
     def list(self, request: Request, **path: str) -> Response:
         """List the event types on offer."""
-        offered = self.offered_profiles()
+        asked = self.read_body()
+        offered, pins = self.offered_profiles(asked.get("tenant")), _pins(asked.get("version"))
         on_offer = [
             {
                 "name": type_.name,
                 "description": type_.label,
                 "profiles": profiles,
-                "schema": data_schema(type_),
-                "example": example_data(type_),
+                "versions": type_.versions,
+                "schema": schemas.data_schema(type_, pins.get(type_.name)),
+                "example": schemas.example_data(type_, pins.get(type_.name)),
             }
             for type_ in registry.declarations.values()
             if (profiles := [name for name in offered if type_.is_carried_by(name)])
         ]
         return Response(self.get_serializer(on_offer, many=True).data)
+
+    @action(detail=True)
+    @operation(
+        "view_subscription", takes=bodies.WebhookOfProfile, returns={"type": "array", "items": {}}
+    )
+    def samples(self, request: Request, id: str) -> Response:
+        """List sample payloads of an event type.
+
+        Each is a whole body, as a subscription of this profile and version receives it.
+        """
+        asked, type_ = self.read_body(), registry.find(id)
+        offered = self.offered_profiles(asked.get("tenant"))
+        if not type_ or not (carriers := [name for name in offered if type_.is_carried_by(name)]):
+            raise NotFound
+        try:
+            profile = conf.profiles[clean_profile(asked.get("profile"), carriers)]
+        except ValidationError as error:
+            raise ValidationError({"profile": error}) from None
+        data = schemas.example_data(type_, _pins(asked.get("version")).get(type_.name))
+        body = profile.body(schemas.example_message(type_.name, data), schemas.SENT_AT)
+        try:
+            return Response([json.loads(body)])
+        except ValueError:  # A host's profile may send XML or a form.
+            return Response([body.decode(errors="replace")])
+
+
+def _pins(version: str | None) -> dict[str, str]:
+    """The version of each type that a subscription to this version gets."""
+    try:
+        return versions.pin(version)[1] or {}
+    except ValidationError as error:
+        raise ValidationError({"version": error}) from None
 
 
 class SourceAddressEndpoints(Endpoints):

@@ -3,8 +3,11 @@
 Class names become schema components, so their prefix keeps them apart from the host's own.
 """
 
+import json
+from contextlib import suppress
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from rest_framework import serializers
 from rest_framework.serializers import (
     BooleanField,
@@ -17,9 +20,10 @@ from rest_framework.serializers import (
     UUIDField,
 )
 
-from django_webhooks.api.fields import Instant, Word, delivery_statuses
-from django_webhooks.models import ActorKind, Attempt, Mode, Role, State, Subscription
-from django_webhooks.subscriptions import MASK
+from django_webhooks.api.fields import Instant, Object, Word, delivery_statuses
+from django_webhooks.encryption import MissingKey
+from django_webhooks.models import ActorKind, Attempt, Delivery, Mode, Role, State, Subscription
+from django_webhooks.subscriptions import MASK, public_keys
 from django_webhooks.transport import Reason
 
 
@@ -63,6 +67,15 @@ class WebhookSubscription(Resource):
     ordered = BooleanField()
     contact_email = CharField()
     language = CharField()
+    filter = Object(allow_null=True)
+    version = CharField(help_text="Empty if no event type had versions when it was made.")
+    external_id = CharField()
+    metadata = Object()
+    has_oauth2 = SerializerMethodField()
+    client_certificate_expires_at = Instant(
+        source="certificate_expires_at", allow_null=True, help_text="Null if it has none."
+    )
+    public_keys = SerializerMethodField(help_text="With Ed25519 signatures, newest first.")
     client_id = UUIDField(allow_null=True, help_text="Null where the profile has no polling.")
     state = Word("WebhookState", lambda: State.values, source="endpoint.state")
     health = WebhookHealth(source="endpoint")
@@ -70,6 +83,15 @@ class WebhookSubscription(Resource):
 
     def get_url(self, subscription: Subscription) -> str:
         return str(self.context["view"].actor.url_of(subscription))
+
+    def get_has_oauth2(self, subscription: Subscription) -> bool:
+        return bool(subscription.encrypted_oauth2)
+
+    def get_public_keys(self, subscription: Subscription) -> list[str]:
+        # A lost profile or encryption key must not make the subscription unreadable.
+        with suppress(MissingKey, ValidationError):
+            return public_keys(subscription)
+        return []
 
     def get_headers(self, subscription: Subscription) -> dict[str, str]:
         return dict.fromkeys(subscription.header_names, MASK)
@@ -91,6 +113,9 @@ class WebhookChangedSubscription(WebhookSubscription):
     dropped_headers = ListField(
         child=CharField(),
         help_text="Extra headers that were removed because the URL moved to another host.",
+    )
+    dropped_credentials = ListField(
+        child=CharField(), help_text="Likewise, such as `oauth2` and `client_certificate`."
     )
 
 
@@ -156,6 +181,15 @@ class WebhookDelivery(Resource):
     next_attempt_at = Instant(allow_null=True, help_text="Null when none is coming by itself.")
     delivered_at = Instant(allow_null=True)
     acknowledged_at = Instant(allow_null=True)
+
+
+class WebhookDeliveryWithData(WebhookDelivery):
+    def get_fields(self) -> dict[str, Any]:
+        data = SerializerMethodField("data_of", help_text="In the subscription's payload version.")
+        return {**super().get_fields(), "data": data}
+
+    def data_of(self, delivery: Delivery) -> dict[str, Any]:
+        return dict(json.loads(delivery.event.payload_for(delivery.version)))
 
 
 class WebhookAttempt(Resource):
@@ -257,6 +291,7 @@ class WebhookEventType(Resource):
     name = CharField()
     description = CharField()
     profiles = ListField(child=CharField(), help_text="The profiles that carry it.")
+    versions = ListField(child=CharField(), help_text="Oldest first. Empty if it has none.")
     schema = JSONField(help_text="The JSON Schema of its data.")
     example = JSONField()
 

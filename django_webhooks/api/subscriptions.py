@@ -13,7 +13,7 @@ from django_webhooks.access import verbs
 from django_webhooks.access.operations import CHANGE, RESEND
 from django_webhooks.api import bodies, resources
 from django_webhooks.api.base import Endpoints, Handler, operation
-from django_webhooks.api.filters import TenantFilters
+from django_webhooks.api.filters import SubscriptionFilters
 from django_webhooks.models import Subscription
 
 NEW_SUBSCRIPTIONS = {
@@ -30,7 +30,7 @@ def verb(path: str) -> Callable[[Handler], Handler]:
 
 class SubscriptionEndpoints(Endpoints):
     title = "subscriptions"
-    filterset_class = TenantFilters
+    filterset_class = SubscriptionFilters
 
     def get_queryset(self) -> QuerySet[Subscription]:
         return self.actor.subscriptions(self.to_see).select_related("tenant", "endpoint")
@@ -50,17 +50,21 @@ class SubscriptionEndpoints(Endpoints):
         takes=bodies.WebhookNewSubscription,
         returns=resources.WebhookCreatedSubscription,
         status=201,
+        other_status=200,
         samples=NEW_SUBSCRIPTIONS,
     )
     def create(self, request: Request, **path: str) -> Response:
         """Create a subscription.
 
-        Keep `secret` and `client_secret`: no later response has them.
+        Keep `secret` and `client_secret`: no later response has them. If the tenant has this
+        `external_id` already, the answer is 200, with that subscription and no secrets.
         """
         options, refused = self.read_fields()
         made = verbs.subscribe(self.actor, errors=refused, **options)
         self.tenant_id = made.subscription.tenant_id
-        return self._show(made.subscription, secret=made.secret, client_secret=made.client_secret)
+        shown = self._show(made.subscription, secret=made.secret, client_secret=made.client_secret)
+        shown.status_code = 201 if made.created else 200
+        return shown
 
     @operation(
         CHANGE,
@@ -78,7 +82,10 @@ class SubscriptionEndpoints(Endpoints):
         changes, refused = self.read_fields()
         changed = verbs.update(self.actor, subscription, errors=refused, **changes)
         return self._show(
-            subscription, secret=changed.secret, dropped_headers=changed.dropped_headers
+            subscription,
+            secret=changed.secret,
+            dropped_headers=changed.dropped_headers,
+            dropped_credentials=changed.dropped_credentials,
         )
 
     @operation("delete_subscription", status=204)
@@ -169,16 +176,19 @@ class SubscriptionEndpoints(Endpoints):
     @verb("test")
     @operation(
         CHANGE,
+        takes=bodies.WebhookTestEvent,
         returns=resources.WebhookDelivery,
+        samples={"The profile's own test event": {"type": ""}},
         status=202,
         refusals={429: f"More than {deliveries.TEST_EVENTS_PER_MINUTE} test events in a minute."},
     )
     def test(self, request: Request, **path: str) -> Response:
         """Send a test event.
 
-        It gets one attempt, which leaves the subscription's health alone.
+        It gets one attempt, and its failure does not count against the subscription.
         """
-        return self.answer(verbs.send_test(self.actor, self._subject()))
+        subscription, options = self._target()
+        return self.answer(verbs.send_test(self.actor, subscription, **options))
 
     @verb("rotate-secret")
     @operation(

@@ -43,7 +43,9 @@ class DeliveryEndpoints(Endpoints):
     id_type = UUID
 
     def get_queryset(self) -> QuerySet[Delivery]:
-        events = Event.objects.only("type", "reference", "subject")
+        events = Event.objects.all()
+        if self.action != "retrieve":
+            events = events.only("type", "reference", "subject")
         owners = Subscription.objects.select_related("tenant", "endpoint")
         rows = self.actor.deliveries(self.to_see).prefetch_related(Prefetch("event", events))
         return rows.prefetch_related(Prefetch("subscription", owners))
@@ -53,7 +55,7 @@ class DeliveryEndpoints(Endpoints):
         """List deliveries."""
         return self.page()
 
-    @operation("view_delivery", returns=resources.WebhookDelivery)
+    @operation("view_delivery", returns=resources.WebhookDeliveryWithData)
     def retrieve(self, request: Request, **path: str) -> Response:
         """Read a delivery."""
         return self.answer(self.get_object())

@@ -97,5 +97,10 @@ class AuditEntry(models.Model):
 
     def _field_label(self, name: str) -> str:
         labels = {field.name: field.verbose_name for field in Subscription._meta.fields}
-        labels |= {"url": _("URL"), "headers": _("extra headers")}
+        labels |= {
+            "url": _("URL"),
+            "headers": _("extra headers"),
+            "oauth2": "OAuth 2.0",
+            "client_certificate": _("client certificate"),
+        }
         return str(labels.get(name, name.replace("_", " ")))

@@ -93,7 +93,8 @@ API = {
     **dict.fromkeys(["api-key-list", "portal-link-list"], (OWNER, OWNER, TOKEN)),
     **dict.fromkeys(["api-key-detail", "portal-link-detail"], (None, OWNER)),
     **dict.fromkeys(
-        ["profile-list", "event-type-list", "source-addresses", "schema"], (None, None)
+        ["profile-list", "event-type-list", "event-type-samples", "source-addresses", "schema"],
+        (None, None),
     ),
 }
 TABLES = {"admin": PANEL, "portal": PORTAL, "api": API}

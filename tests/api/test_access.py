@@ -74,6 +74,7 @@ def visit(failure, route):
     ids = {
         "subscriptions": own.subscription.pk,
         "events": own.event.pk,
+        "event-types": own.event.type,
         "deliveries": own.delivery.uuid,
         "attempts": own.attempt.pk,
         "resends": own.resend.pk,
@@ -97,7 +98,7 @@ def test_a_route_serves_only_its_tenant_with_its_permission(route, visit, member
         assert missing in refusal.json()["detail"]
 
     stranger = visit(member("florist"))
-    if "{id}" in route:
+    if "{id}" in route and "samples" not in route:
         assert stranger.status_code == 404
     elif not reads:
         assert stranger.json() == {"tenant": ["Name a tenant that you manage."]}

@@ -74,6 +74,7 @@ def test_only_those_who_may_change_a_subscription_see_its_path_and_query(keyed):
     url = "https://shop.example/hook/T0KEN?key=QUERY"
     path = f"subscriptions/{keyed().post('subscriptions/', {'url': url}).json()['id']}/"
     assert keyed().get(path).json()["url"] == url
+    assert keyed(role="viewer").get(path).json()["url"] == "https://shop.example"
     assert "T0KEN" not in str(list(AuditEntry.objects.values()))
 
 

@@ -343,6 +343,10 @@ def test_a_tenant_is_offered_only_its_own_profiles(api, root, configure):
     [offered] = api.get("profiles/").json()
     assert (offered["name"], offered["guide"]) == ("meupedido", "http://testserver/docs/meupedido/")
     assert {tuple(each["profiles"]) for each in api.get("event-types/").json()} == {("meupedido",)}
+    assert create(api)[0]["profile"] == "meupedido"
+    assert list(api.post("subscriptions/", {"url": URL, "profile": "standard"}).json()) == [
+        "profile"
+    ]
     assert api.get("profiles/", tenant="florist").status_code == 400
     assert [each["name"] for each in root.get("profiles/", tenant="florist").json()] == ["standard"]
     assert len(root.get("profiles/").json()) == 3
