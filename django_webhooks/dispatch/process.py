@@ -1,5 +1,6 @@
 """The delivery process: its threads, and what stops it."""
 
+import gc
 import logging
 import resource
 import signal
@@ -79,6 +80,9 @@ def run(
 
 
 def _prepare() -> None:
+    # Each delivery makes many objects and no cycles, which the collector would keep looking for.
+    gc.freeze()
+    gc.set_threshold(50_000)
     # The usual soft limit, 1024, is less than the sockets that a busy worker keeps open.
     with suppress(ValueError, OSError):
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)

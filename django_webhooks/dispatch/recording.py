@@ -108,7 +108,7 @@ def _write(
                     job.started_at,
                     round(job.duration * 1000),
                     outcome.status,
-                    outcome.reason.value,
+                    outcome.reason,
                     outcome.phase or None,
                     outcome.detail,
                     outcome.excerpt,

@@ -1,7 +1,7 @@
 """The event loop that makes every request, on one thread. No database here."""
 
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from threading import Event
 from time import monotonic
 from typing import Protocol
@@ -94,13 +94,16 @@ class EventLoop(Sending):
             user_agent=conf.user_agent,
         )
         self._submitted: deque[tuple[list[Job], bool]] = deque()
-        # By subscription. The jobs are in the order of their next turn.
+        # By subscription, in the order of their next turn.
         self._waiting: dict[int, deque[Job]] = {}
         self._active: dict[int, int] = {}
-        # The added requests that are younger than an interval, and not yet answered.
-        self._young: dict[Job, bool] = {}
+        # Those that wait with no request on the network. They go first.
+        self._unserved: dict[int, None] = {}
+        # When each added request started, while it is younger than an interval and unanswered.
+        self._added: dict[Job, float] = {}
         # Answers that no request has followed yet.
         self._spare = 0
+        self._starting: list[Job] = []
         self._closed = False
 
     def submit(self, jobs: list[Job], *, answers: bool) -> None:
@@ -119,11 +122,14 @@ class EventLoop(Sending):
                 self.turns += 1
                 self._accept()
                 self._ramp_up()
+                self._start()
                 if self.finished and not self.woken.is_set():
                     self.woken.set()
                 if len(self.finished) >= self.wanted and not self.enough.is_set():
                     self.enough.set()
-                self._collect(self._sender.wait(RAMP_INTERVAL / 5 if self._waiting else 1))
+                for job, outcome in self._sender.wait(RAMP_INTERVAL / 5 if self._waiting else 1):
+                    self._finish(job, outcome)
+                    self._follow(job, reuse=outcome.status is not None)
         finally:
             self._sender.close()
 
@@ -132,37 +138,51 @@ class EventLoop(Sending):
             jobs, answers = self._submitted.popleft()
             id_ = jobs[0].delivery.subscription_id
             self._waiting.setdefault(id_, deque()).extend(jobs)
-            if answers and id_ not in self._active:
-                self._start_next(id_)
+            if id_ not in self._active:
+                self._unserved[id_] = None
+                if answers:
+                    self._take(id_)
 
     def _ramp_up(self) -> None:
         """Gives the waiting subscriptions one more request each, in turn."""
-        young, old = self._young, monotonic() + self.clock.offset - RAMP_INTERVAL
-        while young and (job := next(iter(young))).started_at < old:
-            del young[job]
-        while self._waiting and (self._spare or len(young) < RAMP_REQUESTS):
-            self._start_next(next(iter(self._waiting)), new=not self._spare)
-            self._spare = max(self._spare - 1, 0)
+        added, now = self._added, monotonic()
+        while added and added[job := next(iter(added))] < now - RAMP_INTERVAL:
+            del added[job]
+        while self._waiting and (self._spare or len(added) < RAMP_REQUESTS):
+            job = self._take(next(iter(self._unserved or self._waiting)))
+            if self._spare:
+                self._spare -= 1
+            else:
+                added[job] = now
 
-    def _collect(self, ended: Iterable[tuple[Job, Outcome]]) -> None:
-        for job, outcome in ended:
-            id_ = job.delivery.subscription_id
-            if count := self._active.pop(id_) - 1:
-                self._active[id_] = count
-            self._finish(job, outcome)
-            new = self._young.pop(job, False)
-            if outcome.status and id_ in self._waiting:
-                self._start_next(id_, new=new)
-            elif outcome.status and not new:
-                self._spare = min(self._spare + 1, RAMP_REQUESTS)
+    def _follow(self, ended: Job, *, reuse: bool) -> None:
+        id_ = ended.delivery.subscription_id
+        was_added = self._added.pop(ended, None)
+        if count := self._active.pop(id_) - 1:
+            self._active[id_] = count
+        if id_ not in self._waiting:
+            self._spare = min(self._spare + (reuse and not was_added), RAMP_REQUESTS)
+        elif reuse:
+            job = self._take(id_)
+            if was_added:
+                self._added[job] = monotonic()
+        elif not count:
+            self._unserved[id_] = None
 
-    def _start_next(self, subscription_id: int, *, new: bool = False) -> None:
+    def _take(self, subscription_id: int) -> Job:
         waiting = self._waiting.pop(subscription_id)
-        job = waiting.popleft()
+        self._starting.append(job := waiting.popleft())
         if waiting:
             self._waiting[subscription_id] = waiting
-        if request := self._build(job):
-            self._active[subscription_id] = self._active.get(subscription_id, 0) + 1
-            self._sender.start(job.plan.target, *request, job.plan.timeout, job)
-            if new:
-                self._young[job] = True
+        self._unserved.pop(subscription_id, None)
+        self._active[subscription_id] = self._active.get(subscription_id, 0) + 1
+        return job
+
+    def _start(self) -> None:
+        # One stage at a time for all of them, which keeps its code in the processor's cache.
+        jobs, self._starting = self._starting, []
+        for job, request in zip(jobs, list(map(self._build, jobs)), strict=True):
+            if request:
+                self._sender.start(job.plan.target, *request, job.plan.timeout, job)
+            else:
+                self._follow(job, reuse=False)

@@ -104,7 +104,8 @@ def new_id() -> UUID:
 
 def id_at(seconds: float, sibling: str) -> str:
     """An id that is the same each time it is derived, so that a repeated write can be seen."""
-    return f"{_time_bits(seconds) >> 64:016x}{sibling[19:23]}{sibling[24:]}"
+    ticks = f"{int(seconds * 4_096_000):015x}"
+    return f"{ticks[:12]}7{ticks[12:]}{sibling[19:23]}{sibling[24:]}"
 
 
 def first_id_at(moment: datetime) -> UUID:

@@ -162,7 +162,6 @@ def test_a_shared_cluster_runs_two_processes_that_do_not_outlive_it(start_cluste
     assert [each for each in started if "worker" in each.cmdline()] in (processes, processes[::-1])
     assert len(processes) == 2
     cluster.process.kill()
-    cluster.process.wait()
     eventually(lambda: not Worker.objects.exists())
     eventually(lambda: all(map(has_ended, processes)))
 

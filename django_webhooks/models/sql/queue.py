@@ -50,7 +50,7 @@ class Due:
 
     subscription_id: int
     id: int
-    due_at: datetime
+    due_at: str
     at_once: bool
     uuid: str
     event_id: str
@@ -65,7 +65,8 @@ class Due:
 
     @property
     def position(self) -> Position:
-        return self.due_at.replace(tzinfo=self.due_at.tzinfo or UTC), self.id
+        moment = datetime.fromisoformat(self.due_at)
+        return moment.replace(tzinfo=moment.tzinfo or UTC), self.id
 
 
 @dataclass(slots=True, repr=False)
@@ -160,7 +161,9 @@ def leased_states(subscription_ids: Collection[int], worker: str) -> dict[int, S
     now = clock.now_sql(db.vendor)
     # As a filter, the lease makes PostgreSQL expect one row, and scan a table for each that comes.
     is_held = f", p.worker = %s AND p.leased_until > {now} AND s.deleted_at IS NULL"
-    which = f"p.subscription_id IN ({rows.id_list(subscription_ids)})"
+    which = " AND ".join(
+        rows.among(db, key, subscription_ids) for key in ("s.id", "p.subscription_id")
+    )
     found = rows.select(db, _STATES.format(now=now, more=is_held, which=which), [worker])
     return {row[0]: State._make(row[:-1]) for row in found if row[-1]}
 
@@ -173,7 +176,8 @@ def due_deliveries(
     A read is a subscription, where to start, how many to take, and the deliveries to pass over.
     """
     db = database.connection()
-    columns = f"""d.subscription_id, d.id, d.due_at,
+    text = "CHAR" if db.vendor == "mysql" else "TEXT"
+    columns = f"""d.subscription_id, d.id, CAST(d.due_at AS {text}) AS due_at,
         d.due_at <= {clock.literal(AT_ONCE, db.vendor)} AS at_once,
         {_text(db, "d.uuid")} AS uuid, {_text(db, "d.event_id")} AS event_id,
         d.failures, d.attempt_count, d.is_test, d.version, e.type, COALESCE(e.size, 0) AS size,
@@ -276,6 +280,8 @@ def _queue_index(db: BaseDatabaseWrapper) -> str:
 
 def _text(db: BaseDatabaseWrapper, column: str) -> str:
     """A UUID as it goes on the wire. Making an object of each, only to print it, is costly."""
+    if db.vendor == "postgresql":
+        return f"{column}::text"
     if db.features.has_native_uuid_field:
         return f"CONCAT({column}, '')"
     groups = [f"SUBSTR({column}, {at})" for at in ("1, 8", "9, 4", "13, 4", "17, 4", "21")]

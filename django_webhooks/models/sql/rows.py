@@ -21,7 +21,7 @@ _to_json = json.JSONEncoder(
 
 def id_list(ids: Iterable[int]) -> str:
     """Integers written into the statement, which spares the driver a placeholder for each."""
-    return ",".join([f"{id_:d}" for id_ in ids]) or "NULL"
+    return ",".join(map(int.__repr__, ids)) or "NULL"
 
 
 def among(db: BaseDatabaseWrapper, column: str, ids: Iterable[int]) -> str:
