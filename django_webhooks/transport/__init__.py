@@ -1,6 +1,5 @@
 """Guarded HTTPS: one deadline, public addresses only, no database and no settings."""
 
-from django_webhooks.transport.client import Client
 from django_webhooks.transport.credentials import clean_client_certificate, clean_oauth2
 from django_webhooks.transport.headers import clean_headers
 from django_webhooks.transport.outcome import Outcome, Phase, Reason
@@ -9,7 +8,6 @@ from django_webhooks.transport.target import Target
 from django_webhooks.transport.urls import clean_url, mask_url, origin
 
 __all__ = [
-    "Client",
     "Outcome",
     "Phase",
     "Reason",

@@ -65,15 +65,6 @@ def clean_headers(headers: Mapping[str, str], reserved: Iterable[str]) -> dict[s
     return cleaned
 
 
-def header_lines(headers: Mapping[str, str]) -> str:
-    """The headers as they go on the wire. Refuses any that would break the request."""
-    lines = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
-    values = "".join(headers.values())
-    if not (values.isascii() and values.isprintable() and _are_tokens(*headers)):
-        raise ValueError("A header's name is not a token, or its value is not printable ASCII.")
-    return lines
-
-
 def curl_headers(headers: Mapping[str, str]) -> list[str]:
     """The headers as libcurl takes them. Refuses any that would break the request."""
     values = "".join(headers.values())

@@ -9,10 +9,8 @@ from urllib.parse import unquote, unquote_to_bytes
 
 from requests.auth import AuthBase
 
-from django_webhooks.transport.headers import header_lines
 from django_webhooks.transport.urls import MASK
 
-USER_AGENT = "django-webhooks"
 _ALWAYS_SENT = {"user-agent", "accept", "accept-encoding"}
 
 # The form that `clean_url` returns. Several times cheaper than parsing a URL in general.
@@ -46,16 +44,10 @@ class Target:
         self.oauth2, self.auth = oauth2, auth
         self.token = ""  # The access token in use, so that `hide` knows it.
         self.client_certificate = client_certificate.encode() if client_certificate else None
-        self._start = (
-            f"POST {path or '/'} HTTP/1.1\r\nHost: {authority}\r\nUser-Agent: {USER_AGENT}\r\n"
-        )
         if userinfo:
-            extra_headers = {"Authorization": basic_authorization(userinfo), **extra_headers}
+            extra_headers = {"Authorization": _basic_authorization(userinfo), **extra_headers}
         # By lower-case name, so an Authorization header replaces the URL's credentials.
         self._extra = {name.lower(): (name, value) for name, value in extra_headers.items()}
-        self._extra_lines = {
-            name.lower(): header_lines({name: value}) for name, value in extra_headers.items()
-        }
 
     def __repr__(self) -> str:
         return f"<Target {self.host} port {self.port}>"
@@ -94,15 +86,7 @@ class Target:
         found = {form for text in {*texts, *words} for form in (text, unquote(text))}
         return sorted((text.encode() for text in found if len(text) > 4), key=len, reverse=True)
 
-    def head(self, headers: Mapping[str, str], content_length: int) -> bytes:
-        """The request up to its body. An extra header never displaces one of `headers`."""
-        lines = header_lines(headers)
-        if self._extra_lines:
-            taken = {name.lower() for name in headers}
-            lines += "".join(line for name, line in self._extra_lines.items() if name not in taken)
-        return f"{self._start}{lines}Content-Length: {content_length}\r\n\r\n".encode()
 
-
-def basic_authorization(userinfo: str) -> str:
+def _basic_authorization(userinfo: str) -> str:
     user, _, password = userinfo.partition(":")
     return "Basic " + b64encode(unquote_to_bytes(f"{user}:{password}")).decode()

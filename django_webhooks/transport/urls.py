@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv6Address
-from time import monotonic
 from urllib.parse import quote, urlsplit
 
 import idna
@@ -11,14 +10,13 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from django_webhooks.transport.addresses import Network, permitted
-from django_webhooks.transport.outcome import Failure
-from django_webhooks.transport.resolver import Resolver
+from django_webhooks.transport.resolver import start_lookup
 
 MAX_URL_LENGTH = 2048
 LOOKUP_SECONDS = 2.0
 MASK = "***"
 
-# What a copy from a page or a file brings along, unseen.
+# Invisible characters that come along with pasted text.
 BLANKS = " \t\r\n\f\v\u00a0\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"
 
 _USERINFO = re.compile(r"^([^/?#]*//)[^/?#]*@")
@@ -128,8 +126,8 @@ def _quote(text: str, safe: str = "") -> str:
 
 def _check_addresses(host: str, allowed_networks: Sequence[Network]) -> None:
     try:
-        addresses = Resolver().resolve(host, monotonic() + LOOKUP_SECONDS)
-    except (Failure, OSError):
+        addresses = start_lookup(host).result(LOOKUP_SECONDS)
+    except OSError:
         return  # The name may exist tomorrow, and every connection is checked anyway.
     if not permitted(addresses, allowed_networks):
         raise ValidationError(
