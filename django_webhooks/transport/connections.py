@@ -19,7 +19,7 @@ from django_webhooks.transport.loop import MAX_IDLE, Loop, Steps
 from django_webhooks.transport.outcome import Failure, Outcome, Phase, Reason
 from django_webhooks.transport.resolver import Lookups
 from django_webhooks.transport.target import Target
-from django_webhooks.transport.transfer import OPTIONS, Transfer
+from django_webhooks.transport.transfer import OPTIONS, Transfer, milliseconds_until
 
 MAX_ORIGINS = 8192
 DNS_SECONDS = 30.0
@@ -114,8 +114,7 @@ class Connections:
         if self._proxy:
             outcome = yield from self._tunnel(self._proxy, transfer, target, deadline)
         else:
-            handle.setopt(pycurl.TIMEOUT_MS, _milliseconds(deadline))
-            outcome = transfer.outcome((yield handle), target)
+            outcome = yield from transfer.run(target, deadline)
         if read:
             read(transfer)
         if outcome.reason is not Reason.OK:
@@ -124,8 +123,7 @@ class Connections:
             if outcome.status is None:
                 origin.expires = 0  # The server may have moved.
             if transfer.may_lack_certificate(outcome):
-                handle.setopt(pycurl.TIMEOUT_MS, _milliseconds(deadline))
-                asked = yield from transfer.asks_for_certificate()
+                asked = yield from transfer.asks_for_certificate(deadline)
                 return Outcome(Reason.CLIENT_CERTIFICATE, phase=Phase.TLS) if asked else outcome
         transfer.clear()
         if len(self._spare) < MAX_IDLE:
@@ -158,15 +156,14 @@ class Connections:
         handle = transfer.handle
         for address in transfer.addresses:
             transfer.clear()
-            turn = left = _milliseconds(deadline)
+            turn = milliseconds_until(deadline)
             if address != transfer.addresses[-1]:
-                turn = ceil(min(ADDRESS_SECONDS * 1000, left / 2))
+                turn = ceil(min(ADDRESS_SECONDS * 1000, turn / 2))
             # The proxy gets the vetted address: given the name, it could resolve it to another.
             handle.setopt(pycurl.CONNECT_TO, [f"::{_bracketed(address)}:"])
             handle.setopt(pycurl.RESOLVE, [proxy.dns_entry()])
             handle.setopt(pycurl.CONNECTTIMEOUT_MS, turn)
-            handle.setopt(pycurl.TIMEOUT_MS, left)
-            outcome = transfer.outcome((yield handle), target)
+            outcome = yield from transfer.run(target, deadline)
             if transfer.connected or outcome.reason is Reason.OUR_FAULT:
                 break
         # Inside a tunnel, a proxy that dies or freezes looks just like an endpoint that does.
@@ -211,7 +208,3 @@ def _parse_proxy(url: str) -> tuple[str, Origin]:
 
 def _bracketed(address: str) -> str:
     return f"[{address}]" if ":" in address else address
-
-
-def _milliseconds(deadline: float) -> int:
-    return max(1, ceil((deadline - monotonic()) * 1000))  # To libcurl, 0 means no limit.

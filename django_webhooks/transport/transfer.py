@@ -5,6 +5,8 @@ import os
 import re
 import socket
 from collections.abc import Mapping
+from math import ceil
+from time import monotonic
 from typing import Any
 
 import pycurl
@@ -90,10 +92,9 @@ class Transfer:
         handle.setopt(pycurl.HEADERFUNCTION, self._on_header)
         handle.setopt(pycurl.WRITEFUNCTION, self._on_body)
         handle.setopt(pycurl.SOCKOPTFUNCTION, self._on_new_socket)
+        handle.setopt(pycurl.PREREQFUNCTION, self._on_connected)
         self._proxied = bool(options[pycurl.PROXY])
-        if self._proxied:
-            handle.setopt(pycurl.PREREQFUNCTION, self._on_tunnel_ready)
-        else:
+        if not self._proxied:
             handle.setopt(pycurl.OPENSOCKETFUNCTION, self._open_socket)
         self.addresses: list[str] = []
         self.clear()
@@ -102,8 +103,22 @@ class Transfer:
         self.head = self.body = b""
         self.answered = False  # The headers of the final response are all in.
         self.connected = not self._proxied
+        self._sent = False
         self._status_at = 0
         self._socket_errno = 0
+
+    def run(self, target: Target, deadline: float) -> Steps[Outcome]:
+        handle = self.handle
+        handle.setopt(pycurl.TIMEOUT_MS, milliseconds_until(deadline))
+        code = yield handle
+        # A kept connection was closed under the request. libcurl would try five more of them, and
+        # so repeat a request that crashes the server. It gets one new connection instead.
+        if code == pycurl.E_ABORTED_BY_CALLBACK:
+            handle.setopt(pycurl.TIMEOUT_MS, milliseconds_until(deadline))
+            handle.setopt(pycurl.FRESH_CONNECT, True)
+            code = yield handle
+            handle.setopt(pycurl.FRESH_CONNECT, False)
+        return self._outcome(code, target)
 
     def headers(self) -> dict[str, str]:
         """Of the last response, by lower-case name."""
@@ -111,10 +126,10 @@ class Transfer:
         fields = (line.partition(":") for line in lines)
         return {name.lower(): value.strip() for name, colon, value in fields if colon}
 
-    def outcome(self, code: int, target: Target) -> Outcome:
+    def _outcome(self, code: int, target: Target) -> Outcome:
         status = self.handle.getinfo(pycurl.RESPONSE_CODE)
         # A status line is an answer even when a header after it is malformed.
-        if not self.answered and (status < 200 or code != _MALFORMED):
+        if status < 200 or not (self.answered or code == _MALFORMED):
             reason, detail = self._explain(code)
             return Outcome(reason, detail=storable(detail.encode(), MAX_DETAIL_BYTES))
         # Hidden before it is cut, or the first half of a credential could remain.
@@ -149,10 +164,11 @@ class Transfer:
             return bool(new) and self.handle.errstr_raw().startswith(b"Send failure")
         return outcome.reason is Reason.TLS and "handshake failure" in outcome.detail
 
-    def asks_for_certificate(self) -> Steps[bool]:
+    def asks_for_certificate(self, deadline: float) -> Steps[bool]:
         """Traces one more handshake, and sends no request. Closes the handle."""
         trace: list[bytes] = []
         self.handle.setopt(pycurl.DEBUGFUNCTION, lambda kind, text: trace.append(text))
+        self.handle.setopt(pycurl.TIMEOUT_MS, milliseconds_until(deadline))
         self.handle.setopt(pycurl.VERBOSE, True)
         self.handle.setopt(pycurl.CONNECT_ONLY, True)
         yield self.handle
@@ -210,15 +226,17 @@ class Transfer:
         self._loop.on_new_socket(descriptor)
         return pycurl.SOCKOPT_OK
 
-    def _on_tunnel_ready(self, *addresses: object) -> int:
-        self.clear()
-        self.connected = True
+    def _on_connected(self, *addresses: object) -> int:
+        if self._sent:
+            return pycurl.PREREQFUNC_ABORT
+        self.head = b""  # The proxy's answer.
+        self.connected = self._sent = True
         return pycurl.PREREQFUNC_OK
 
     def _on_header(self, line: bytes) -> int | None:
         self.head += line
         if len(line) < 3 and self.connected and not self.answered and line.isspace():
-            status = self.head[self._status_at + 9 : self._status_at + 12]
+            status = self.head[self._status_at :].split(None, 1)[1][:3]
             if status == b"101":
                 return 0
             if status < b"200":
@@ -231,3 +249,7 @@ class Transfer:
     def _on_body(self, data: bytes) -> int | None:
         self.body += data
         return 0 if len(self.body) > MAX_BODY_BYTES else None
+
+
+def milliseconds_until(deadline: float) -> int:
+    return max(1, ceil((deadline - monotonic()) * 1000))  # To libcurl, 0 means no limit.

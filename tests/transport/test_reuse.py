@@ -126,3 +126,27 @@ def test_closing_leaves_no_connection_even_one_in_flight(sender, receiver):
     assert sender.wait(PATIENT) == []
     sender.close()
     assert receiver.wait_until(lambda: not receiver.open_connections)
+
+
+def fill_the_pool(sender, receiver, count):
+    all_in = threading.Barrier(count, timeout=PATIENT)
+    receiver.respond = lambda request: (all_in.wait(), Response())[1]
+    for _ in range(2):  # libcurl skips its own check of a connection that it has just checked.
+        for tag in range(count):
+            sender.start(Target(receiver.url()), {}, b"", PATIENT, tag)
+        finish(sender)
+    receiver.respond = lambda request: Response()
+    receiver.requests.clear()
+
+
+def test_a_server_that_closes_all_its_idle_connections_fails_no_request(sender, receiver):
+    fill_the_pool(sender, receiver, 30)
+    receiver.drop_connections()
+    assert post(sender, receiver.url()).reason == Reason.OK
+
+
+def test_a_request_that_crashes_the_server_is_resent_only_once(sender, receiver):
+    fill_the_pool(sender, receiver, 30)
+    receiver.respond = lambda request: reset()
+    assert post(sender, receiver.url()).reason == Reason.RESET
+    assert len(receiver.requests) == 2
