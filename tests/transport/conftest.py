@@ -2,7 +2,6 @@ import socket
 from ipaddress import ip_network
 
 import pytest
-import trustme
 
 from django_webhooks.transport import Sender, Target
 from tests.support.receiver import Receiver
@@ -39,13 +38,9 @@ def dns(monkeypatch):
     return dns
 
 
-@pytest.fixture(scope="package")
-def ca():
-    return trustme.CA()
-
-
 @pytest.fixture
-def receiver(ca):
+def receiver(ca, ca_path, configure):
+    configure(CA_BUNDLE=ca_path)
     with Receiver(ca, names=NAMES) as receiver:
         yield receiver
 
