@@ -12,7 +12,7 @@ from django_webhooks.access import api_keys, operations, portal_links
 from django_webhooks.access.actors import Actor
 from django_webhooks.access.audit import record
 from django_webhooks.access.choosing import find_tenant
-from django_webhooks.access.roles import GROUP_NAMES, clean_role, group_for
+from django_webhooks.access.roles import clean_role, group_for
 from django_webhooks.access.users import user_actor
 from django_webhooks.conf import conf
 from django_webhooks.models import (
@@ -21,7 +21,6 @@ from django_webhooks.models import (
     ApiKey,
     AuditEntry,
     Membership,
-    Mode,
     PortalLink,
     Role,
     Secret,
@@ -29,6 +28,7 @@ from django_webhooks.models import (
     Tenant,
     database,
 )
+from django_webhooks.models.membership import GROUP_NAMES
 from django_webhooks.tenants import members
 
 
@@ -77,18 +77,14 @@ def grant(
         if through_group:
             _keep_other_roles(user, row, role)
             user.groups.add(group_for(role))
+        # A user model without groups answers `has_perm` for its staff by rules of its own.
+        stored = role if through_group or not staff else ""
         before = Membership.objects.filter(tenant=row, user=user.pk).first()
-        Membership.objects.update_or_create(
-            tenant=row,
-            user_id=user.pk,
-            # A user model without groups answers `has_perm` for its staff by rules of its own.
-            defaults={
-                "role": role if through_group or not staff else "",
-                "through_group": through_group,
-            },
-        )
-        _leave_group(user, before)
-        record(actor, row, Action.GRANTED, user=str(user.get_username()), role=role)
+        if not before or (before.role, before.through_group) != (stored, through_group):
+            _store(row.pk, user, stored, through_group=through_group)
+            record(actor, row, Action.GRANTED, user=str(user.get_username()), role=role)
+        if before:
+            members.leave_group(user, before)
     return row
 
 
@@ -101,9 +97,11 @@ def known_to(user: Any, tenant: Tenant) -> Known:
     for each in exposed:
         owner = None if each.get_profile().secret_per_tenant else each.pk
         by_secret.setdefault((each.profile, owner), each)
+    # In some profiles the two are one value, which must be rotated only once.
+    polling = [each for each in exposed if not each.get_profile().signs_with_client_secret]
     return Known(
         secrets=[each for scope, each in by_secret.items() if scope in stored],
-        credentials=[each for each in exposed if each.client_id and each.mode != Mode.WEBHOOK],
+        credentials=[each for each in polling if each.client_id],
         api_keys=list(ApiKey.objects.current().filter(tenant=tenant, creator_id=str(user.pk))),
         contacts=list(members.contact_for(user, tenant)),
         successor=members.successor_of(user, tenant),
@@ -117,9 +115,6 @@ def remove_member(actor: Actor, user: Any, tenant: Tenant, *, rotate: bool = Fal
     rotated = Rotated()
     with database.atomic():
         tenants.lock(tenant)
-        membership = Membership.objects.filter(tenant=tenant, user=user.pk).first()
-        if membership is None:
-            return rotated
         if rotate:
             known = known_to(user, tenant)
             for each in known.secrets:
@@ -130,9 +125,8 @@ def remove_member(actor: Actor, user: Any, tenant: Tenant, *, rotate: bool = Fal
                 api_keys.revoke_api_key(actor, key)
         for link in PortalLink.objects.current().filter(tenant=tenant, creator_id=str(user.pk)):
             portal_links.revoke_portal_link(actor, link)
-        membership.delete()
-        _leave_group(user, membership)
-        record(actor, tenant, Action.REMOVED_MEMBER, user=str(user.get_username()))
+        if Membership.objects.filter(tenant=tenant, user=user.pk).delete()[0]:
+            record(actor, tenant, Action.REMOVED_MEMBER, user=str(user.get_username()))
     return rotated
 
 
@@ -155,23 +149,20 @@ def _keep_other_roles(user: Any, tenant: Tenant, role: str) -> None:
 
     From this grant on, that group gives nothing outside the tenants that name the role.
     """
-    actor = user_actor(user)
-    named = (
-        Membership.objects.filter(user=user.pk).exclude(role="").values_list("tenant", flat=True)
-    )
     if user.groups.filter(name=GROUP_NAMES[role]).exists():
-        for pk in set(actor.rights or ()) - {tenant.pk, *named}:
+        actor = user_actor(user)
+        with_role = Membership.objects.filter(user=user.pk).exclude(role="")
+        for pk in set(actor.rights or ()) - {
+            tenant.pk,
+            *with_role.values_list("tenant", flat=True),
+        }:
             if actor.role(pk) == role:
-                Membership.objects.update_or_create(
-                    tenant_id=pk, user_id=user.pk, defaults={"role": role, "through_group": True}
-                )
+                _store(pk, user, role, through_group=True)
 
 
-def _leave_group(user: Any, former: Membership | None) -> None:
-    if former and former.through_group:
-        same = Membership.objects.filter(user=user.pk, role=former.role, through_group=True)
-        if not same.exists():
-            user.groups.remove(*user.groups.filter(name=GROUP_NAMES[former.role]))
+def _store(tenant_id: int, user: Any, role: str, *, through_group: bool) -> None:
+    values = {"role": role, "through_group": through_group}
+    Membership.objects.update_or_create(values, tenant_id=tenant_id, user_id=user.pk)
 
 
 def _make_staff(user: Any) -> None:

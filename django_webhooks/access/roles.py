@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from django_webhooks.models import Role, Tenant
+from django_webhooks.models.membership import GROUP_NAMES
 
 APP_LABEL = Tenant._meta.app_label
 
@@ -33,7 +34,6 @@ ROLE_DESCRIPTIONS = {
     "manager": gettext_lazy("Manager: edits subscriptions and resends"),
     "owner": gettext_lazy("Owner: also reveals the tenant's secret and manages API keys"),
 }
-GROUP_NAMES = {role: f"Webhooks {role}" for role in ROLES}
 _ROLE_OF_GROUP = {name: role for role, name in GROUP_NAMES.items()}
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from rest_framework import serializers
 
-from django_webhooks.api.fields import Body, Moment, Object, TextOrList, Word
+from django_webhooks.api.fields import Body, Moment, TextOrList, Word
 from django_webhooks.conf import conf
-from django_webhooks.models import Mode, Role
+from django_webhooks.models import Mode
 from django_webhooks.subscriptions import MASK
 
 
@@ -25,7 +25,7 @@ class WebhookOAuth2(Body):
 
     def to_internal_value(self, data: Any) -> Any:
         # `subscriptions` names a missing or unknown member, which DRF would drop.
-        return Object().run_validation(data)
+        return serializers.DictField().run_validation(data)
 
 
 class WebhookSubscriptionChanges(Body):
@@ -54,13 +54,15 @@ class WebhookSubscriptionChanges(Body):
     )
     contact_email = _text("Who is warned when deliveries fail.")
     language = _text("The language of those warnings, such as `pt-br`.")
-    filter = Object(
+    filter = serializers.DictField(
         required=False,
         allow_null=True,
         help_text='Lookups on the data that must all hold, such as `{"total__gte": 100}`.',
     )
     version = _text("The payload version. At first, the newest.", allow_null=True)
-    metadata = Object(required=False, allow_null=True, help_text="Any values of your own.")
+    metadata = serializers.DictField(
+        required=False, allow_null=True, help_text="Any values of your own."
+    )
     oauth2 = WebhookOAuth2(
         required=False, allow_null=True, help_text="Client credentials towards the receiver."
     )
@@ -116,9 +118,3 @@ class WebhookRecovery(Body):
         required=False,
         help_text="Also lift a disabling. All that waits on the URL then goes, whatever the range.",
     )
-
-
-class WebhookNewToken(WebhookOfTenant):
-    role = Word("WebhookRole", lambda: Role.values, required=False, help_text="At first, manager.")
-    name = _text("Who the history will show.")
-    expires_at = Moment(required=False, allow_null=True)

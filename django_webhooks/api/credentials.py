@@ -7,17 +7,53 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.serializers import CharField, IntegerField
 
 from django_webhooks import access
 from django_webhooks.access import verbs
 from django_webhooks.access.roles import MANAGE_ACCESS
-from django_webhooks.api import bodies, resources
 from django_webhooks.api.base import Endpoints, operation
+from django_webhooks.api.bodies import WebhookOfTenant
 from django_webhooks.api.errors import Refusal
+from django_webhooks.api.fields import Instant, Moment, Word
 from django_webhooks.api.filters import TenantFilters
-from django_webhooks.models import ApiKey, PortalLink
+from django_webhooks.api.resources import Resource
+from django_webhooks.models import ApiKey, PortalLink, Role
 
 SAMPLES = {"Read only": {"name": "Trying the API", "role": "viewer"}}
+
+
+class WebhookNewToken(WebhookOfTenant):
+    role = Word("WebhookRole", lambda: Role.values, required=False, help_text="At first, manager.")
+    name = CharField(required=False, allow_blank=True, help_text="Who the history will show.")
+    expires_at = Moment(required=False, allow_null=True)
+
+
+class WebhookToken(Resource):
+    id = IntegerField()
+    tenant = CharField(source="tenant.key")
+    name = CharField()
+    role = Word("WebhookRole", lambda: Role.values)
+    created_by = CharField()
+    created_at = Instant()
+    expires_at = Instant(allow_null=True)
+
+
+class WebhookApiKey(WebhookToken):
+    hint = CharField(help_text="The secret's last characters.")
+    last_used_at = Instant(allow_null=True, help_text="To within a minute.")
+
+
+class WebhookCreatedApiKey(WebhookApiKey):
+    secret = CharField(allow_null=True, help_text="Shown this once: null if the POST is repeated.")
+
+
+class WebhookPortalLink(WebhookToken):
+    opened_at = Instant(allow_null=True, help_text="From then on, `expires_at` is its session's.")
+
+
+class WebhookCreatedPortalLink(WebhookPortalLink):
+    url = CharField(allow_null=True, help_text="Shown this once: null if the POST is repeated.")
 
 
 class TokenEndpoints(Endpoints):
@@ -30,25 +66,25 @@ class TokenEndpoints(Endpoints):
         try:
             return verb(self.actor, tenant, expires=options.pop("expires_at", None), **options)
         except ValidationError as error:
-            by_field = error.message_dict.items()
-            raise ValidationError(
-                {{"expires": "expires_at"}.get(k, k): v for k, v in by_field}
-            ) from None
+            errors = error.message_dict
+            if "expires" in errors:
+                errors["expires_at"] = errors.pop("expires")
+            raise ValidationError(errors) from None
 
 
 class ApiKeyEndpoints(TokenEndpoints):
     def get_queryset(self) -> QuerySet[ApiKey]:
         return self.actor.api_keys(self.to_see).select_related("tenant")
 
-    @operation(MANAGE_ACCESS, returns=resources.WebhookApiKey)
+    @operation(MANAGE_ACCESS, returns=WebhookApiKey)
     def list(self, request: Request, **path: str) -> Response:
         """List API keys."""
         return self.page()
 
     @operation(
         MANAGE_ACCESS,
-        takes=bodies.WebhookNewToken,
-        returns=resources.WebhookCreatedApiKey,
+        takes=WebhookNewToken,
+        returns=WebhookCreatedApiKey,
         status=201,
         samples=SAMPLES,
         unrepeated=("secret",),
@@ -60,7 +96,7 @@ class ApiKeyEndpoints(TokenEndpoints):
         """
         made = self.make(verbs.create_api_key)
         self.tenant_id = made.key.tenant_id
-        return Response({**resources.WebhookApiKey(made.key).data, "secret": made.secret}, 201)
+        return Response({**WebhookApiKey(made.key).data, "secret": made.secret}, 201)
 
     @operation(MANAGE_ACCESS, status=204)
     def destroy(self, request: Request, **path: str) -> Response:
@@ -73,15 +109,15 @@ class PortalLinkEndpoints(TokenEndpoints):
     def get_queryset(self) -> QuerySet[PortalLink]:
         return self.actor.portal_links(self.to_see).select_related("tenant")
 
-    @operation(MANAGE_ACCESS, returns=resources.WebhookPortalLink)
+    @operation(MANAGE_ACCESS, returns=WebhookPortalLink)
     def list(self, request: Request, **path: str) -> Response:
         """List the portal links that can be opened or have a session."""
         return self.page()
 
     @operation(
         MANAGE_ACCESS,
-        takes=bodies.WebhookNewToken,
-        returns=resources.WebhookCreatedPortalLink,
+        takes=WebhookNewToken,
+        returns=WebhookCreatedPortalLink,
         status=201,
         samples=SAMPLES,
         unrepeated=("url",),
@@ -97,7 +133,7 @@ class PortalLinkEndpoints(TokenEndpoints):
             raise Refusal(409, _("This site has no portal."), "no_portal") from None
         self.tenant_id = made.link.tenant_id
         url = request.build_absolute_uri(made.url)
-        return Response({**resources.WebhookPortalLink(made.link).data, "url": url}, 201)
+        return Response({**WebhookPortalLink(made.link).data, "url": url}, 201)
 
     @operation(MANAGE_ACCESS, status=204)
     def destroy(self, request: Request, **path: str) -> Response:

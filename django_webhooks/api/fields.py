@@ -40,10 +40,6 @@ class Body(serializers.Serializer[Any]):
         return values, errors
 
 
-class Object(serializers.DictField):
-    """Any JSON object. The verb checks its members."""
-
-
 @extend_schema_field(
     {"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]}
 )

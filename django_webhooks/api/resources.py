@@ -12,6 +12,7 @@ from rest_framework import serializers
 from rest_framework.serializers import (
     BooleanField,
     CharField,
+    DictField,
     FloatField,
     IntegerField,
     JSONField,
@@ -20,9 +21,9 @@ from rest_framework.serializers import (
     UUIDField,
 )
 
-from django_webhooks.api.fields import Instant, Object, Word, delivery_statuses
+from django_webhooks.api.fields import Instant, Word, delivery_statuses
 from django_webhooks.encryption import MissingKey
-from django_webhooks.models import ActorKind, Attempt, Delivery, Mode, Role, State, Subscription
+from django_webhooks.models import ActorKind, Attempt, Delivery, Mode, State, Subscription
 from django_webhooks.subscriptions import MASK, public_keys
 from django_webhooks.transport import Reason
 
@@ -67,10 +68,10 @@ class WebhookSubscription(Resource):
     ordered = BooleanField()
     contact_email = CharField()
     language = CharField()
-    filter = Object(allow_null=True)
+    filter = DictField(allow_null=True)
     version = CharField(help_text="Empty if no event type had versions when it was made.")
     external_id = CharField()
-    metadata = Object()
+    metadata = DictField()
     has_oauth2 = SerializerMethodField()
     client_certificate_expires_at = Instant(
         source="certificate_expires_at", allow_null=True, help_text="Null if it has none."
@@ -247,33 +248,6 @@ class WebhookHistoryEntry(Resource):
     actor_name = CharField()
     via = CharField(help_text="`admin`, `portal`, `api`, or empty.")
     created_at = Instant()
-
-
-class WebhookToken(Resource):
-    id = IntegerField()
-    tenant = CharField(source="tenant.key")
-    name = CharField()
-    role = Word("WebhookRole", lambda: Role.values)
-    created_by = CharField()
-    created_at = Instant()
-    expires_at = Instant(allow_null=True)
-
-
-class WebhookApiKey(WebhookToken):
-    hint = CharField(help_text="The secret's last characters.")
-    last_used_at = Instant(allow_null=True, help_text="To within a minute.")
-
-
-class WebhookCreatedApiKey(WebhookApiKey):
-    secret = CharField(allow_null=True, help_text="Shown this once: null if the POST is repeated.")
-
-
-class WebhookPortalLink(WebhookToken):
-    opened_at = Instant(allow_null=True, help_text="From then on, `expires_at` is its session's.")
-
-
-class WebhookCreatedPortalLink(WebhookPortalLink):
-    url = CharField(allow_null=True, help_text="Shown this once: null if the POST is repeated.")
 
 
 class WebhookProfileInfo(Resource):

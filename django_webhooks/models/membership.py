@@ -15,6 +15,9 @@ class Role(models.TextChoices):
     OWNER = "owner", pgettext_lazy("role", "Owner")
 
 
+GROUP_NAMES = {role: f"Webhooks {role}" for role in Role.values}
+
+
 class Membership(models.Model):
     """A user's place in a tenant. With no role, their Django permissions alone decide."""
 

@@ -14,7 +14,7 @@ MAX_NAME_LENGTH = 255
 
 
 def digest(*parts: str) -> str:
-    """What is compared in place of text, since MySQL ignores case, accents and trailing spaces."""
+    """A hash to compare in place of text, since MySQL ignores case, accents and trailing spaces."""
     return sha256(ascii(parts).encode()).hexdigest()
 
 

@@ -19,8 +19,8 @@ from django_webhooks.retention.batches import Progress, Purged, Steps
 def erase_tenant(tenant: tenants.TenantLike | None, *, progress: Progress | None = None) -> Purged:
     """Raises `Tenant.DoesNotExist` if there is no such tenant.
 
-    Its subscriptions go first, which stops emitters and workers from adding to its history. The
-    purge takes what an interruption leaves, and what a transaction that was open commits later.
+    The subscriptions are deleted first, so that no new events or attempts are stored. If this is
+    interrupted, or an open transaction commits an event later, the next purge deletes the rest.
     """
     purged = Purged()
     with database.atomic():

@@ -10,7 +10,8 @@ from django.core.management import CommandError, call_command
 from django.utils import translation
 
 from django_webhooks import access
-from django_webhooks.models import Tenant
+from django_webhooks.models import AuditEntry, Tenant
+from django_webhooks.retention import erase_tenant
 from tests.access.conftest import actor_of, rights
 from tests.shop.models import Store
 
@@ -43,7 +44,7 @@ def test_a_grant_gives_the_role_and_only_with_staff_the_admin_and_the_group(user
     tenant = access.grant(user, "store", role, staff=staff)
     assert rights(user) == {"store": set(access.ROLES[role])}
     assert actor_of(user).can("manage_access", tenant) == (role == "owner")
-    assert list(tenant.members.all()) == [user]
+    assert (list(tenant.members.all()), AuditEntry.objects.count()) == ([user], 1)
     assert tenant.members.get().is_staff == staff
     assert [group.name for group in user.groups.all()] == [f"Webhooks {role}"] * staff
 
@@ -64,6 +65,13 @@ def test_a_new_role_replaces_the_old_one_and_its_group_unless_held_elsewhere(use
     access.revoke(user, "branch")
     assert rights(user) == {"store": VIEWER}
     assert [group.name for group in user.groups.all()] == ["Webhooks viewer"]
+
+
+@pytest.mark.parametrize("leave", [erase_tenant, lambda tenant: tenant.members.clear()])
+def test_a_role_does_not_pass_to_another_tenant_when_its_own_is_gone(user, leave):
+    join(user, "kiosk")
+    leave(access.grant(user, "store", "owner"))
+    assert rights(user) == {"kiosk": set()}
 
 
 def test_an_edited_group_sets_the_role_of_staff_and_of_nobody_else(user, django_user_model):

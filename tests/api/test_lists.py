@@ -180,6 +180,7 @@ def test_event_types_come_with_their_profiles_schema_and_example(api, declare):
         "name": "test.noted",
         "description": "Noted",
         "profiles": ["standard", "typedit"],
+        "versions": [],
         "schema": {"type": "object"},
         "example": {"note": "Hello"},
     }
