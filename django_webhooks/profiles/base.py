@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
 
 ZERO = timedelta(0)
-TEST_TYPE = "webhook.test"
 MIN_SECRET_LENGTH, MAX_SECRET_LENGTH = 12, 512
 
 _BRAND = re.compile(r"[A-Za-z0-9]+(-[A-Za-z0-9]+)*")
@@ -183,7 +182,7 @@ class Profile(ABC):
 
     def test_event(self) -> tuple[str, dict[str, Any]]:
         """Return the type and data of an event that no receiver can take for a real one."""
-        return TEST_TYPE, {"test": True}
+        return "webhook.test", {"test": True}
 
     @abstractmethod
     def body(self, message: Message, now: int) -> bytes:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from django.utils.text import camel_case_to_spaces, capfirst
 from django.utils.translation import gettext as _
 
-from django_webhooks.profiles.base import TEST_TYPE, Message
+from django_webhooks.profiles.base import Message
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
@@ -41,12 +41,15 @@ CUT: Line = [Span("…")]
 def lines_of(message: Message, template: "Template | None") -> list[Line]:
     """The first line is the title."""
     data = json.loads(message.data, parse_float=Decimal)
-    label = str(message.label) or (_("Test event") if message.type == TEST_TYPE else message.type)
+    # The mark goes into the title: a long message or a host's own could leave it out.
+    is_test = data.get("test") is True and data.pop("test")
     if text := _fill(template, message, data):
         title, *rest = (line for line in text.splitlines() if _shorten(line, 1))
         rows = iter([("", line) for line in rest])
     else:
-        title, rows = label, _rows(data, "")
+        title, rows = str(message.label) or message.type, _rows(data, "")
+    if is_test:
+        title = _("Test: %s") % title
     lines = [_line(name, value) for name, value in islice(rows, MAX_LINES)]
     more = [CUT] if next(rows, None) else []
     return [[Span(_shorten(title, MAX_TITLE), is_bold=True)], *lines, *more]

@@ -64,6 +64,7 @@ def test_overrides_show_up(configure):
         ("Keep the newest timestamp", {"standard"}),
         ("Never move an order back", {"meupedido"}),
         ("does not say when the event happened", {"typedit"}),
+        ("ask for a test of any type", {"standard", "typedit"}),
         ("Skip the test event", {"meupedido"}),
         ("marked WEBHOOK_FAILED", {"meupedido"}),
         ("Get a token", {"standard", "meupedido"}),

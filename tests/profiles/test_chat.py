@@ -101,6 +101,11 @@ def test_a_message_that_does_not_fit_its_data_gives_way_to_the_default(show, cap
     assert "order.noted raised KeyError" in caplog.text
 
 
+@pytest.mark.parametrize("messages", [{}, {"order.noted": "Order noted"}])
+def test_a_sample_is_marked_as_a_test_in_its_title(show, messages):
+    assert show({"test": True}, messages=messages) == "Test: Order noted"
+
+
 def test_a_bad_message_is_refused_in_the_settings(chat):
     with pytest.raises(ValueError, match="expected '}'"):
         chat(messages={"a": "{title"})
