@@ -10,9 +10,15 @@ from django_webhooks import access, subscriptions, tenants
 from django_webhooks.access import verbs
 from django_webhooks.conf import conf
 from django_webhooks.models import Tenant
+from django_webhooks.panel import conditions
 from django_webhooks.panel.pages import SubscriptionPage, blame
 from django_webhooks.panel.secrets import credential_values, how_to_get_a_secret, secret_values
-from django_webhooks.panel.subscription_form import EditForm, NewSubscriptionForm, URLForm
+from django_webhooks.panel.subscription_form import (
+    EditForm,
+    NewSubscriptionForm,
+    SubscriptionForm,
+    URLForm,
+)
 from django_webhooks.templatetags.webhooks_panel import polls
 
 # From this many, the menu of tenants gets a search field.
@@ -28,8 +34,10 @@ class FormPage(SubscriptionPage):
         return self.show(self.form(None))
 
     def post(self, request: HttpRequest) -> HttpResponse:
-        self.once(how_to_get_a_secret())
         form = self.form(request.POST)
+        if "redraw" in request.POST:
+            return self.show(form)
+        self.once(how_to_get_a_secret())
         if form.is_valid():
             try:
                 return self.save(form)
@@ -45,6 +53,17 @@ class FormPage(SubscriptionPage):
 
     def show(self, form: Any) -> HttpResponse:
         raise NotImplementedError
+
+    def filter_context(self, form: SubscriptionForm, tenant: Tenant | None) -> dict[str, Any]:
+        asked = self.request.POST.get("redraw")
+        context: dict[str, Any] = {
+            "filter_rows": [*form.rows, conditions.Row()],
+            "comparisons": conditions.COMPARISONS,
+            "edits_filter": asked in ("row", "preview"),
+        }
+        if asked == "preview" and tenant and self.mount.can("view_delivery", tenant):
+            context["matches"], context["filter_errors"] = form.preview(tenant.pk)
+        return context
 
 
 class AddPage(FormPage):
@@ -85,7 +104,7 @@ class AddPage(FormPage):
         return NewSubscriptionForm(data, self.profile, self.offered, self.actor.email)
 
     def save(self, form: NewSubscriptionForm) -> HttpResponse:
-        made = verbs.subscribe(self.actor, tenant=self.owner, **form.cleaned_data)
+        made = verbs.subscribe(self.actor, tenant=self.owner, **form.options)
         self.about(made.subscription)
         values = secret_values(made.subscription, made.secret)
         if made.client_id and made.client_secret and polls(made.subscription):
@@ -115,6 +134,7 @@ class AddPage(FormPage):
             search=self.search,
             can_search=bool(self.search) or len(choices) >= MANY_TENANTS,
             lacks_tenant=lacks_tenant,
+            **self.filter_context(form, self.owner),
         )
 
 
@@ -133,26 +153,35 @@ class EditPage(FormPage):
                 "Add them again if it needs them."
             )
             self.mount.say("warning", message % ", ".join(changed.dropped_headers))
+        if changed.dropped_credentials:
+            message = _(
+                "The URL now leads to another server, so its OAuth 2.0 credentials or client "
+                "certificate were removed. Add them again if it needs them."
+            )
+            self.mount.say("warning", message)
         if changed.secret:
             return self.show_once(_("URL saved"), secret_values(self.subscription, changed.secret))
         return self.go_back(_("Subscription saved."))
 
     def show(self, form: Any) -> HttpResponse:
-        # A refused update may have left its values on the instance.
-        self.subscription.refresh_from_db()
-        seen = self.request.POST.get("seen")
-        conflicts = [name for name in form.fields if form.has_error(name, "conflict")]
-        current = self.form(None)
         return self.render(
-            self.title(),
-            form=form,
-            # Once warned of a conflict, this person may save over it.
-            seen=seen if seen and not conflicts else subscriptions.snapshot(self.subscription),
-            conflicts=[current[name] for name in conflicts],
+            _("Edit subscription"),
+            **self.conflict_context(form),
+            **self.filter_context(form, self.tenant),
         )
 
-    def title(self) -> str:
-        return _("Edit subscription")
+    def conflict_context(self, form: Any) -> dict[str, Any]:
+        if form.errors:  # A refused update may have left its values on the instance.
+            self.subscription.refresh_from_db()
+        seen = self.request.POST.get("seen")
+        conflicts = [field for field in form if form.has_error(field.name, "conflict")]
+        saved = EditForm(None, self.subscription) if conflicts else None
+        return {
+            "form": form,
+            # Once warned of a conflict, this person may save over it.
+            "seen": seen if seen and not conflicts else subscriptions.snapshot(self.subscription),
+            "conflicts": [(it.label, saved.current(it.name)) for it in conflicts if saved],
+        }
 
 
 class URLPage(EditPage):
@@ -168,8 +197,8 @@ class URLPage(EditPage):
     def form(self, data: Any) -> URLForm:
         return URLForm(data, initial={"url": self.subscription.editable_url})
 
-    def title(self) -> str:
-        return _("Change URL")
+    def show(self, form: Any) -> HttpResponse:
+        return self.render(_("Change URL"), **self.conflict_context(form))
 
 
 class DeletePage(SubscriptionPage):

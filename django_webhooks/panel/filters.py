@@ -52,11 +52,11 @@ class StatusFilter(Filter):
 
     def choices(self) -> Mapping[str, Any]:
         states = {profile.exhausted_state for profile in _profiles_in_use(self.actor).values()}
-        failed = {
-            state: f"{Status.FAILED.label} ({state})" for state in sorted(states - {Status.FAILED})
-        }
-        if states != failed.keys() or len(failed) != 1 or self.value == Status.FAILED:
+        failed = {it: f"{Status.FAILED.label} ({it})" for it in sorted(states - {Status.FAILED})}
+        if len(states) != 1 or not failed:
             failed = {Status.FAILED.value: str(Status.FAILED.label), **failed}
+        elif self.value == Status.FAILED:  # Both names mean the same rows, so one tab serves.
+            failed = dict.fromkeys([self.value], *failed.values())
         others = [Status.PENDING, Status.DELIVERED, Status.CLEARED]
         if self.actor.subscriptions(None).filter(mode=Mode.POLLING).exists():
             others.append(Status.POLLING)

@@ -1,6 +1,6 @@
 """What the panel's forms share."""
 
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from django import forms
 from django.utils.html import format_html
@@ -28,12 +28,8 @@ def explained(title: object, hint: object) -> str:
     return format_html("<span>{} <small>{}</small></span>", title, hint)
 
 
-def _role_choices() -> list[tuple[str, Any]]:
-    return [(role, explained(role.label, access.ROLE_DESCRIPTIONS[role])) for role in Role]
-
-
 class RoleField(forms.ChoiceField):
     widget = forms.RadioSelect
 
     def __init__(self) -> None:
-        super().__init__(label=_("Role"), choices=_role_choices, initial=Role.MANAGER)
+        super().__init__(label=_("Role"), choices=access.ROLE_DESCRIPTIONS, initial=Role.MANAGER)

@@ -23,7 +23,7 @@ EARLIEST_YEAR = 2000
 
 class MomentField(forms.DateTimeField):
     def __init__(self, label: Any) -> None:
-        widget = redrawing(forms.DateTimeInput({"type": "datetime-local"}))
+        widget = forms.DateTimeInput({"type": "datetime-local"})
         super().__init__(label=label, required=False, widget=widget)
 
     def validate(self, value: datetime | None) -> None:

@@ -20,7 +20,7 @@ class TestEventPage(SubscriptionPage):
 
     def post(self, request: HttpRequest) -> HttpResponse:
         self.once()
-        delivery = verbs.send_test(self.actor, self.subscription)
+        delivery = verbs.send_test(self.actor, self.subscription, type=request.POST.get("type"))
         if not self.can("view_delivery"):
             return self.go_back(_("The test event is on its way."))
         return self.go_to("delivery_change", delivery.uuid)

@@ -1,5 +1,6 @@
 """What a subscription's forms ask. The rules are those of `django_webhooks.subscriptions`."""
 
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -20,11 +21,14 @@ from django.utils.translation import gettext_lazy as _
 from django_webhooks import registry, subscriptions
 from django_webhooks.conf import conf
 from django_webhooks.models import Mode, Subscription
+from django_webhooks.panel.advanced import AuthenticationForm, FilterForm
+from django_webhooks.panel.conditions import rows_of
 from django_webhooks.panel.forms import Form, explained, redrawing
 from django_webhooks.templatetags.webhooks_panel import polls
 
 TRANSLATED = ("pt-br", "en")
-ADVANCED = ("max_in_flight", "rate_limit", "ordered", "headers")
+PACE = ("max_in_flight", "rate_limit", "ordered")
+BASIC = ("profile", "description", "mode", "url", "events", "contact_email", "language")
 MODE_HINTS = {
     Mode.WEBHOOK: _("We send each event to your URL."),
     Mode.POLLING: _("Your system asks us for the events. No URL is needed."),
@@ -83,7 +87,7 @@ class URLForm(Form):
         return self.cleaned_data
 
 
-class SubscriptionForm(Form):
+class SubscriptionForm(FilterForm, AuthenticationForm):
     description = _model_field(
         "description", help_text=_("A name that you will recognise, such as “Kitchen printer”.")
     )
@@ -121,13 +125,15 @@ class SubscriptionForm(Form):
 
     def __init__(self, data: Any, subscription: Subscription) -> None:
         """`subscription` is the one to edit, or an unsaved one that holds the defaults."""
-        plain = SubscriptionForm.base_fields.keys() - {"url", "headers"}
-        initial = {name: getattr(subscription, name) for name in plain}
+        initial = {name: getattr(subscription, name) for name in (*BASIC, *PACE) if name != "url"}
         initial["url"] = subscription.editable_url if subscription.pk else ""
         initial["headers"] = "\n".join(
             f"{name}: {subscriptions.MASK}" for name in subscription.header_names
         )
         super().__init__(data, initial=initial)
+        self.subscription, self.typed = subscription, data
+        self.set_up_versions()
+        self.set_up_authentication(subscription)
         fields: dict[str, Any] = self.fields
         fields["mode"].choices = [(mode, explained(mode.label, MODE_HINTS[mode])) for mode in Mode]
         fields["events"].choices = _event_choices(subscription)
@@ -137,15 +143,27 @@ class SubscriptionForm(Form):
 
     @property
     def basic(self) -> list[forms.BoundField]:
-        return [field for field in self.visible_fields() if field.name not in ADVANCED]
+        return [field for field in self.group(BASIC) if not field.is_hidden]
 
     @property
-    def advanced(self) -> list[forms.BoundField]:
-        return [self[name] for name in ADVANCED]
+    def pace(self) -> list[forms.BoundField]:
+        return self.group(PACE)
+
+    @property
+    def credentials(self) -> list[forms.BoundField]:
+        return self.group(["headers", *AuthenticationForm.base_fields])
 
     @property
     def advanced_has_errors(self) -> bool:
-        return any(field.errors for field in self.advanced)
+        return any(name in self.fields and name not in BASIC for name in self.errors)
+
+    def group(self, names: Sequence[str]) -> list[forms.BoundField]:
+        return [self[name] for name in names if name in self.fields]
+
+    @property
+    def plain(self) -> list[str]:
+        """The fields whose value is saved as it is."""
+        return [field.name for field in self.group([*BASIC, *PACE, "headers", "version"])]
 
 
 class EditForm(SubscriptionForm):
@@ -155,12 +173,21 @@ class EditForm(SubscriptionForm):
         super().__init__(data, subscription)
         if subscription.masked_url and subscription.get_profile().rotates_with_url:
             del self.fields["url"]
-        for field in self.fields.values():
-            field.show_hidden_initial = True
+        for name in self.plain:
+            self.fields[name].show_hidden_initial = True
 
     @property
     def changes(self) -> dict[str, Any]:
-        return {name: self.cleaned_data[name] for name in self.changed_data}
+        changed = [name for name in self.plain if name in self.changed_data]
+        if json.dumps(self.rows) != self.shown_filter:
+            changed.append("filter")
+        return {name: self.cleaned_data[name] for name in changed} | self.authentication
+
+    def current(self, name: str) -> str:
+        """The saved value of a field, for the warning about a conflict."""
+        value = self.subscription.filter if name == "filter" else self.initial.get(name)
+        parts = rows_of(value) if name == "filter" else value if name == "events" else [value]
+        return ", ".join(str(part) for part in parts or () if part is not None) or "—"
 
 
 class NewSubscriptionForm(SubscriptionForm):
@@ -181,10 +208,19 @@ class NewSubscriptionForm(SubscriptionForm):
             initial=profile,
             widget=redrawing(forms.RadioSelect()) if offered[1:] else forms.HiddenInput,
         )
-        self.order_fields(["profile"])
+        # Left empty, the pace is the profile's own.
+        self.fields["max_in_flight"].required = False
+        self.initial["max_in_flight"] = self.fields["max_in_flight"].initial = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        values = {name: self.cleaned_data[name] for name in [*self.plain, "filter"]}
+        given = {name: value for name, value in values.items() if value is not None}
+        return given | {"version": given.get("version") or None} | self.authentication
 
     def keep(self, typed: QueryDict) -> None:
         """Starts from what was typed before the profile or the tenant changed."""
+        self.typed = typed
         for name, field in self.fields.items():
             if name in typed and name != "profile":
                 self.initial[name] = field.widget.value_from_datadict(typed, MultiValueDict(), name)

@@ -6,8 +6,9 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
-from django_webhooks import tenants
+from django_webhooks import deliveries, subscriptions, tenants
 from django_webhooks.conf import conf
+from django_webhooks.encryption import MissingKey
 from django_webhooks.models.sql.backlog import count_each
 from django_webhooks.panel.filters import HealthFilter
 from django_webhooks.panel.lists import ListPage
@@ -58,6 +59,7 @@ class OverviewPage(SubscriptionPage):
         recent = subscription.deliveries.all().newest_first()[:RECENT_DELIVERIES]
         tenants.with_current_names([subscription.tenant])
         may_change = self.can("change_subscription")
+        can_test = may_change and profile and subscription.pushes
         return self.render(
             str(subscription),
             back_url=self.mount.url("subscription_changelist"),
@@ -70,4 +72,13 @@ class OverviewPage(SubscriptionPage):
             cap=BACKLOG_CAP,
             deliveries=load_rows(recent) if self.can("view_delivery") else [],
             source_ips=conf.source_ips,
+            origin=conf.base_url or request.build_absolute_uri("/").rstrip("/"),
+            public_keys=self.public_keys() if profile else [],
+            test_types=deliveries.test_types(subscription) if can_test else [],
         )
+
+    def public_keys(self) -> list[str]:
+        try:
+            return subscriptions.public_keys(self.subscription)
+        except MissingKey:  # The page must still open: it has the button that rotates them.
+            return []

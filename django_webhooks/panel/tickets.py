@@ -24,6 +24,6 @@ def spend(request: HttpRequest) -> bool:
     if not ticket or not is_current(ticket):
         raise ValidationError(_("This form has expired, so nothing was done. Open it again."))
     # One page has one ticket for all its buttons, and the Back button can bring that page back.
-    use = ascii([ticket, request.path, request.POST.getlist("_selected_action")])
+    use = ascii([ticket, request.path, *map(request.POST.getlist, ("_selected_action", "type"))])
     mark = sha256(use.encode()).digest()
     return SpentTicket.objects.spend(UUID(bytes=ticket.bytes[:9] + mark[:7]))

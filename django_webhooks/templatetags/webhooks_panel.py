@@ -16,6 +16,7 @@ from django.utils.translation import ngettext
 from django_webhooks import registry
 from django_webhooks.conf import conf
 from django_webhooks.models import Delivery, Endpoint, Mode, State, Status, Subscription, clock
+from django_webhooks.panel.conditions import Row, rows_of
 from django_webhooks.transport import Reason
 
 register = template.Library()
@@ -54,8 +55,8 @@ def polls(subscription: Subscription) -> bool:
 
 
 @register.filter
-def as_text(value: object) -> str:
-    return ", ".join(value) if isinstance(value, list) else str(value or "—")
+def conditions(subscription: Subscription) -> list[Row]:
+    return rows_of(subscription.filter)
 
 
 @register.filter

@@ -41,6 +41,7 @@ def test_the_button_clears_the_queue_after_saying_what_it_will_do(owner, disable
     submit(owner, path)
     assert statuses() == [Status.CLEARED] * 3
     assert not Endpoint.objects.get().is_stopped
+    assert "Not confirmed yet" in owner.get(url("subscription_change", disabled.pk)).text
     assert history_of(disabled) == [("store-owner", "Cleared the queue. Events taken off it: 3.")]
 
 

@@ -98,6 +98,7 @@ def test_a_test_event_shows_the_answer_and_leaves_health_alone(owner, subscripti
     assert "Printer on fire" in page
     assert "does not count against" in page
     assert Endpoint.objects.get().failure_count == 0
+    assert "Not confirmed yet" in owner.get(url("subscription_change", subscription.pk)).text
     assert history_of(subscription) == [("store-owner", "Sent a test event.")]
 
 

@@ -65,7 +65,7 @@ def test_a_merchant_gets_through_an_outage(page, enter, profiles, receiver, star
     says(page, "Copiado")
     secret = page.evaluate("navigator.clipboard.readText()")
     page.reload()
-    says(page, "Configuração")
+    says(page, "Ainda sem confirmação")
     assert secret not in page.content()
     assert "worker" not in page.content()
     overview = page.url
@@ -97,6 +97,7 @@ def test_a_merchant_gets_through_an_outage(page, enter, profiles, receiver, star
     says(page, "ainda pode buscá-los por polling")
     click(page, "Limpar fila")
     says(page, "Fila limpa")
+    expect(page.locator("#wh h1")).to_contain_text("Ainda sem confirmação")
 
     follow(page, "Entregas com falha")
     page.locator("#wh [name=q]").fill(first.number.upper())

@@ -103,3 +103,23 @@ def test_every_page_passes_axe_and_fits_the_screen(
         if found:
             faults[path] = found
     assert faults == {}
+
+
+def test_a_filter_is_built_and_tried_without_losing_the_form(
+    page, live_server, owner, subscription, ping
+):
+    ping.emit_many([{"id": "small", "total": 5}, {"id": "large", "total": 500}], tenant="store")
+    use_session(page, owner, live_server)
+    page.goto(url("subscription_edit", subscription.pk))
+    page.get_by_label("Descrição").fill("Caixa")
+    page.get_by_text("Avançado").click()
+    page.get_by_label("Campo").fill("total")
+    page.get_by_label("Comparação").select_option("gte")
+    page.get_by_role("textbox", name="Valor", exact=True).fill("100")
+    click(page, "Testar com eventos recentes")
+    expect(page.locator("tr", has_text="large")).to_contain_text("Seria enviado")
+    expect(page.locator("tr", has_text="small")).to_contain_text("Ficaria de fora")
+    page.get_by_label("Descrição").press("Enter")
+    says(page, "Assinatura salva")
+    subscription.refresh_from_db()
+    assert (subscription.description, subscription.filter) == ("Caixa", {"total__gte": "100"})

@@ -47,33 +47,42 @@ on("change", "[data-select-all]", (all) => {
   for (const box of all.form.querySelectorAll("[name=_selected_action]")) box.checked = all.checked;
 });
 
-// Fetches a page and puts its content in place of this one's, keeping the focus and open sections.
+// Fetches this page again and swaps its content, keeping the focus and the open sections.
+let latest = 0;
 async function replaceContent(options) {
+  const turn = ++latest;
   const response = await fetch(location.href, options);
   if (response.redirected || !response.ok) return false;
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html").getElementById("wh");
+  if (turn !== latest) return true;
   const content = document.getElementById("wh");
   const focused = document.activeElement.id;
-  const opened = [...content.querySelectorAll("details[id][open]")].map((details) => details.id);
+  const opened = content.querySelectorAll("details[id][open]");
+  const typed = content.querySelectorAll("input[id]:is([type=text], [type=email]), textarea[id]");
   if (options || fresh.textContent !== content.textContent) content.replaceChildren(...fresh.childNodes);
   content.dataset.refresh = fresh.dataset.refresh;
-  for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
+  for (const { id } of opened) document.getElementById(id)?.setAttribute("open", "");
+  // The person may have gone on typing while the page was fetched.
+  for (const { id, value } of typed) Object.assign(document.getElementById(id) ?? {}, { value });
   document.getElementById(focused)?.focus({ preventScroll: true });
-  hideRedrawButtons();
   return true;
 }
 
-// Some choices decide which other fields a form has. Without scripts, a button does this.
-function hideRedrawButtons() {
-  for (const button of document.querySelectorAll("[data-without-script]")) button.remove();
-}
-hideRedrawButtons();
-
-on("change", "[data-redraw]", async (field) => {
-  const body = new FormData(field.form);
-  body.set("redraw", "1");
+// Some choices decide what else a form shows. The server draws it again, and saves nothing.
+async function redraw(control, event) {
+  event.preventDefault();
+  const body = new FormData(control.form);
+  body.set("redraw", control.name === "redraw" ? control.value : "1");
   if (!(await replaceContent({ method: "POST", body }))) location.reload();
-});
+}
+on("change", "[data-redraw]", redraw);
+on("click", "button[data-redraw]", redraw);
+
+// On a phone, a row of tabs scrolls sideways, and the current one may be out of sight.
+for (const tab of document.querySelectorAll("nav a[aria-current]")) {
+  const row = tab.parentElement;
+  row.scrollLeft = tab.offsetLeft - row.offsetLeft - (row.clientWidth - tab.clientWidth) / 2;
+}
 
 async function refreshUntilDone() {
   let seconds;
