@@ -6,6 +6,8 @@ from datetime import datetime
 from operator import attrgetter
 from typing import NamedTuple
 
+from django.db.models import Model
+
 from django_webhooks.models import clock, database
 from django_webhooks.models.delivery import Delivery, Offer, Status
 from django_webhooks.models.event import Event
@@ -96,8 +98,19 @@ def store(new: Sequence[NewEvent], due_at: datetime) -> None:
             for id_, status, offer, version in subscribers
         ]
     writes = rows.Writes(db)
-    writes.insert(Event, ("id", "created_at", *_EVENT_COLUMNS), events)
-    writes.insert(Delivery, _DELIVERY_COLUMNS, deliveries)
+    _insert(writes, Event, ("id", "created_at", *_EVENT_COLUMNS), events)
+    _insert(writes, Delivery, _DELIVERY_COLUMNS, deliveries)
     writes.finish()
     for item in new:
         item.event._state.adding, item.event._state.db = False, db.alias
+
+
+def _insert(
+    writes: rows.Writes, model: type[Model], names: Sequence[str], new: Sequence[rows.Values]
+) -> None:
+    # For the single row of an ordinary save, plain values cost half of what arrays do.
+    if len(new) == 1:
+        into = f"INSERT INTO {model._meta.db_table} ({', '.join(names)})"
+        writes.add(f"{into} VALUES ({', '.join(['%s'] * len(names))})", new[0])
+    else:
+        writes.insert(model, names, new)
