@@ -27,7 +27,6 @@ from django_webhooks.models import Delivery, Endpoint, Event, clock, database
 from django_webhooks.models.sql.outbox import NewEvent
 from django_webhooks.transport import Outcome, Reason, Target, clean_url, resolver
 from django_webhooks.transport.addresses import Address
-from django_webhooks.transport.outcome import Failure
 
 __all__ = ["Emitted", "Outcome", "Reason", "Request", "Sandbox"]
 
@@ -73,7 +72,6 @@ class Sandbox:
             patch.object(failures, "report", _raise),
             network_replaced(self),
             patch.object(resolver, "look_up", _look_up),
-            patch("django_webhooks.transport.urls.Resolver", _OfflineResolver, create=True),
             patch.object(clock, "ahead", clock.ahead),
             patch.object(database, "on_commit", partial(_on_commit, database.on_commit)),
             # `deliver` does the work that these ask a worker for.
@@ -228,18 +226,9 @@ def _on_commit(real: Callable[..., None], callback: Callable[[], None]) -> None:
 
 def _look_up(host: str) -> list[Address]:
     """Knows no name but localhost. The address guard still judges that, and IP addresses."""
-    try:
-        return [ip_address("127.0.0.1" if host == "localhost" else host)]
-    except ValueError:
-        raise socket.gaierror(socket.EAI_NONAME, "The sandbox looks up no names.") from None
-
-
-class _OfflineResolver:
-    def resolve(self, host: str, deadline: float) -> list[Address]:
-        try:
-            return _look_up(host)
-        except socket.gaierror:
-            raise Failure(Reason.DNS) from None
+    if host != "localhost":
+        raise socket.gaierror(socket.EAI_NONAME, "The sandbox looks up no names.")
+    return [ip_address("127.0.0.1")]
 
 
 def _outcome(answer: Answer) -> Outcome:
