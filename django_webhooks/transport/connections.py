@@ -21,7 +21,7 @@ from django_webhooks.transport.resolver import Lookups
 from django_webhooks.transport.target import Target
 from django_webhooks.transport.transfer import OPTIONS, Transfer, milliseconds_until
 
-MAX_ORIGINS = 8192
+MAX_ORIGINS = 4096  # Each takes about 30 KB.
 DNS_SECONDS = 30.0
 # Through a proxy, how long one address may take to connect while others wait their turn.
 ADDRESS_SECONDS = 2.0

@@ -27,7 +27,6 @@ MAX_HEAD_BYTES = 64 * 1024
 # The status decides the outcome. The body is read only for an excerpt and to keep the connection.
 MAX_BODY_BYTES = 128 * 1024
 BODY_SECONDS = 0.5
-_SEARCHED_BYTES = 8 * MAX_EXCERPT_BYTES
 
 OPTIONS: dict[int, Any] = {
     pycurl.PROTOCOLS: pycurl.PROTO_HTTPS,
@@ -44,7 +43,6 @@ OPTIONS: dict[int, Any] = {
     pycurl.MAXAGE_CONN: 45,
 }
 
-_MALFORMED = pycurl.E_FTP_WEIRD_SERVER_REPLY  # Despite its name, it is HTTP's too.
 _REASONS = {
     pycurl.E_OPERATION_TIMEDOUT: Reason.TIMEOUT,
     pycurl.E_PEER_FAILED_VERIFICATION: Reason.CERTIFICATE,
@@ -128,16 +126,13 @@ class Transfer:
 
     def _outcome(self, code: int, target: Target) -> Outcome:
         status = self.handle.getinfo(pycurl.RESPONSE_CODE)
-        # A status line is an answer even when a header after it is malformed.
-        if status < 200 or not (self.answered or code == _MALFORMED):
+        # A status line is an answer even when a header after it is malformed. libcurl reports
+        # that under FTP's name.
+        if status < 200 or not (self.answered or code == pycurl.E_FTP_WEIRD_SERVER_REPLY):
             reason, detail = self._explain(code)
             return Outcome(reason, detail=storable(detail.encode(), MAX_DETAIL_BYTES))
         # Hidden before it is cut, or the first half of a credential could remain.
-        excerpt = (
-            storable(target.hide(self.body[:_SEARCHED_BYTES]), MAX_EXCERPT_BYTES)
-            if self.body
-            else ""
-        )
+        excerpt = storable(target.hide(self.body), MAX_EXCERPT_BYTES) if self.body else ""
         if status < 300:
             return Outcome(Reason.OK, status, excerpt)
         headers = self.headers()

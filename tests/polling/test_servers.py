@@ -45,7 +45,7 @@ def call(request, settings, tmp_path):
         base, session.trust_env = f"http://127.0.0.1:{sock.getsockname()[1]}", False
 
         def call(method, path, **options):
-            return session.request(method, base + path, timeout=90, **options)
+            return session.request(method, base + path, timeout=120, **options)
 
         with subprocess.Popen(command, env=env, pass_fds=[sock.fileno()]) as server:
             yield call

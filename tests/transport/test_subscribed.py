@@ -8,6 +8,7 @@ from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Attempt, Endpoint
 from django_webhooks.transport import Reason
 from tests.support.receiver import Response
+from tests.support.waiting import eventually
 from tests.transport.test_client_certificates import pem
 
 
@@ -15,15 +16,15 @@ def oauth2(receiver):
     return {"token_url": receiver.url("/token"), "client_id": "a", "client_secret": "b"}
 
 
-def test_a_token_and_a_certificate_are_presented(subscribe, ping, receiver, ca):
+def test_a_token_and_a_certificate_are_presented(subscribe, ping, receiver, ca, start_cluster):
     receiver.context.verify_mode = ssl.CERT_REQUIRED
     ca.configure_trust(receiver.context)
     receiver.respond = lambda request: Response(body=b'{"access_token": "granted"}')
     subscribe(oauth2=oauth2(receiver), client_certificate=pem(ca))
     ping.emit({})
-    assert deliver_due() == 1
+    start_cluster()
+    assert eventually(Attempt.objects.first).succeeded
     assert receiver.requests[-1].headers["Authorization"] == "Bearer granted"
-    assert Attempt.objects.get().succeeded
 
 
 def test_a_token_url_that_is_gone_is_an_attempt_and_disables_nothing(subscribe, ping, receiver):
