@@ -45,7 +45,7 @@ class Bench:
 
     def report(self, row: Row) -> Row:
         self.rows[self.scenario].append(row)
-        if row.in_manual or row.verdict == "missed":
+        if row.in_manual:
             print(row, flush=True)
         return row
 

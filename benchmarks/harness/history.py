@@ -12,7 +12,7 @@ from benchmarks.harness import databases, workload
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.checks import require
 from benchmarks.harness.workload import Subscriber
-from django_webhooks.models import Delivery, Mode, Subscription
+from django_webhooks.models import Delivery, Endpoint, Mode, Subscription, clock
 
 SMALL = 10_000
 LARGE = 1_000_000
@@ -44,6 +44,7 @@ def _fill(bench: Bench, count: int) -> History:
     others = workload.subscribe(bench.receiver, 2 * TENANTS, tenants=TENANTS)
     polling, webhook = others.pop(TENANTS), others.pop(0)
     Subscription.objects.filter(pk=polling.id).update(mode=Mode.POLLING)
+    Endpoint.objects.update(confirmed=True, last_success_at=clock.now())
     params = {
         "count": count,
         "span": SPAN,

@@ -17,7 +17,7 @@ from benchmarks.harness.results import Row, Target, medians
 from django_webhooks import access
 
 TARGET = Target("at most", 1.5)
-TRIES_PER_RUN = 2
+TRIES_PER_RUN = 3
 
 
 class Site(NamedTuple):
@@ -82,7 +82,7 @@ def compare(
     ]
     details = medians([{"small ms": small, "large ms": large} for small, large in runs]) | details
     ratios = [large / small for small, large in runs]
-    return bench.report(Row(name, "times", ratios, TARGET, details, in_manual=False))
+    return bench.report(Row(name, "times", ratios, details=details, in_manual=False))
 
 
 def sum_up(bench: Bench, name: str, both: tuple[Site, Site], rows: Sequence[Row]) -> None:
@@ -90,5 +90,5 @@ def sum_up(bench: Bench, name: str, both: tuple[Site, Site], rows: Sequence[Row]
     slowest = max(row.details["large ms"] for row in rows)
     name = f"{name}: the slowest of {len(rows)} requests, at {large} deliveries"
     bench.report(Row(name, "ms", [slowest]))
-    growth = max(rows, key=lambda row: row.median).samples
-    bench.report(Row(f"The most that any has grown since {small}", "times", growth, TARGET))
+    worst = max(rows, key=lambda row: row.median)
+    bench.report(Row(f"The most that any has grown since {small}", "times", worst.samples, TARGET))

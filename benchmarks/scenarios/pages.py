@@ -1,5 +1,6 @@
 """The lists, filters, searches and detail pages of the API, admin and portal, at a million."""
 
+from collections.abc import Iterable
 from functools import cache, partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -107,9 +108,14 @@ def _compare_with_released(bench: Bench, scenario: str, ours: list[Row]) -> None
     """On the small history, which takes seconds to fill."""
     scale = history.SMALL / history.LARGE
     theirs = released.own_benchmark(bench, [scenario], scale, len(bench.runs)).values()
-    now, before = (sum(row.details["small ms"] for row in rows) for rows in (ours, theirs))
+
+    def total(rows: Iterable[Row], detail: str) -> float:
+        return sum(row.details[detail] for row in rows)
+
+    ratio = total(ours, "small ms") / total(theirs, "small ms")
+    details = {"queries": total(ours, "small queries"), "before": total(theirs, "small queries")}
     name = f"Their total time, against {released.NAME}"
-    bench.report(Row(name, "times", [now / before], Target("at most", 1)))
+    bench.report(Row(name, "times", [ratio], Target("at most", 1), details))
 
 
 def _visit(site: Site, role: str, page: str) -> Visit:
