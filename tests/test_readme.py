@@ -31,6 +31,7 @@ client = Client(SERVER_NAME="localhost")
 client.force_login(User.objects.create_superuser("operator"))
 for path in (
     "/admin/django_webhooks/subscription/2/change/",
+    "/portal/deliveries/",
     "/webhooks/deliveries/",
     "/webhooks/schema/",
     "/docs/webhooks/standard/",
@@ -112,7 +113,7 @@ def test_a_new_project_gets_verified_deliveries_by_following_the_readme(tmp_path
         assert (event["type"], event["data"]) == ("order.shipped", {"id": 1, "total": "19.90"})
         eventually(lambda: "order.shipped" in reader.log("listen"), 90)
 
-        for block in blocks_under("The panel, the API and polling"):
+        for block in blocks_under("The portal, the API and polling"):
             reader.follow(*block)
         reader.run("python", "manage.py", "shell", "--command", VISIT)
         assert "Warning" not in reader.log("commands")
