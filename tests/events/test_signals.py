@@ -88,6 +88,14 @@ def test_an_object_deleted_after_its_signal_is_sent_as_it_stood(bind_order, sign
     assert history("lines") == [("order.placed", ["tea"])]
 
 
+def test_post_save_sent_by_hand_emits(bind_order):
+    bind_order("order.paid", "paid")
+    [order] = Order.objects.bulk_create([Order(pk=1, status="paid")])
+    post_save.send(Order, instance=order, created=True)
+    order.save()
+    assert history() == [("order.paid", "paid")]
+
+
 def test_an_error_after_the_commit_is_reported_and_the_host_goes_on(bind_order, signal, caplog):
     bind_order("broken", signal=signal, declared={"serializer": Broken})
     bind_order("sound", signal=signal)

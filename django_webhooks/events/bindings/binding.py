@@ -23,9 +23,11 @@ class Binding:
     # The names given as `fields`, each with its attribute: "store" is kept in "store_id".
     fields: Mapping[str, str] = field(default_factory=dict)
 
-    def applies(self, arguments: Mapping[str, Any]) -> bool:
+    def applies(self, arguments: Mapping[str, Any], previous: Mapping[str, Any] = {}) -> bool:
         if muting.is_muted(self.type):
             return False
+        if self.fields:
+            arguments = {**arguments, "previous": previous}
         return self.when is None or bool(self.when(**arguments))
 
 

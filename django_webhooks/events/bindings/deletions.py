@@ -19,7 +19,7 @@ from django_webhooks.models import clock
 @cache
 def watch(model: type[Model]) -> None:
     """Listens under every name that the model's rows have: its parents, proxies and children."""
-    for member in _family(tenants.root_model(model)):
+    for member in family(tenants.root_model(model)):
         if not member._meta.abstract:
             pre_delete.connect(_before, sender=member)
             post_delete.connect(_after, sender=member)
@@ -35,10 +35,10 @@ def watch_relations(model: type[Model]) -> None:
         watch(model)
 
 
-def _family(model: type[Model]) -> Iterator[type[Model]]:
+def family(model: type[Model]) -> Iterator[type[Model]]:
     yield model
     for child in model.__subclasses__():
-        yield from _family(child)
+        yield from family(child)
 
 
 def is_under_way(owed: Pending, model: type[Model], pk: Any) -> bool:

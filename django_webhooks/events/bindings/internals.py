@@ -1,6 +1,7 @@
 """The undocumented parts of Django that `emit_on` needs. A test pins each of them."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager
 from functools import partial, wraps
 from typing import Any, NamedTuple
 
@@ -25,7 +26,7 @@ class TableWrite(NamedTuple):
 def wrap_saves(
     model: type[Model],
     around_write: Callable[[TableWrite], bool],
-    on_error: Callable[[Exception], None],
+    around_save: Callable[[Model], AbstractContextManager[None]],
 ) -> None:
     """No signal fires between a save's `pre_save` receivers and its write, or before its commit."""
     patched: Any = model
@@ -49,11 +50,8 @@ def wrap_saves(
 
     @wraps(save_base)
     def _save_base(self: Model, *args: Any, **kwargs: Any) -> None:
-        try:
+        with around_save(self):
             save_base(self, *args, **kwargs)
-        except Exception as error:
-            on_error(error)
-            raise
 
     vars(_save_table)["emits"] = True
     patched._save_table, patched.save_base = _save_table, _save_base

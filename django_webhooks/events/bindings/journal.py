@@ -99,41 +99,43 @@ class Journal(ABC):
         if self.db.connection is None or self.db.closed_in_transaction:
             self._clear()
 
-    def _set_autocommit(self, switch: Callable[..., None], autocommit: bool, **kwargs: Any) -> None:
+    def _set_autocommit(
+        self, switch: Callable[..., None], autocommit: bool, *args: Any, **kwargs: Any
+    ) -> None:
         # MySQL and SQLite commit an open transaction when autocommit comes back.
         if autocommit and self.is_due and not self.db.in_atomic_block:
-            self._finish(partial(switch, autocommit, **kwargs), self.db.rollback)
+            self._finish(partial(switch, autocommit, *args, **kwargs), self.db.rollback)
         else:
-            switch(autocommit, **kwargs)
+            switch(autocommit, *args, **kwargs)
 
     def _savepoint(self, savepoint: Callable[[], str | None]) -> str | None:
-        statements, id_ = self.statements, savepoint()
+        statements, sid = self.statements, savepoint()
         self.statements = statements
-        if id_ and any(self._tables):
-            self._savepoints[id_] = len(self._undo)
-        return id_
+        if sid and any(self._tables):
+            self._savepoints[sid] = len(self._undo)
+        return sid
 
-    def _savepoint_commit(self, release: Callable[[str], None], id_: str) -> None:
+    def _savepoint_commit(self, release: Callable[[str], None], sid: str) -> None:
         if not internals.in_transaction(self.db):
             # Under `TestCase`, the end of the host's outermost block stands for the commit.
-            done = (lambda: None) if id_ == _NO_SAVEPOINT else partial(release, id_)
-            self._finish(done, partial(self.db.savepoint_rollback, id_))
+            done = (lambda: None) if sid == _NO_SAVEPOINT else partial(release, sid)
+            self._finish(done, partial(self.db.savepoint_rollback, sid))
             return
         statements = self.statements
-        release(id_)
+        release(sid)
         self.statements = statements
-        self._savepoints.pop(id_, None)
+        self._savepoints.pop(sid, None)
         if not self._savepoints:
             self._undo.clear()
 
-    def _savepoint_rollback(self, roll_back: Callable[[str], None], id_: str) -> None:
-        if id_ == _NO_SAVEPOINT:
+    def _savepoint_rollback(self, roll_back: Callable[[str], None], sid: str) -> None:
+        if sid == _NO_SAVEPOINT:
             self.db.needs_rollback = True
         else:
-            roll_back(id_)
-        if id_ not in self._savepoints:
+            roll_back(sid)
+        if sid not in self._savepoints:
             self._clear()
-        while len(self._undo) > self._savepoints.get(id_, 0):
+        while len(self._undo) > self._savepoints.get(sid, 0):
             _put(*self._undo.pop())
 
     def _count(self, execute: Callable[..., Any], *statement: Any) -> Any:

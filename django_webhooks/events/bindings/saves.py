@@ -1,13 +1,14 @@
 """Bindings to `post_save`. They act around the write, before the host's receivers run."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from django.db import connections
 from django.db.models import Model
 from django.db.models.signals import post_save
 
-from django_webhooks.events.bindings import deletions, internals, pending, rows
+from django_webhooks.events.bindings import deletions, internals, pending, rows, signals
 from django_webhooks.events.bindings.binding import Binding, covering
 from django_webhooks.events.bindings.internals import TableWrite
 from django_webhooks.events.bindings.pending import Fired, Pending
@@ -15,9 +16,36 @@ from django_webhooks.events.bindings.rows import Row, Values
 from django_webhooks.events.emitting import Drafted
 from django_webhooks.models import clock, database
 
+# The ids of the objects that are being saved.
+_saving: set[int] = set()
+
 
 def watch(model: type[Model]) -> None:
-    internals.wrap_saves(model, _around_write, _keep_test_usable)
+    internals.wrap_saves(model, _around_write, _around_save)
+    for member in deletions.family(model):
+        post_save.connect(_on_post_save, sender=member)
+
+
+@contextmanager
+def _around_save(instance: Model) -> Iterator[None]:
+    is_outermost = id(instance) not in _saving
+    _saving.add(id(instance))
+    try:
+        yield
+    except Exception as error:
+        # Django marks a `TestCase` as broken by a failed save, though this one is already undone.
+        if (using := vars(error).pop("webhooks_undone_on", None)) is not None:
+            connections[using].needs_rollback = False
+        raise
+    finally:
+        if is_outermost:
+            _saving.discard(id(instance))
+
+
+def _on_post_save(sender: type[Model], instance: Model, **details: Any) -> None:
+    """For code that sends the signal by itself, as after a `bulk_create`. No old value is known."""
+    if id(instance) not in _saving and not details.get("raw"):
+        signals.emit(covering(post_save, sender), sender, instance=instance, **details)
 
 
 def _around_write(write: TableWrite) -> bool:
@@ -45,12 +73,6 @@ def _around_write(write: TableWrite) -> bool:
             vars(error)["webhooks_undone_on"] = write.using
         raise
     return existed
-
-
-def _keep_test_usable(error: Exception) -> None:
-    """Django marks a `TestCase` as broken by a failed save, though this one is already undone."""
-    if (using := vars(error).pop("webhooks_undone_on", None)) is not None:
-        connections[using].needs_rollback = False
 
 
 def _is_written(
@@ -142,7 +164,7 @@ def _fired(
         previous = {name: old and old.values[column] for name, column in binding.fields.items()}
         if old and kept and old.holds(kept):
             continue
-        if binding.applies({**arguments, "previous": previous} if previous else arguments):
+        if binding.applies(arguments, previous):
             found.append(Fired(binding.type, arguments, previous, kept))
     return found
 

@@ -1,6 +1,5 @@
 """Bindings to any other signal, such as Wagtail's `page_published`."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any
@@ -27,13 +26,15 @@ def is_model(sender: object) -> bool:
 
 
 def _receive(signal: Signal, sender: Any, **details: Any) -> None:
+    matched = [b for b in bindings if b.signal is signal and _is_from(b.sender, sender, details)]
+    emit(matched, sender, signal=signal, **details)
+
+
+def emit(matched: Sequence[Binding], sender: Any, /, signal: Signal, **details: Any) -> None:
+    """Makes at most one event of each type."""
     arguments = {"signal": signal, "sender": sender, **details}
-    matched = defaultdict(list)
-    for binding in bindings:
-        if binding.signal is signal and _is_from(binding.sender, sender, details):
-            matched[binding.type].append(binding)
-    for of_one_type in matched.values():
-        _emit(of_one_type, arguments, details)
+    for type_ in dict.fromkeys(binding.type for binding in matched):
+        _emit([binding for binding in matched if binding.type is type_], arguments, details)
 
 
 def _is_from(wanted: Any, sender: Any, details: Mapping[str, Any]) -> bool:
@@ -67,7 +68,9 @@ def _emit(
     in_transaction = internals.in_transaction(db)
     key = "" if pk is None else search.object_key(data)
     with nullcontext() if in_transaction else failures.contained(type_, key):
-        if not any(binding.applies(arguments) for binding in candidates):
+        if not any(
+            binding.applies(arguments, dict.fromkeys(binding.fields)) for binding in candidates
+        ):
             return
         row = None if pk is None else rows.read(db, data._meta.model, pk)
         if in_transaction and pk is not None:
