@@ -77,11 +77,12 @@ class DjangoPermissions:
         groups = getattr(self.user, "groups", None)
         return _read_groups(groups) if getattr(groups, "model", None) is Group else {}
 
-    def of_role(self, role: str, *, through_group: bool) -> frozenset[str]:
+    def with_role(self, role: str, *, through_group: bool) -> frozenset[str]:
+        """The role's permissions and the user's own, with nothing from other roles' groups."""
         if through_group:
-            return permissions_of(role, self.role_groups[role] & self.granted)
-        is_staff = getattr(self.user, "is_staff", False)
-        return permissions_of(role, self._all_role_groups.get(role) if is_staff else None)
+            return permissions_of(role, self.without_groups_of(ROLES.keys() - {role}))
+        edited = self._all_role_groups.get(role) if getattr(self.user, "is_staff", False) else None
+        return permissions_of(role, edited) | self.without_groups_of(ROLES)
 
     def without_groups_of(self, roles: Iterable[str]) -> frozenset[str]:
         """What the user would have if they left these roles' groups."""

@@ -13,7 +13,9 @@ from django_webhooks.models import ActorKind, Membership, Tenant
 from django_webhooks.tenants import keys, members
 
 
-class Seat(NamedTuple):
+class HeldRole(NamedTuple):
+    """A user's role in one tenant, as a membership or `TENANTS_FOR_USER` gives it."""
+
     role: str = ""
     through_group: bool = False
 
@@ -54,32 +56,31 @@ def _is_user(user: Any) -> bool:
 
 
 def _rights(user: Any, django: DjangoPermissions) -> dict[int, Rights]:
-    seats = _stored_seats(user)
+    by_tenant = _stored_roles(user)
     # These groups came with a role in one tenant, and give nothing in another.
-    tied = {seat.role for seat in seats.values() if seat.through_group}
+    tied = {held.role for held in by_tenant.values() if held.through_group}
     if conf.tenants_for_user:
-        seats = _listed_seats(user, seats)
+        by_tenant = _listed_roles(user, by_tenant)
 
     @cache
-    def rights_of(seat: Seat) -> Rights:
-        if seat.role and (not seat.through_group or seat.role in django.role_groups):
-            of_role = django.of_role(seat.role, through_group=seat.through_group)
-            return Rights(seat.role, of_role | django.without_groups_of(ROLES))
-        held = [role for role in ROLES if role in django.role_groups and role not in tied]
+    def rights_of(held: HeldRole) -> Rights:
+        if held.role and (not held.through_group or held.role in django.role_groups):
+            return Rights(held.role, django.with_role(held.role, through_group=held.through_group))
+        groups = [role for role in ROLES if role in django.role_groups and role not in tied]
         own = django.without_groups_of(tied)
-        return Rights(held[-1], permissions_of(held[-1], own)) if held else Rights("", own)
+        return Rights(groups[-1], permissions_of(groups[-1], own)) if groups else Rights("", own)
 
-    return {pk: rights_of(seat) for pk, seat in seats.items()}
+    return {pk: rights_of(held) for pk, held in by_tenant.items()}
 
 
-def _stored_seats(user: Any) -> dict[int, Seat]:
+def _stored_roles(user: Any) -> dict[int, HeldRole]:
     if not _is_user(user):
         return {}
     rows = Membership.objects.filter(user=user.pk).values_list("tenant", "role", "through_group")
-    return {pk: Seat(role, through_group) for pk, role, through_group in rows}
+    return {pk: HeldRole(role, through_group) for pk, role, through_group in rows}
 
 
-def _listed_seats(user: Any, stored: Mapping[int, Seat]) -> dict[int, Seat]:
+def _listed_roles(user: Any, stored: Mapping[int, HeldRole]) -> dict[int, HeldRole]:
     listed = members.listed_by_host(user)
     rows = Tenant.objects.with_keys(*listed).values_list("key", "pk")
     ids = dict(rows)
@@ -87,6 +88,6 @@ def _listed_seats(user: Any, stored: Mapping[int, Seat]) -> dict[int, Seat]:
         keys.create(new)
         ids = dict(rows.all())
     return {
-        pk: Seat(listed[key].role) if listed[key].role else stored.get(pk, Seat())
+        pk: HeldRole(listed[key].role) if listed[key].role else stored.get(pk, HeldRole())
         for key, pk in ids.items()
     }
