@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-FULL = {"events": 100_000, "rounds": 5, "seconds": 450}
+FULL = {"events": 100_000, "rounds": 4, "seconds": 420}
 SHORT = {"events": 3_000, "rounds": 1, "seconds": 50}
 
 

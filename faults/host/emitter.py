@@ -13,7 +13,7 @@ from faults.host import injection
 from faults.host.models import Order
 
 # After an outage it emits faster, to make up for at most this many seconds.
-LONGEST_CATCH_UP = 10
+LONGEST_CATCH_UP = 30
 
 
 class Undo(Exception):
