@@ -42,7 +42,7 @@ class Subscriber:
 
     @property
     def channels(self) -> list[Channel]:
-        """Those by which it is owed every event."""
+        """The channels by which it must get every event."""
         if self.mode == "BOTH":
             return ["push", "poll"]
         return ["poll" if self.mode == "POLLING" else "push"]

@@ -102,7 +102,7 @@ def inject(name: str, pid: int) -> None:
 
 
 def busy_sender(system: System, random: Random, cluster: Cluster) -> int:
-    """One that holds leases: a fault in an idle process would prove nothing."""
+    """A delivery process that holds leases: a fault in an idle one would prove nothing."""
 
     def holders() -> list[int]:
         with system.services_locked():

@@ -8,6 +8,7 @@ from time import time
 from django.db import transaction
 
 from faults.checker.records import Fault
+from faults.checker.verdict import RESUME_WITHIN
 from faults.customers import Customer
 from faults.environment import environment
 from faults.host.models import Order
@@ -35,10 +36,13 @@ def misbehave(system: System, random: Random, behaviour: str) -> Fault:
 def break_profile(system: System, random: Random) -> Fault:
     """The profiles' `judge` raises on this answer. It excuses nothing for other subscriptions."""
     log, start = environment().path("django.log"), time()
-    before = log.read_text().count(BrokenProfile.__name__)
     with behaving(system, random.sample(system.customers.groups["failing"], 2), "teapot", burst=3):
         sleep(2.5)
-    if log.read_text().count(BrokenProfile.__name__) == before:
+        # Another fault may have hit the process that got the first answers.
+        deadline = time() + RESUME_WITHIN
+        while BrokenProfile.__name__ not in log.read_text() and time() < deadline:
+            sleep(0.5)
+    if BrokenProfile.__name__ not in log.read_text():
         system.breach("profile's error not logged", f"at {start:.2f}")
     return Fault("profile's judge raises", start, time())
 

@@ -5,7 +5,7 @@ import os
 from faults.environment import environment
 from faults.servers.process import Process, python
 
-# Of each kind.
+# django-q workers in a cluster, and as many delivery processes.
 PROCESSES = 2
 
 

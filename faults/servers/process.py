@@ -53,7 +53,7 @@ class Process:
             raise self._failure()
 
     def run(self) -> None:
-        """To its end, which must be a success."""
+        """Runs it to its end, and raises if it fails."""
         self.start()
         try:
             self.wait_for_exit()
