@@ -62,6 +62,12 @@ def _rights(user: Any, django: DjangoPermissions) -> dict[int, Rights]:
     if conf.tenants_for_user:
         by_tenant = _listed_roles(user, by_tenant)
 
+    match [*set(by_tenant.values())]:
+        # The usual staff member has one role and just its permissions, so the groups need no query.
+        # An owner's are read anyway: Django's permissions do not tell if they may manage access.
+        case [HeldRole(role, True)] if tied == {role} and django.granted == permissions_of(role):
+            return dict.fromkeys(by_tenant, Rights(role, django.granted))
+
     @cache
     def rights_of(held: HeldRole) -> Rights:
         if held.role and (not held.through_group or held.role in django.role_groups):

@@ -17,6 +17,13 @@ def test_a_member_sees_their_tenants_live_rows_and_no_others(ping, subscribe, us
     assert actor.deliveries().get().subscription == actor.attempts().get().subscription == own
 
 
+def test_a_manager_costs_one_query_beyond_djangos_own(user, django_assert_num_queries):
+    tenant = access.grant(user, "store")
+    user.get_all_permissions()
+    with django_assert_num_queries(1):
+        assert access.user_actor(user).can("change_subscription", tenant)
+
+
 def test_reading_a_users_rights_takes_the_same_queries_for_any_number_of_tenants(
     user, django_assert_max_num_queries
 ):
