@@ -5,23 +5,23 @@ One thread calls these methods and owns the database connection. Requests go on 
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from math import exp
 from time import monotonic
 
 from django_webhooks.conf import conf
 from django_webhooks.dispatch import recording
 from django_webhooks.dispatch.capacity import SLOT_BYTES, Pace
-from django_webhooks.dispatch.job import UNBUILT, UNSENT, Job, Plan, describe
+from django_webhooks.dispatch.job import UNBUILT, UNSENT, Job, Plan
 from django_webhooks.dispatch.peers import Peers
 from django_webhooks.dispatch.queues import Queue
 from django_webhooks.dispatch.scheduler import LINGER, RECHECK, Scheduler
 from django_webhooks.dispatch.sending import Sending
-from django_webhooks.encryption import MissingKey
 from django_webhooks.models.sql import queue
 from django_webhooks.models.sql.queue import START
 from django_webhooks.transport import Reason
 
-# Seconds that a turn waits for more results, for each quick request in flight.
-GATHER = 0.0002
+# Seconds that a turn waits for more results, for each one that came in the last second.
+GATHER = 0.000005
 
 
 class Dispatcher:
@@ -34,6 +34,8 @@ class Dispatcher:
         self._announce = announce
         self._unrecorded: list[Job] = []
         self._may_be_written = False
+        # About how many results came in the last second, and when that was last brought up to date.
+        self._recent = self._recent_at = 0.0
 
     def record(self) -> None:
         finished = self.sending.finished
@@ -94,11 +96,10 @@ class Dispatcher:
         if not sending.finished:
             sending.woken.wait(max(longest, 0))
         # A turn costs much the same for one result as for hundreds, so let more come in.
-        quick = min(pools[Pace.QUICK].size - pools[Pace.QUICK].free, self.in_flight)
-        sending.wanted = quick * 3 // 4
+        sending.wanted = self.in_flight - self.in_flight // 8
         sending.enough.clear()
         if 0 < len(sending.finished) < sending.wanted:
-            sending.enough.wait(min(quick * GATHER, RECHECK))
+            sending.enough.wait(min(self._recent * GATHER, RECHECK))
         sending.woken.clear()
 
     def _refresh(self, queues: list[Queue]) -> set[Queue]:
@@ -117,18 +118,15 @@ class Dispatcher:
                 outdated[each.id] = each
         for settings in queue.settings(outdated):
             each = outdated[settings.id]
-            try:
-                each.plan = Plan(each.state.revision, settings)
-            except Exception as error:
-                is_ours = type(error) in (MissingKey, LookupError)
-                cause = str(error) if is_ours else f"Subscription {each.id}: {describe(error)}"
-                self.peers.report(cause)
+            plan = Plan.open(each.state.revision, settings)
+            if isinstance(plan, str):
+                self.peers.report(plan)
                 each.held_until = monotonic() + LINGER
-            else:
-                # A change may have moved deliveries to before the cursor: read them again.
-                if each.cursor == START:
-                    ready.add(each)
-                each.cursor = START
+                continue
+            # A change may have moved deliveries to before the cursor: read them again.
+            if each.cursor == START:
+                ready.add(each)
+            each.plan, each.cursor = plan, START
         return ready
 
     def _submit(self, started: list[tuple[list[Job], Pace]]) -> None:
@@ -151,6 +149,8 @@ class Dispatcher:
         self._finish([job])
 
     def _finish(self, jobs: Iterable[Job]) -> None:
+        now = monotonic()
+        self._recent, self._recent_at = self._recent * exp(self._recent_at - now), now
         by_subscription = defaultdict(list)
         for job in jobs:
             by_subscription[job.delivery.subscription_id].append(job)
@@ -160,3 +160,4 @@ class Dispatcher:
             self.in_flight -= len(own)
             if owner.is_due:
                 self.scheduler.add(owner)
+            self._recent += len(own) + 10  # Its endpoint's row costs as much as ten results.

@@ -29,6 +29,8 @@ class Plan:
         if settings.profile not in conf.profiles:
             raise LookupError(f"The profile {settings.profile!r} is not in WEBHOOKS['PROFILES'].")
         self.revision = revision
+        # The event loop's count of the answers that no request has followed yet.
+        self.idle_connections = 0
         self.settings = settings
         self.profile = conf.profiles[settings.profile]
         self.addressee = Addressee(settings.id, json.loads(settings.metadata), settings.tenant_key)
@@ -46,6 +48,15 @@ class Plan:
         for value, expiry in settings.secrets[1:]:
             with suppress(MissingKey):  # Rotating is the way out of a lost encryption key.
                 self._secrets.append((decrypt(value), expiry))
+
+    @classmethod
+    def open(cls, revision: int, settings: Settings) -> "Plan | str":
+        """Or else the reason, for the operator."""
+        try:
+            return cls(revision, settings)
+        except Exception as error:
+            is_ours = type(error) in (MissingKey, LookupError)
+            return str(error) if is_ours else f"Subscription {settings.id}: {_describe(error)}"
 
     def secrets(self, now: float) -> Sequence[str]:
         return [secret for secret, expiry in self._secrets if expiry > now]
@@ -90,11 +101,11 @@ class Job:
         settings = self.plan.settings
         self.trouble = (
             f"The profile {settings.profile!r} {what} of subscription {settings.id}: "
-            f"{describe(error)}"
+            f"{_describe(error)}"
         )
 
 
-def describe(error: BaseException) -> str:
+def _describe(error: BaseException) -> str:
     """Its class, then its stack. Its message and `exc_info` could give away secrets and data."""
     return f"{type(error).__name__}\n{''.join(traceback.format_tb(error.__traceback__))}"
 

@@ -16,10 +16,10 @@ from django.db import connections
 from django_webhooks.conf import conf
 from django_webhooks.dispatch.announcing import Announcer
 from django_webhooks.dispatch.dispatcher import Dispatcher
-from django_webhooks.dispatch.job import describe
 from django_webhooks.dispatch.sending import STALE_AFTER, EventLoop
 from django_webhooks.dispatch.worker import WorkerLoop
 from django_webhooks.models import database
+from django_webhooks.transport.logs import log_error
 
 logger = logging.getLogger("django_webhooks")
 
@@ -101,7 +101,7 @@ def _start(name: str, work: Callable[[], None], failures: list[str]) -> Thread:
         try:
             work()
         except BaseException as error:
-            logger.error("The worker stops for an error in %s: %s", name, describe(error))
+            log_error(f"The worker stops for an error in {name}", error)
             failures.append(name)
 
     thread = Thread(target=guarded, name=name, daemon=True)

@@ -50,8 +50,10 @@ class Scheduler:
         for state in states:
             if self.serves(state.id):
                 found = self.queues.get(state.id) or self.queues.setdefault(state.id, Queue(state))
-                found.cursor = START
-                self.add(found)
+                found.cursor, found.is_due = START, True
+                # What is due may be only what is in flight. A hanging one can wait until that ends.
+                if not found.in_flight or found.pace is not Pace.HANGING:
+                    self.add(found)
 
     def add(self, due: Queue) -> None:
         """One that is at its cap needs no turn until a request of its own has ended."""

@@ -8,16 +8,17 @@ from typing import Protocol
 
 from django_webhooks.conf import conf
 from django_webhooks.dispatch.clock import SharedClock
-from django_webhooks.dispatch.job import UNBUILT, Job
+from django_webhooks.dispatch.job import UNBUILT, Job, Plan
 from django_webhooks.transport import Outcome, Reason, Sender, Target
 
 # Seconds. A job that waited longer may have lost its lease, its URL or its secret. A timeout
 # that comes later than this means that the process was frozen.
 STALE_AFTER = 2.0
 FROZEN = Outcome(Reason.OUR_FAULT, detail="The worker stood still for seconds.")
-# So many requests may be added to those on the network in each interval, in seconds.
+# Requests that may need a new connection: so many in each interval, and so many at a time.
 RAMP_REQUESTS = 32
 RAMP_INTERVAL = 0.05
+RAMP_STEP = 4
 
 
 class Poster(Protocol):
@@ -101,8 +102,6 @@ class EventLoop(Sending):
         self._unserved: dict[int, None] = {}
         # When each added request started, while it is younger than an interval and unanswered.
         self._added: dict[Job, float] = {}
-        # Answers that no request has followed yet.
-        self._spare = 0
         self._starting: list[Job] = []
         self._closed = False
 
@@ -127,47 +126,49 @@ class EventLoop(Sending):
                     self.woken.set()
                 if len(self.finished) >= self.wanted and not self.enough.is_set():
                     self.enough.set()
-                for job, outcome in self._sender.wait(RAMP_INTERVAL / 5 if self._waiting else 1):
+                is_ramping = self._waiting or self._starting
+                for job, outcome in self._sender.wait(RAMP_INTERVAL / 10 if is_ramping else 1):
                     self._finish(job, outcome)
-                    self._follow(job, reuse=outcome.status is not None)
+                    self._follow(job)
         finally:
             self._sender.close()
 
     def _accept(self) -> None:
         while self._submitted:
             jobs, answers = self._submitted.popleft()
-            id_ = jobs[0].delivery.subscription_id
+            id_, plan = jobs[0].delivery.subscription_id, jobs[0].plan
             self._waiting.setdefault(id_, deque()).extend(jobs)
-            if id_ not in self._active:
-                self._unserved[id_] = None
-                if answers:
-                    self._take(id_)
+            if answers and id_ not in self._active:
+                plan.idle_connections = plan.idle_connections or 1
+            self._use_idle(id_, plan)
 
     def _ramp_up(self) -> None:
         """Gives the waiting subscriptions one more request each, in turn."""
         added, now = self._added, monotonic()
         while added and added[job := next(iter(added))] < now - RAMP_INTERVAL:
             del added[job]
-        while self._waiting and (self._spare or len(added) < RAMP_REQUESTS):
-            job = self._take(next(iter(self._unserved or self._waiting)))
-            if self._spare:
-                self._spare -= 1
-            else:
-                added[job] = now
+        for _ in range(min(RAMP_STEP, RAMP_REQUESTS - len(added))):
+            if self._waiting:
+                added[self._take(next(iter(self._unserved or self._waiting)))] = now
 
-    def _follow(self, ended: Job, *, reuse: bool) -> None:
-        id_ = ended.delivery.subscription_id
+    def _follow(self, ended: Job) -> None:
+        id_, plan = ended.delivery.subscription_id, ended.plan
+        if others := self._active.pop(id_) - 1:
+            self._active[id_] = others
         was_added = self._added.pop(ended, None)
-        if count := self._active.pop(id_) - 1:
-            self._active[id_] = count
-        if id_ not in self._waiting:
-            self._spare = min(self._spare + (reuse and not was_added), RAMP_REQUESTS)
-        elif reuse:
-            job = self._take(id_)
-            if was_added:
-                self._added[job] = monotonic()
-        elif not count:
-            self._unserved[id_] = None
+        if ended.outcome.status and others + plan.idle_connections < RAMP_STEP:
+            # A quick endpoint gets its first few connections without waiting for the ramp.
+            plan.idle_connections += 1 + (ended.duration < RAMP_INTERVAL and id_ in self._waiting)
+        elif ended.outcome.status and not was_added:
+            plan.idle_connections += 1
+        self._use_idle(id_, plan)
+
+    def _use_idle(self, subscription_id: int, plan: Plan) -> None:
+        while plan.idle_connections and subscription_id in self._waiting:
+            plan.idle_connections -= 1
+            self._take(subscription_id)
+        if subscription_id in self._waiting and subscription_id not in self._active:
+            self._unserved[subscription_id] = None
 
     def _take(self, subscription_id: int) -> Job:
         waiting = self._waiting.pop(subscription_id)
@@ -185,4 +186,4 @@ class EventLoop(Sending):
             if request:
                 self._sender.start(job.plan.target, *request, job.plan.timeout, job)
             else:
-                self._follow(job, reuse=False)
+                self._follow(job)

@@ -39,7 +39,7 @@ def run_forever() -> None:
             more = run_due(SLICE)
             if job or monotonic() >= run_at:
                 run_at = monotonic() + MINUTES * 60
-                job = take_turn(job and job.turn)
+                job = take_turn(job.turn if job else None)
                 if job and not run(SLICE):
                     job.release()
                     job = None

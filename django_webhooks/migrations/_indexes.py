@@ -28,10 +28,10 @@ def _online(editor: Any) -> Any:
 
 
 class AddIndexOnline(migrations.AddIndex):
-    def database_forwards(self, app_label: str, schema_editor: Any, *states: Any) -> None:  # type: ignore[override]
+    def database_forwards(self, app_label: str, schema_editor: Any, *states: Any) -> None:
         super().database_forwards(app_label, _online(schema_editor), *states)
 
 
 class RemoveIndexOnline(migrations.RemoveIndex):
-    def database_forwards(self, app_label: str, schema_editor: Any, *states: Any) -> None:  # type: ignore[override]
+    def database_forwards(self, app_label: str, schema_editor: Any, *states: Any) -> None:
         super().database_forwards(app_label, _online(schema_editor), *states)

@@ -7,16 +7,18 @@ from datetime import timedelta
 from math import inf
 from time import monotonic
 from typing import Any
+from uuid import UUID
 
 from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models.expressions import RawSQL
 from django.db.models.lookups import IsNull
 
 from django_webhooks.models import Attempt, Delivery, Event, database
 from django_webhooks.models.base import TimelineQuerySet
 from django_webhooks.models.delivery import DeliveryQuerySet
 
-BATCH = 500
-# Seconds of rest for each second of work.
+BATCH = 1000
+# Seconds of rest for each second of work, unless the purge has fallen behind.
 REST = 4
 # How long after a subscription was deleted an `emit` that had read it may still commit.
 GRACE = timedelta(hours=1)
@@ -32,9 +34,11 @@ class Purged:
     subscriptions: int = 0
     # False if the time ran out first.
     finished: bool = False
+    # The rows that it is at should have gone long ago.
+    is_behind: bool = False
 
     def __str__(self) -> str:
-        counts = (f"{name}: {count:,}" for name, count in vars(self).items() if name != "finished")
+        counts = (f"{name}: {count:,}" for name, count in vars(self).items() if type(count) is int)
         return ", ".join(counts)
 
 
@@ -54,7 +58,9 @@ def pace(
         now = monotonic()
         if now >= deadline:
             return purged
-        time.sleep(min((now - started) * REST, deadline - now))
+        # SQLite has one writer, so there the purge always makes way.
+        if not purged.is_behind or database.connection().vendor == "sqlite":
+            time.sleep(min((now - started) * REST, deadline - now))
         started = monotonic()
     purged.finished = True
     return purged
@@ -69,10 +75,10 @@ def delete_deliveries(deliveries: DeliveryQuerySet, ids: list[int], purged: Purg
         return
     skip_locked = database.connection().features.has_select_for_update_skip_locked
     with database.atomic():
-        locked = deliveries.filter(pk__in=ids).select_for_update(skip_locked=skip_locked)
-        ids = list(locked.values_list("pk", flat=True))
-        purged.attempts += _delete(Attempt.objects.filter(delivery__in=ids))
-        purged.deliveries += _delete(Delivery.objects.filter(pk__in=ids))
+        locked = deliveries.filter(pk__in=_listed(ids)).select_for_update(skip_locked=skip_locked)
+        listed = _listed(locked.values_list("pk", flat=True))
+        purged.attempts += _delete(Attempt.objects.filter(delivery__in=listed))
+        purged.deliveries += _delete(Delivery.objects.filter(pk__in=listed))
 
 
 def delete_bare_events(events: TimelineQuerySet[Event], purged: Purged) -> None:
@@ -88,7 +94,14 @@ def delete_batch(rows: QuerySet[Any]) -> int:
     if not ids:
         return 0
     with database.atomic():
-        return _delete(rows.model.objects.filter(pk__in=ids))
+        listed = ids if isinstance(ids[0], str) else _listed(ids)
+        return _delete(rows.model.objects.filter(pk__in=listed))
+
+
+def _listed(ids: Iterable[int | UUID]) -> RawSQL:
+    """Written into the statement: a parameter for each costs more than deleting its row."""
+    texts = [f"'{id_.hex}'" if isinstance(id_, UUID) else f"{id_:d}" for id_ in ids]
+    return RawSQL(",".join(texts) or "NULL", ())
 
 
 def _delete(rows: QuerySet[Any]) -> int:

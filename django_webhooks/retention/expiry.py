@@ -78,7 +78,11 @@ def expire(purged: Purged, *, resume: bool, when_due: bool) -> Steps:
         if not resume:
             job.cursor = None
         if job.cursor or job.is_due or not when_due:
-            yield from _walk(job, table.before(now - shortest), clear)
+            # A walk that is on time meets no row that was due before the previous one began.
+            overdue = clock.first_id_at(now - shortest - pause * 2)
+            for _ in _walk(job, table.before(now - shortest), clear):
+                purged.is_behind = job.cursor is not None and job.cursor < overdue
+                yield
             job.cursor, job.due_at = None, clock.database_now() + pause
             job.save()
 

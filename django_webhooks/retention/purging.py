@@ -1,6 +1,5 @@
 """The purge: everything that is deleted without anyone asking."""
 
-from collections.abc import Iterator
 from math import inf
 
 from django_webhooks.conf import conf
@@ -29,7 +28,7 @@ def purge(
     """
     purged = Purged()
 
-    def steps() -> Iterator[None]:
+    def steps() -> Steps:
         yield from erasing.finish_erasures(purged)
         for subscription in Subscription.objects.exclude(deleted_at=None).order_by("pk"):
             yield from _remove(subscription, purged)

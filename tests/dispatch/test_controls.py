@@ -125,3 +125,26 @@ def test_a_delivery_that_cannot_be_built_holds_up_nothing(ping, subscribe, recei
     assert deliver_due() == 1
     assert numbers(receiver) == [1]
     assert "could not build" in caplog.text
+
+
+def test_a_tenant_whose_endpoints_hang_on_large_events_leaves_room_for_another(
+    ping, subscribe, receiver
+):
+    for _ in range(30):
+        subscribe("/stuck", tenant="a")
+    subscribe("/other", tenant="b")
+    Endpoint.objects.update(last_duration_ms=1200)
+    ping.emit_many([{"text": "x" * 400_000}] * 2, tenant="a")
+    ping.emit_many([{}] * 40, tenant="b")
+    other_done, released = Flag(), []
+
+    def respond(request):
+        if request.path == "/stuck":
+            released.append(other_done.wait(10))
+        elif sum(request.path == "/other" for request in receiver.requests) == 40:
+            other_done.set()
+        return Response()
+
+    receiver.respond = respond
+    assert deliver_due() == 100
+    assert all(released)

@@ -278,3 +278,17 @@ def test_what_was_queued_during_a_switch_to_polling_goes_once_acknowledged(subsc
 
     assert stored() == (1, 1, 0)
     assert Delivery.objects.get() != first
+
+
+@pytest.mark.parametrize(("days", "rests"), [(31, True), (33, connection.vendor == "sqlite")])
+def test_a_purge_rests_between_batches_until_it_has_fallen_behind(
+    subscribe, ping, monkeypatch, days, rests
+):
+    subscribe()
+    ping.emit_many([{}] * 10)
+    deliver_due()
+    pauses = []
+    monkeypatch.setattr(batches.time, "sleep", pauses.append)
+
+    assert purge_after(days=days).deliveries == 10
+    assert bool(pauses) == rests

@@ -161,9 +161,7 @@ def leased_states(subscription_ids: Collection[int], worker: str) -> dict[int, S
     now = clock.now_sql(db.vendor)
     # As a filter, the lease makes PostgreSQL expect one row, and scan a table for each that comes.
     is_held = f", p.worker = %s AND p.leased_until > {now} AND s.deleted_at IS NULL"
-    which = " AND ".join(
-        rows.among(db, key, subscription_ids) for key in ("s.id", "p.subscription_id")
-    )
+    which = rows.among(db, "p.subscription_id", subscription_ids)
     found = rows.select(db, _STATES.format(now=now, more=is_held, which=which), [worker])
     return {row[0]: State._make(row[:-1]) for row in found if row[-1]}
 

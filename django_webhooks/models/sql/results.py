@@ -1,13 +1,12 @@
 """The queries by which a worker writes down what happened."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 from operator import attrgetter
 from typing import Any
 
-from django.conf import settings
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from django_webhooks.models import clock
@@ -39,6 +38,7 @@ class EndpointColumns:
     last_failure_status: int | None
     last_duration_ms: int | None
     tally: str
+    stored: Sequence[Any]
 
 
 @dataclass(slots=True)
@@ -52,6 +52,7 @@ class DeliveryColumns:
     failures: int
     attempt_count: int
     last_attempt_at: datetime | None
+    stored: Sequence[Any]
 
 
 ATTEMPT_COLUMNS = (
@@ -62,16 +63,16 @@ ATTEMPT_COLUMNS = (
 
 @dataclass(repr=False)
 class Changes:
-    healths: Iterable[EndpointColumns]
-    progress: Iterable[DeliveryColumns]
+    healths: Collection[EndpointColumns]
+    progress: Collection[DeliveryColumns]
     # The values of `ATTEMPT_COLUMNS`, with the start as Unix time.
     attempts: list[tuple[Any, ...]] = field(default_factory=list)
     # The ids of deliveries, by whether polling goes on offering them.
     delivered: dict[bool, list[int]] = field(default_factory=lambda: defaultdict(list))
 
 
-_COLUMNS = {
-    kind: [each.name for each in fields(kind)] for kind in (EndpointColumns, DeliveryColumns)
+_COLUMNS: dict[type, list[str]] = {
+    kind: [each.name for each in fields(kind)[:-1]] for kind in (EndpointColumns, DeliveryColumns)
 }
 
 
@@ -112,15 +113,26 @@ def save(db: BaseDatabaseWrapper, changes: Changes, now: datetime) -> None:
                 {"" if keep_offer else ", offer = NULL"}
             WHERE {rows.among(db, "id", delivery_ids)}"""
         )
-    for model, kind, items in (
-        (Delivery, DeliveryColumns, changes.progress),
-        (Endpoint, EndpointColumns, changes.healths),
-    ):
-        writes.update(model, _COLUMNS[kind], list(map(attrgetter(*_COLUMNS[kind]), items)))
+    for model, items in ((Delivery, changes.progress), (Endpoint, changes.healths)):
+        if names := _changed(items):
+            writes.update(model, names, list(map(attrgetter(*names), items)))
     writes.finish()
 
 
-def _loaded(db: BaseDatabaseWrapper, row: Iterable[Any]) -> Iterable[Any]:
-    if db.vendor == "postgresql" and settings.USE_TZ:
-        return row
-    return [clock.from_column(v, db.vendor) if isinstance(v, datetime) else v for v in row]
+def _changed(items: Collection[EndpointColumns] | Collection[DeliveryColumns]) -> list[str]:
+    """The key, and the columns that any of them has changed. Each costs PostgreSQL time to plan."""
+    if not items:
+        return []
+    key, *names = _COLUMNS[type(next(iter(items)))]
+    changed = [
+        name
+        for index, name in enumerate(names, 1)
+        if any(getattr(item, name) != item.stored[index] for item in items)
+    ]
+    return changed and [key, *changed]
+
+
+def _loaded(db: BaseDatabaseWrapper, row: Sequence[Any]) -> list[Any]:
+    """The columns, and then the same again as `stored`."""
+    values = [clock.from_column(v, db.vendor) if isinstance(v, datetime) else v for v in row]
+    return [*values, values]
