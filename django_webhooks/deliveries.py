@@ -90,11 +90,8 @@ def resend_slice(job: BulkResend) -> bool:
 
 
 def test_types(subscription: Subscription) -> list[registry.Declaration]:
-    """The types that a test event may have. None where it could be taken for a real order."""
-    if not subscription.get_profile().accepts_any_data:
-        return []
-    carried = registry.carried_by(subscription.profile)
-    return [type_ for type_ in carried if registry.matches(type_.name, subscription.events)]
+    """The types that a test event may have. Empty where it could be taken for a real order."""
+    return subscription.chosen_types if subscription.get_profile().accepts_any_data else []
 
 
 def send_test(subscription: Subscription, type: str | None = None) -> Delivery:

@@ -123,6 +123,11 @@ class Subscription(models.Model):
             return ""
 
     @property
+    def chosen_types(self) -> list[registry.Declaration]:
+        carried = registry.carried_by(self.profile)
+        return [type_ for type_ in carried if registry.matches(type_.name, self.events)]
+
+    @property
     def unmatched_events(self) -> list[str]:
         return unmatched_patterns(self.profile, self.events)
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
+from unicodedata import category
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -68,7 +69,7 @@ def clean_plain(name: str, subscription: Subscription, value: Any) -> Any:
     field: Any = subscription._meta.get_field(name)
     if isinstance(value, str):
         value = " ".join(value.split())
-        if any(char == "\0" or "\ud800" <= char <= "\udfff" for char in value):
+        if any(category(char) in ("Cc", "Cs") for char in value):
             raise ValidationError(_("Remove the characters that are not text."))
     return field.clean(value, subscription)
 
@@ -100,9 +101,7 @@ def _clean_events(subscription: Subscription, patterns: Sequence[str]) -> list[s
 
 
 def _clean_filter(subscription: Subscription, value: object) -> dict[str, Any] | None:
-    carried = registry.carried_by(subscription.profile)
-    chosen = (type_ for type_ in carried if registry.matches(type_.name, subscription.events))
-    return filters.clean(value, chosen)
+    return None if value is None else filters.clean(value, subscription.chosen_types)
 
 
 def _clean_metadata(subscription: Subscription, value: object) -> Any:

@@ -2,10 +2,12 @@ from datetime import timedelta
 
 import pytest
 from django.core import checks
+from rest_framework.serializers import Serializer
 
 from django_webhooks import deliveries, registry, subscriptions
 from django_webhooks.dispatch import deliver_due
 from django_webhooks.encryption import MISSING_KEY
+from django_webhooks.events import failures
 from django_webhooks.maintenance import status
 from django_webhooks.models import Delivery, Endpoint, Subscription, Worker, clock
 from django_webhooks.profiles import Typedit
@@ -148,3 +150,24 @@ def test_a_renamed_type_is_named_with_the_subscriptions_that_ask_for_it(worker, 
     assert subscription.unmatched_events == ["invoice.sent"]
     found = checks.run_checks(tags=["webhooks"], databases=["default"])
     assert [check.msg for check in found if check.id == "django_webhooks.W050"] == [problem]
+
+
+def test_an_event_lost_after_the_hosts_commit_is_a_problem(worker, ping):
+    failures.report(ping, "shop.order:7", KeyError("total"))
+
+    [problem] = status.report().problems
+
+    assert problem.startswith("Could not emit test.ping for shop.order:7")
+
+
+def test_a_removed_version_that_is_still_taken_is_named(worker, subscribe, declare):
+    declare("invoice.sent", serializer={"1": Serializer, "2": Serializer})
+    subscribe(version="1")
+    del registry.declarations["invoice.sent"]
+    declare("invoice.sent", serializer={"2": Serializer})
+
+    [problem] = status.report().problems
+
+    assert "Version '1' of invoice.sent" in problem
+    found = checks.run_checks(tags=["webhooks"], databases=["default"])
+    assert [check.msg for check in found if check.id == "django_webhooks.W051"] == [problem]

@@ -59,6 +59,7 @@ def test_url_credentials_and_extra_headers_reach_the_receiver(ping, subscribe, r
         ("rate_limit", {"rate_limit": 10**12}),
         ("contact_email", {"contact_email": "nobody"}),
         ("description", {"description": "a\0b"}),
+        ("description", {"description": "\x1b[32mgreen"}),
         ("language", {"language": "xx"}),
     ],
 )
