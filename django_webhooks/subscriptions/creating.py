@@ -234,8 +234,7 @@ def _insert(drafts: Sequence[Draft], values: Sequence[Sequence[str]]) -> None:
         for value in reversed(own)
     ]
     Secret.objects.bulk_create(rows, BATCH)
-    expiring = [each for each in subscriptions if each.certificate_expires_at]
-    Notice.objects.bulk_create(map(target.expiry_warning, expiring), BATCH)
+    Notice.objects.bulk_create(target.expiry_warnings(subscriptions), BATCH)
 
 
 def _check_limit(tenant: Tenant) -> None:

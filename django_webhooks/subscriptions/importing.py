@@ -32,7 +32,7 @@ def draft(cells: Mapping[str, Any], defaults: Mapping[str, Any]) -> Draft:
         value = cell.strip() if isinstance(cell, str) else cell
         if value not in (None, ""):
             with errors.of(name):
-                options[name] = READERS.get(name, _text)(value)
+                options[name] = READERS[name](value)
     tenant, paused = options.pop("tenant", None), options.pop("paused", False)
     if tenant is None and "tenant" in cells:
         errors.setdefault("tenant", ValidationError("It is empty. Fill it in, or give --tenant."))
@@ -144,6 +144,7 @@ def _events(value: Any) -> list[str]:
 
 
 READERS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(COLUMNS, _text),
     **dict.fromkeys(("headers", "filter", "metadata", "oauth2"), _object),
     **dict.fromkeys(("max_in_flight", "rate_limit"), _number),
     **dict.fromkeys(("ordered", "paused"), _boolean),

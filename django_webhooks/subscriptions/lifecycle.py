@@ -96,14 +96,15 @@ def _change(
                 message = _("Someone else changed this meanwhile. Save again to replace it.")
                 errors.setdefault(name, ValidationError(message, code="conflict"))
         errors.raise_any()
-        if "url" in changed or pushed != subscription.pushes:
+        if "url" in changed:
             # The old URL's record says nothing of the new one, and must not disable it.
             endpoint.reset_health()
+        elif pushed != subscription.pushes:
+            endpoint.confirmed = not subscription.pushes
         _refit_queue(subscription, endpoint, set(changed))
         if "client_certificate" in changed:
             Notice.objects.filter(subscription=subscription, kind=NoticeKind.EXPIRING).delete()
-            if subscription.certificate_expires_at:
-                target.expiry_warning(subscription).save()
+            Notice.objects.bulk_create(target.expiry_warnings([subscription]))
         if changes.get("url") and subscription.get_profile().rotates_with_url:
             secret: str | None = secrets.replace(subscription)
         else:

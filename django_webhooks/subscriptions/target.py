@@ -1,7 +1,7 @@
 """Where a subscription's requests go, and the credentials that they carry."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any, NamedTuple
@@ -81,7 +81,11 @@ def apply(subscription: Subscription, changes: Mapping[str, Any], errors: Errors
             [name for name in held if name not in changes],
         )
         changes = {**dict.fromkeys(held), **changes}
-    setters = {"oauth2": _set_oauth2, "client_certificate": _set_certificate, "auth": _set_auth}
+    setters: dict[str, Callable[[Subscription, Any], None]] = {
+        "oauth2": _set_oauth2,
+        "client_certificate": _set_certificate,
+        "auth": _set_auth,
+    }
     for name, set_ in setters.items():
         if name in changes:
             with errors.of(name):
@@ -97,11 +101,17 @@ def apply(subscription: Subscription, changes: Mapping[str, Any], errors: Errors
     return dropped
 
 
-def expiry_warning(subscription: Subscription) -> Notice:
-    """Due 30 days before the certificate expires, or with a third of its time left if less."""
-    expires_at = subscription.certificate_expires_at
-    ahead = min(EXPIRY_WARNING, (expires_at - clock.now()) / 3)
-    return Notice(subscription=subscription, kind=NoticeKind.EXPIRING, due_at=expires_at - ahead)
+def expiry_warnings(subscriptions: Iterable[Subscription]) -> list[Notice]:
+    """Each is due 30 days before a certificate expires, or with a third of its time left."""
+    return [
+        Notice(
+            subscription=subscription,
+            kind=NoticeKind.EXPIRING,
+            due_at=end - min(EXPIRY_WARNING, (end - clock.now()) / 3),
+        )
+        for subscription in subscriptions
+        if (end := subscription.certificate_expires_at)
+    ]
 
 
 def _unmask(subscription: Subscription, text: str) -> str:

@@ -1,7 +1,7 @@
 """Turns what people ask for into a subscription's columns, or says what is wrong with it."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 from unicodedata import category
@@ -40,7 +40,7 @@ def apply(subscription: Subscription, changes: Mapping[str, Any], errors: Errors
     if changes.get("events", subscription.events) != subscription.events:
         # The filter must fit the new types too.
         changes = {"filter": subscription.filter, **changes}
-    cleaners = {
+    cleaners: dict[str, Callable[[Subscription, Any], object]] = {
         **{name: partial(clean_plain, name) for name in PLAIN_FIELDS},
         "mode": _clean_mode,
         "events": _clean_events,
