@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable
 from math import exp
 from time import monotonic
 
-from django_webhooks.conf import conf
 from django_webhooks.dispatch import recording
 from django_webhooks.dispatch.capacity import SLOT_BYTES, Pace
 from django_webhooks.dispatch.job import UNBUILT, UNSENT, Job, Plan
@@ -60,7 +59,7 @@ class Dispatcher:
 
     def feed(self) -> None:
         """Gives a turn to the subscriptions that wait for one."""
-        if not conf.send or not (chosen := self.scheduler.choose()):
+        if not (chosen := self.scheduler.choose()):
             return
         # Taken before the lease is checked, so that a freeze at any later point is noticed.
         read_at, now = monotonic(), self.clock.now()
@@ -91,7 +90,7 @@ class Dispatcher:
         if self._unrecorded:
             longest = min(longest, RECHECK)
         for pool in pools.values():
-            if pool.waiting and pool.free > 0 and conf.send:
+            if pool.waiting and pool.free > 0:
                 longest = min(longest, pool.look_at - monotonic())
         if not sending.finished:
             sending.woken.wait(max(longest, 0))

@@ -3,6 +3,7 @@
 import logging
 import os
 import socket
+from collections import deque
 from datetime import datetime, timedelta
 from time import monotonic
 from uuid import uuid4
@@ -26,15 +27,14 @@ class Peers:
         self.worker = uuid4().hex
         self.clock = clock
         self._rank, self._size = 0, 1
-        self._beat_at: datetime | None = None
+        self._beats: deque[datetime] = deque(maxlen=2)
         self._troubles: dict[str, float] = {}
 
     def is_mine(self, subscription_id: int) -> bool:
         # Scrambled, because ids may all be odd, or busy at a regular stride.
         return (subscription_id * 2654435761 >> 16) % self._size == self._rank
 
-    def beat(self) -> bool:
-        """Says whether this worker's share has changed."""
+    def beat(self) -> None:
         now, horizon = self.clock.now(), monotonic() - TROUBLE_SECONDS
         self._troubles = {text: at for text, at in self._troubles.items() if at > horizon}
         trouble = "\n".join(self._troubles)
@@ -49,9 +49,12 @@ class Peers:
                 key_id=key_ids()[0],
                 trouble=trouble,
             )
-        # Counted from the last beat: a database that held this worker up held the others up too.
-        since, self._beat_at = (self._beat_at or now) - HEARTBEAT * 3, now
-        workers = sorted({self.worker, *leases.workers_seen_since(since)})
+        self._beats.append(now)
+
+    def count(self) -> bool:
+        """Says whether this worker's share has changed."""
+        # From the beat before last: a database that held this worker up held the others up too.
+        workers = sorted({self.worker, *leases.workers_seen_since(self._beats[0] - HEARTBEAT * 2)})
         before = self._rank, self._size
         self._rank, self._size = workers.index(self.worker), len(workers)
         return before != (self._rank, self._size)

@@ -62,16 +62,17 @@ class WorkerLoop:
         dispatcher = self._dispatcher
         if monotonic() >= self._beat_at:
             dispatcher.clock.sync()
-            if dispatcher.peers.beat():
-                self._notice([])
+            dispatcher.peers.beat()
             self._scheduler.renew()
             self._beat_at = monotonic() + HEARTBEAT.total_seconds()
         dispatcher.record()
         notified = [self._notified.popleft() for _ in range(len(self._notified))]
         if not all(notified):
             self._poll_at, self._swept_at = 0, -inf
-        if conf.send:
-            self._scheduler.notice({id_ for ids in notified for id_ in ids})
+        if not conf.send:
+            time.sleep(POLL)
+            return
+        self._scheduler.notice({id_ for ids in notified for id_ in ids})
         if monotonic() >= self._poll_at:
             self._poll()
         dispatcher.feed()
@@ -79,15 +80,14 @@ class WorkerLoop:
 
     def _poll(self) -> None:
         scheduler, now = self._scheduler, self._dispatcher.clock.now()
+        if self._dispatcher.peers.count():
+            self._swept_at = -inf
         scheduler.release_idle()
         contested, scheduler.contested = scheduler.contested, set()
         # Sweeps get a twentieth of a busy worker's time, and a tenth of that when it is idle.
         gap = min(self._sweep_costs) * (20 if scheduler.queues else 200)
-        if not conf.send:
-            pass
-        elif (started := monotonic()) >= self._swept_at + min(gap, LONGEST_SWEEP_GAP):
-            found = queue.due_subscriptions()
-            scheduler.rewind(found)
+        if (started := monotonic()) >= self._swept_at + min(gap, LONGEST_SWEEP_GAP):
+            scheduler.rewind(queue.due_subscriptions())
             self._swept_at = monotonic()
             self._sweep_costs.append(self._swept_at - started)
         else:

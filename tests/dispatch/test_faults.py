@@ -6,6 +6,7 @@ from base64 import b64encode
 
 import pytest
 from django.db import connection, transaction
+from django.db.models import F
 
 from django_webhooks.models import Attempt, Delivery, PeriodicJob, Status, Worker
 from django_webhooks.profiles import Standard
@@ -114,3 +115,14 @@ def test_a_worker_keeps_one_connection_for_notifications(ping, subscribe, start_
     eventually(all_delivered)
     time.sleep(1.5)
     assert listeners() == before
+
+
+def test_a_worker_pushes_nothing_while_sending_is_off(
+    ping, subscribe, receiver, configure, start_cluster
+):
+    subscribe()
+    ping.emit({})
+    configure(SEND=False)
+    start_cluster(command=["webhooks", "worker"])
+    eventually(Worker.objects.filter(seen_at__gt=F("started_at")).exists)
+    assert receiver.connections == 0
