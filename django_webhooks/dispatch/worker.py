@@ -90,10 +90,11 @@ class WorkerLoop:
             scheduler.rewind(queue.due_subscriptions())
             self._swept_at = monotonic()
             self._sweep_costs.append(self._swept_at - started)
-        else:
+        # A sweep passes over the endpoints that hang, whose retries must still be on time.
+        if self._swept_at < started or self._dispatcher.in_flight:
             lately, by_hand = queue.came_due(self._polled_until - COMMIT_LAG)
-            scheduler.notice(lately | contested)
             scheduler.rewind(queue.due_subscriptions(by_hand))
+            scheduler.notice(lately | by_hand | contested)
         self._polled_until = now
         is_quiet = self._notifications.is_listening and not contested
         self._poll_at = monotonic() + (POLL_WHILE_LISTENING if is_quiet else POLL)

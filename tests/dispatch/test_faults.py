@@ -3,6 +3,7 @@
 import socket
 import time
 from base64 import b64encode
+from datetime import timedelta
 
 import pytest
 from django.db import connection, transaction
@@ -11,7 +12,7 @@ from django.db.models import F
 from django_webhooks.models import Attempt, Delivery, PeriodicJob, Status, Worker
 from django_webhooks.profiles import Standard
 from tests.dispatch import host
-from tests.support.receiver import Response
+from tests.support.receiver import Response, hang
 from tests.support.threads import together
 from tests.support.waiting import eventually
 
@@ -126,3 +127,15 @@ def test_a_worker_pushes_nothing_while_sending_is_off(
     start_cluster(command=["webhooks", "worker"])
     eventually(Worker.objects.filter(seen_at__gt=F("started_at")).exists)
     assert receiver.connections == 0
+
+
+def test_a_retry_goes_out_while_another_request_to_its_endpoint_hangs(
+    ping, subscribe, receiver, configure, start_cluster
+):
+    waits = {"timeout": timedelta(minutes=5), "retry_delays": [timedelta(seconds=3)]}
+    configure(PROFILES={"standard": Standard(**waits)})
+    subscribe()
+    receiver.respond = lambda request: hang() if request.json()["data"] else Response(500)
+    ping.emit_many([{"hang": True}, {}])
+    start_cluster(command=["webhooks", "worker"])
+    eventually(Delivery.objects.filter(status=Status.FAILED, attempt_count=2).exists)
