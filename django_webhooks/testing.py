@@ -159,7 +159,7 @@ class Sandbox:
         next_due = dict(waiting.values_list("subscription").annotate(Min("due_at")).order_by())
         for endpoint in Endpoint.objects.filter(failing_since__isnull=False):
             until = max(next_due.get(endpoint.pk, now), endpoint.resume_at or now, now)
-            since = endpoint.failing_since - (until - now)
+            since = (endpoint.failing_since or now) - (until - now)
             Endpoint.objects.filter(pk=endpoint.pk).update(failing_since=since)
         past = now - timedelta(milliseconds=1)
         Delivery.objects.filter(due_at__gt=past).update(due_at=past)

@@ -38,7 +38,7 @@ class ChangesField(Field[Any, Any, Any, Any]):
                 sources[source] = stored
         changes, parent = {}, cast("Serializer[Any]", self.parent)
         for name, field in parent.fields.items():
-            source = field.source.partition(".")[0]
+            source = str(field.source).partition(".")[0]
             if source in sources and not field.write_only:
                 before = None if sources[source] is None else _shown(field, old)
                 if before != (after := _shown(field, value)):

@@ -110,7 +110,7 @@ def test_a_mirror_fed_by_the_events_holds_what_the_database_holds(
     connect_receivers(connect, TwinOrder, TwinLine)
     bind_order("order.saved")
     bind_order("order.paid", "paid")
-    bind_order("order.moved", fields=["status", "number"])
+    bind_order("order.noted", fields=["note", "number"], when=lambda instance, **_: instance.note)
     bind_order("order.deleted", signal=post_delete)
     random, mirror, seen = Random(seed), {}, set()
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from django.core.exceptions import ImproperlyConfigured, ValidationError
 from rest_framework import serializers
@@ -5,6 +7,7 @@ from rest_framework import serializers
 from django_webhooks import registry, subscribe, subscriptions
 from django_webhooks.events import filters, versions
 from django_webhooks.models import Event
+from django_webhooks.subscriptions import offers
 from django_webhooks.testing import Sandbox
 from tests.shop.models import Product
 
@@ -59,6 +62,14 @@ def test_each_subscription_gets_its_version_under_one_id(webhooks, release):
     assert {request.json()["id"] for request in webhooks.requests} == {str(event.id)}
     stored = Event.objects.get()
     assert "title" not in stored.payload + stored.other_payloads
+
+
+def test_polling_gives_the_pinned_version(webhooks, release):
+    made = release({"1": V1, "2": V2})
+    polled = [subscribe(mode="POLLING", version=name).subscription for name in ("1", "2")]
+    made.emit(TEA)
+    data = [json.loads(body)["data"] for each in polled for body in offers.poll(each)]
+    assert data == [{"name": "tea"}, {"title": "tea"}]
 
 
 def test_one_version_in_use_is_stored_as_any_payload_is(webhooks, release):

@@ -10,7 +10,7 @@ from django_webhooks.models import database
 from django_webhooks.models.sql import rows
 
 CHANNEL = "django_webhooks"
-# PostgreSQL refuses a payload of 8000 bytes. An empty one means "look for yourself".
+# PostgreSQL refuses a payload of 8000 bytes. An empty one has workers check every subscription.
 MAX_PAYLOAD = 7900
 
 
