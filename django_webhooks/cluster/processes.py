@@ -5,7 +5,6 @@ lock of a file, and every worker starts one for any file that it finds unlocked.
 stops when django-q's sentinel has ended, and `qcluster` waits for that before it exits.
 """
 
-import fcntl
 import logging
 import os
 import subprocess
@@ -89,7 +88,7 @@ def _keep_running(sentinel: int) -> None:
 def _start_if_free(lock: Path, sentinel: int) -> list[subprocess.Popen[bytes]]:
     descriptor = os.open(lock, os.O_CREAT | os.O_NOFOLLOW, 0o600)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        _lock(descriptor, wait=False)
         env = {
             **os.environ,
             VARIABLE: f"{_MAIN_PID},{sentinel},{lock}",
@@ -112,6 +111,12 @@ def _manage_py() -> list[str]:
     return [str(part) for part in get_child_arguments()[: 1 - len(sys.argv)]]
 
 
+def _lock(descriptor: int, *, wait: bool) -> None:
+    import fcntl  # Windows has none, and runs the rest of the app.
+
+    fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+
+
 def _locks() -> list[Path]:
     return [Path(gettempdir(), f"{_LOCK_NAME}-{n}") for n in range(config.process_count())]
 
@@ -120,7 +125,7 @@ def _wait_for_processes() -> None:
     if "django_q.cluster" in sys.modules:
         for lock in _locks():
             with suppress(FileNotFoundError), lock.open() as file:
-                fcntl.flock(file, fcntl.LOCK_EX)
+                _lock(file.fileno(), wait=True)
                 lock.unlink()
 
 
