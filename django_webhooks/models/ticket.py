@@ -10,13 +10,13 @@ LIFETIME = timedelta(days=7)
 
 
 def is_current(ticket: UUID) -> bool:
-    """A ticket is a `clock.new_id`, so it tells its own age."""
+    """A ticket is a `clock.new_id`, which starts with the time when it was made."""
     return abs(clock.now().timestamp() - clock.seconds_of(str(ticket))) < LIFETIME.total_seconds()
 
 
 class SpentTicketQuerySet(TimelineQuerySet["SpentTicket"]):
     def spend(self, ticket: UUID) -> bool:
-        """True for just one caller, however many come at once."""
+        """True for the first caller only, even among concurrent ones."""
         self.before(clock.now() - LIFETIME).delete()
         try:
             with database.atomic():
@@ -27,7 +27,7 @@ class SpentTicketQuerySet(TimelineQuerySet["SpentTicket"]):
 
 
 class SpentTicket(models.Model):
-    """Of a panel form that was posted. A session could not tell two requests that overlap."""
+    """A form that was posted. The primary key stops two posts at once, which a session cannot."""
 
     id = models.UUIDField(primary_key=True)
 

@@ -80,8 +80,17 @@ class FilterForm(Form):
         return [type_ for type_ in carried if registry.matches(type_.name, self.chosen_events)]
 
     @cached_property
+    def pins(self) -> dict[str, str]:
+        """The version of each type that the subscription will take once this form is saved."""
+        own, asked = self.subscription, self.typed.get("version") if self.typed else None
+        if own.pk and (asked not in versions.names() or asked == own.version):
+            return dict(own.pinned_versions or {})
+        return versions.pin(asked if asked in versions.names() else None)[1] or {}
+
+    @cached_property
     def paths(self) -> dict[str, str]:
-        return {path: kind for path, kind in paths.of(self.types).items() if kind != "object"}
+        kinds = paths.of(self.types, self.pins)
+        return {path: kind for path, kind in kinds.items() if kind != "object"}
 
     def clean_filter(self) -> dict[str, Any]:
         return conditions.filter_of(self.rows, self.paths, self.subscription.filter)
@@ -89,14 +98,14 @@ class FilterForm(Form):
     def preview(self, tenant_id: int | None) -> tuple[list[tuple[Event, bool]], list[str]]:
         """The latest events with whether each would pass, or else what is wrong with the filter."""
         try:
-            filter_ = filters.clean(self.clean_filter(), self.types)
+            filter_ = filters.clean(self.clean_filter(), self.types, self.pins)
         except ValidationError as error:
             return [], error.messages
         draft = Subscription(
             tenant_id=tenant_id,
             profile=self.subscription.profile,
             events=self.chosen_events,
-            pinned_versions=self.subscription.pinned_versions,
+            pinned_versions=self.pins,
         )
         return filters.preview(draft, filter_, PREVIEWED_EVENTS), []
 

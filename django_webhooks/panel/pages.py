@@ -1,7 +1,8 @@
 """What all pages share: permissions, errors, rendering."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, TypeVar
 
 from django import forms
 from django.core.exceptions import PermissionDenied, ValidationError
@@ -25,12 +26,13 @@ from django_webhooks.panel.mount import Mount
 M = TypeVar("M", bound=Model)
 
 
-class Copyable(NamedTuple):
+@dataclass(frozen=True)
+class Copyable:
     """A value that is shown once, with a button that copies it."""
 
     id: str
     label: str
-    value: str
+    value: str = field(repr=False)
     hint: str = ""
 
 
@@ -168,10 +170,10 @@ class TenantPage(Page):
 
 def parse_key(model: type[Model], text: str, key: str = "id") -> Any:
     """None, which no row has, for a text that cannot be a key."""
-    field: Any = model._meta.get_field(key)
+    column: Any = model._meta.get_field(key)
     try:
-        value = field.to_python(text)
-        field.run_validators(value)
+        value = column.to_python(text)
+        column.run_validators(value)
     except ValidationError:
         return None
     return value

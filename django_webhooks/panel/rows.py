@@ -10,7 +10,7 @@ REFRESH_SECONDS, SLOW_REFRESH_SECONDS = 2, 15
 
 
 def load_rows(deliveries: Iterable[Delivery]) -> list[Delivery]:
-    # Joins would give the planner ways to do other than walk one index and stop at a page.
+    # No joins, so that the database walks one index and stops after a page of rows.
     rows = list(deliveries)
     attempts = Attempt.objects.only("delivery", "reason", "status_code").newest_first()
     prefetch_related_objects(

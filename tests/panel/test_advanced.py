@@ -97,6 +97,16 @@ def test_a_subscription_starts_on_the_newest_version_and_can_move(owner, receive
     assert (Subscription.objects.get().version, Secret.objects.get().value) == ("1", secret)
 
 
+def test_the_fields_on_offer_are_those_of_the_chosen_version(owner, receiver, declare):
+    class Renamed(serializers.Serializer):
+        amount = serializers.IntegerField()
+
+    declare("test.versioned", serializer={"1": Sale, "2": Renamed})
+    for version, expected in {"1": {"id", "total", "region"}, "2": {"amount"}}.items():
+        page = add(owner, receiver, events="test.versioned", version=version, redraw="row")
+        assert page.context["form"].paths.keys() == expected
+
+
 def test_an_existing_secret_is_used(owner, receiver):
     secret = Standard().new_secret()
     assert add(owner, receiver, secret="whsec_!").context["form"].has_error("secret")

@@ -13,6 +13,20 @@ def test_the_hosts_name_logo_and_home_are_shown(owner, configure):
         assert shown in page
 
 
+def test_one_template_of_the_hosts_changes_every_page(owner, settings, tmp_path):
+    base = tmp_path / "django_webhooks" / "portal" / "base.html"
+    base.parent.mkdir(parents=True)
+    base.write_text(
+        '{% extends "django_webhooks/portal/base.html" %}'
+        "{% block head %}<link href=acme.css>{% endblock %}{% block brand %}Our mark{% endblock %}"
+    )
+    settings.TEMPLATES = [{**settings.TEMPLATES[0], "DIRS": [tmp_path]}]
+    for name in ("subscription_changelist", "enter"):
+        page = owner.get(url(name)).text
+        assert "acme.css" in page
+        assert "Our mark" in page
+
+
 @pytest.mark.parametrize(
     ("color", "expected"),
     [("#0A3D91", "#0a3d91; --button-fg: #fff"), ("#fc0", "#ffcc00; --button-fg: #000")],
