@@ -10,12 +10,10 @@ from django.utils.timezone import make_aware
 from django.utils.translation import gettext_lazy as _
 
 from django_webhooks import registry
-from django_webhooks.access import Actor
 from django_webhooks.conf import conf
 from django_webhooks.models import Endpoint, Mode, State, Status, Subscription, clock
 from django_webhooks.panel.lists import Filter
 from django_webhooks.panel.pages import parse_key
-from django_webhooks.profiles import Profile
 
 MAX_CHOICES = 100
 PERIODS = {
@@ -26,16 +24,11 @@ PERIODS = {
 }
 
 
-def _profiles_in_use(actor: Actor) -> dict[str, Profile]:
-    used = set(actor.subscriptions(None).values_list("profile", flat=True).distinct())
-    return {name: profile for name, profile in conf.profiles.items() if name in used}
-
-
 class HealthFilter(Filter):
     name, title = "health", _("Health")
 
     def choices(self) -> Mapping[str, Any]:
-        profiles = _profiles_in_use(self.actor).values()
+        profiles = self.usage.profiles.values()
         disables = any(it.disable_after or it.disable_after_failures for it in profiles)
         return {it.value: it.label for it in State if disables or it != State.DISABLED}
 
@@ -51,14 +44,14 @@ class StatusFilter(Filter):
     name, title = "status", _("Status")
 
     def choices(self) -> Mapping[str, Any]:
-        states = {profile.exhausted_state for profile in _profiles_in_use(self.actor).values()}
+        states = {profile.exhausted_state for profile in self.usage.profiles.values()}
         failed = {it: f"{Status.FAILED.label} ({it})" for it in sorted(states - {Status.FAILED})}
         if len(states) != 1 or not failed:
             failed = {Status.FAILED.value: str(Status.FAILED.label), **failed}
         elif self.value == Status.FAILED:  # Both names mean the same rows, so one tab serves.
             failed = dict.fromkeys([self.value], *failed.values())
         others = [Status.PENDING, Status.DELIVERED, Status.CLEARED]
-        if self.actor.subscriptions(None).filter(mode=Mode.POLLING).exists():
+        if Mode.POLLING in self.usage.modes:
             others.append(Status.POLLING)
         return {**failed, **{status.value: status.label for status in others}}
 
@@ -79,7 +72,7 @@ class TypeFilter(Filter):
     name, title = "type", _("Event type")
 
     def choices(self) -> Mapping[str, Any]:
-        types = [it for name in _profiles_in_use(self.actor) for it in registry.carried_by(name)]
+        types = [it for name in self.usage.profiles for it in registry.carried_by(name)]
         return {type_.name: type_.label or type_.name for type_ in types}
 
     def narrow(self, rows: Any) -> Any:

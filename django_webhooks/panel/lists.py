@@ -11,11 +11,29 @@ from django.utils.http import urlencode
 from django.utils.translation import gettext as _
 
 from django_webhooks.access import Actor
+from django_webhooks.conf import conf
 from django_webhooks.panel.mount import Link
 from django_webhooks.panel.pages import Page, parse_key
+from django_webhooks.profiles import Profile
 
 CURSOR, SEARCH = "before", "q"
 PAGE_SIZE = 50
+
+
+class Usage:
+    """What an actor's subscriptions use, read once for all of a list's filters."""
+
+    def __init__(self, actor: Actor) -> None:
+        self.pairs = actor.subscriptions(None).values_list("profile", "mode").distinct()
+
+    @property
+    def profiles(self) -> dict[str, Profile]:
+        used = {profile for profile, _mode in self.pairs}
+        return {name: profile for name, profile in conf.profiles.items() if name in used}
+
+    @property
+    def modes(self) -> set[str]:
+        return {mode for _profile, mode in self.pairs}
 
 
 @dataclass
@@ -25,6 +43,7 @@ class Filter:
 
     # The actor whose rows are listed.
     actor: Actor
+    usage: Usage
     value: str
 
     def choices(self) -> Mapping[str, Any]:
@@ -65,7 +84,8 @@ class ListPage(Page):
                 self.query[name] = next(filter(None, reversed(values)))
 
     def get(self, request: HttpRequest) -> HttpResponse:
-        filters = [kind(self.listed, self.query.get(kind.name, "")) for kind in self.filters]
+        usage = Usage(self.listed)
+        filters = [kind(self.listed, usage, self.query.get(kind.name, "")) for kind in self.filters]
         matching = self.rows()
         for filter_ in filters:
             matching = filter_.narrow(matching) if filter_.value else matching

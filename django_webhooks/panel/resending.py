@@ -30,7 +30,10 @@ class DeliveryPage(Page):
     parent = "delivery_changelist"
 
     def load(self, **kwargs: Any) -> None:
-        self.delivery = find(self.actor.deliveries(None), kwargs["object_id"], "uuid")
+        own = self.actor.deliveries(None).select_related(
+            "event", "tenant", "subscription__endpoint"
+        )
+        self.delivery = find(own, kwargs["object_id"], "uuid")
         self.focus(self.delivery.tenant)
         # The filters of the list that led here, for the way back.
         self.list_query = QueryDict(self.request.GET.get("list", "")).urlencode()

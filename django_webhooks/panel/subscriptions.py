@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from django_webhooks import deliveries, subscriptions, tenants
 from django_webhooks.conf import conf
 from django_webhooks.encryption import MissingKey
+from django_webhooks.models import Tenant
 from django_webhooks.models.sql.backlog import count_each
 from django_webhooks.panel.filters import HealthFilter
 from django_webhooks.panel.lists import ListPage
@@ -40,7 +41,8 @@ class SubscriptionList(ListPage):
         counts = count_each([row.pk for row in rows], BACKLOG_CAP + 1)
         for row in rows:
             row.queued = counts[row.pk]
-        several = len(self.listed.tenants().values_list("pk")[:2]) > 1
+        rights = self.listed.rights
+        several = len(Tenant.objects.values_list("pk")[:2] if rights is None else rights) > 1
         if several:
             tenants.with_current_names([row.tenant for row in rows])
         return self.render(
