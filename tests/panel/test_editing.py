@@ -1,7 +1,8 @@
 import pytest
+from django.contrib.auth.models import Permission
 from django.utils.html import escape
 
-from django_webhooks import subscriptions, tenants
+from django_webhooks import access, subscriptions, tenants
 from django_webhooks.models import Endpoint, Secret, Subscription, Tenant, clock
 from django_webhooks.panel import editing
 from django_webhooks.profiles import Standard
@@ -114,7 +115,8 @@ def test_among_many_tenants_one_is_searched_for(admin_client, receiver, monkeypa
 
 
 def test_a_user_without_a_tenant_is_told_so(owner):
-    owner.user.webhook_tenants.clear()
+    access.revoke(owner.user, "store")
+    owner.user.user_permissions.set(Permission.objects.filter(codename__endswith="_subscription"))
     assert "You belong to no tenant" in owner.get(url("subscription_add"), follow=True).text
 
 
