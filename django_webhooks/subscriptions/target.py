@@ -70,6 +70,7 @@ def apply(subscription: Subscription, changes: Mapping[str, Any], errors: Errors
     if not changes.keys() & COLUMNS.keys():
         return Dropped()
     dropped, before = Dropped(), subscription.masked_url
+    stored_url = subscription.encrypted_url
     if "url" in changes:
         _store(subscription, "url", changes["url"])
         subscription.masked_url = changes["url"] and origin(changes["url"])
@@ -81,6 +82,10 @@ def apply(subscription: Subscription, changes: Mapping[str, Any], errors: Errors
             [name for name in held if name not in changes],
         )
         changes = {**dict.fromkeys(held), **changes}
+    # On a shared host, such as a cloud's, another path is somebody else's resource.
+    if subscription.auth and "auth" not in changes and stored_url != subscription.encrypted_url:
+        message = _("This URL uses the site's own credentials. Ask the operator to change it.")
+        errors["url"] = ValidationError(message, code="site_auth")
     setters: dict[str, Callable[[Subscription, Any], None]] = {
         "oauth2": _set_oauth2,
         "client_certificate": _set_certificate,

@@ -194,6 +194,16 @@ def test_credentials_stay_with_their_host(subscribe, pem, receiver):
     assert not Notice.objects.exists()
 
 
+def test_the_sites_credentials_go_only_to_the_url_that_its_code_chose(subscribe, receiver):
+    subscription = subscribe("/queue/ours", auth="aws").subscription
+    with pytest.raises(ValidationError, match="own credentials"):
+        subscriptions.update(subscription, url=receiver.url("/queue/theirs"))
+
+    assert subscriptions.update(subscription, url=receiver.url("/b"), auth="aws").fields == ["url"]
+    changed = subscriptions.update(subscription, url="https://127.0.0.2/")
+    assert (changed.dropped_credentials, subscription.auth) == (["auth"], "")
+
+
 def test_the_contact_is_warned_once_before_the_certificate_expires(subscribe, pem, mailoutbox):
     subscription = subscribe(client_certificate=pem(10), contact_email="a@example.com").subscription
     subscriptions.update(subscription, client_certificate=pem(365))
