@@ -59,7 +59,7 @@ def problems() -> Iterator[str]:
     """Versions that were removed while subscriptions still take them."""
     users: dict[tuple[str, str], list[int]] = {}
     pinned = Subscription.objects.live().filter(pinned_versions__isnull=False).order_by("pk")
-    for pk, patterns, pins in pinned.values_list("pk", "events", "pinned_versions").iterator():
+    for pk, patterns, pins in pinned.values_list("pk", "events", "pinned_versions"):
         for name, version in (pins or {}).items():
             type_ = registry.declarations.get(name)
             if type_ and version not in type_.versions and registry.matches(name, patterns):
