@@ -7,6 +7,7 @@ from time import monotonic
 from django_webhooks.dispatch.capacity import Pace, Pool, slots_for
 from django_webhooks.dispatch.job import Job, Plan
 from django_webhooks.models.sql.queue import START, Due, State
+from django_webhooks.transport import Reason
 
 # In seconds.
 SLOW_AFTER = 1.0
@@ -96,5 +97,11 @@ class Queue:
             self.slots -= slots
             pool.take(self.tenant_id, -slots)
             pool.look_at = 0
+        last = jobs[-1]
+        if last.outcome.reason is not Reason.OUR_FAULT:
+            # Its pace decides its pool, before its state is read again.
+            failures = 0 if last.outcome.reason is Reason.OK else self.state.failure_count + 1
+            last_ms = round(last.duration * 1000)
+            self.state = self.state._replace(failure_count=failures, last_duration_ms=last_ms)
         if self.plan and self.plan.settings.rate_limit:
             self._finished_at.extend([self.used_at] * len(jobs))

@@ -12,6 +12,7 @@ from django_webhooks import registry, signals, subscriptions
 from django_webhooks.conf import conf
 from django_webhooks.dispatch import deliver_due, recording, sending
 from django_webhooks.dispatch.announcing import announce
+from django_webhooks.dispatch.capacity import Pace
 from django_webhooks.dispatch.dispatcher import Dispatcher
 from django_webhooks.models import (
     Attempt,
@@ -357,3 +358,11 @@ def test_a_worker_that_froze_after_checking_its_lease_sends_nothing(
     monkeypatch.setattr(queue, "leased_states", check_then_freeze)
     answered()
     assert not receiver.requests
+
+
+def test_an_endpoint_leaves_the_pool_of_the_untried_with_its_first_answer(answered):
+    dispatcher = answered()
+    [own] = dispatcher.scheduler.queues.values()
+    assert own.pace is Pace.UNTRIED
+    dispatcher.record()
+    assert own.pace in (Pace.QUICK, Pace.SLOW)
