@@ -14,7 +14,9 @@ from benchmarks.scenarios.drains import DRAIN, plain_drain
 from django_webhooks.models import Delivery, clock
 
 RETENTION_DAYS = 1
-PURGE_SECONDS = 8
+PURGE_SECONDS = 5
+# Short, so that the purge has rows left at its end.
+WHILE_PURGING = DRAIN._replace(deliveries=30_000)
 
 
 def million(bench: Bench) -> None:
@@ -33,7 +35,9 @@ def purging(bench: Bench) -> None:
         with history.copy(bench, history.LARGE):
             with _purging(bench, alone):
                 time.sleep(bench.scaled(PURGE_SECONDS))
-            drains.append(draining.drain(bench, bench.scaled_load(DRAIN), _purging(bench, during)))
+            drains.append(
+                draining.drain(bench, bench.scaled_load(WHILE_PURGING), _purging(bench, during))
+            )
     bench.report(Row("Purging them, when it has fallen behind", "deliveries/s", alone, target))
     bench.report(draining.rate_row("Draining while purging", drains))
     bench.report(Row("Purging while draining", "deliveries/s", during))

@@ -13,7 +13,7 @@ EVENTS = 1000
 def postgresql(bench: Bench) -> None:
     pacing.report(bench, "PostgreSQL", _measure(bench, "postgresql"), Target("at most", 50))
     if "released" in bench.peers:
-        rows = released.own_benchmark(bench, ["latency"], bench.scale, runs=2)
+        rows = released.own_benchmark(bench, ["latency"], bench.scale, len(bench.runs))
         p50, p99 = (rows[f"Commit to arrival: PostgreSQL, p{percent}"] for percent in (50, 99))
         details = {"p50 ms": p50.median, **p99.details}
         bench.report(Row(f"PostgreSQL, with {released.NAME}", "ms", p99.samples, details=details))

@@ -20,7 +20,6 @@ class Shape(NamedTuple):
 
 
 SHAPES = {
-    "slow": Shape("200 endpoints that take 200 ms", Load(40_000, endpoints=200, behaviour="slow")),
     "subscriptions": Shape(
         "10,000 subscriptions with one event each", Load(10_000, endpoints=10_000)
     ),
