@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from threading import Lock
+from time import monotonic
 
 from django import db
 from django.core.management import call_command
@@ -14,10 +15,11 @@ from faults import observations
 from faults.checker.records import Breach, Records
 from faults.customers import STORES, Customers
 from faults.environment import environment
+from faults.host.injection import PAST_THE_LEASE
 from faults.servers.cluster import Cluster
 from faults.servers.postgres import Postgres, running_postgres
 from faults.servers.process import Process, is_listening, python
-from faults.servers.waiting import SetupError, until
+from faults.servers.waiting import SetupError, sleep, until
 
 EMITTERS = 3
 
@@ -32,6 +34,8 @@ class System:
     customers: Customers
     records: Records
     _services: Lock = field(default_factory=Lock)
+    _takeover: Lock = field(default_factory=Lock)
+    _taken_over_at: float = 0
 
     @property
     def senders(self) -> frozenset[int]:
@@ -53,6 +57,14 @@ class System:
         finally:
             db.connections.close_all()
             self._services.release()
+
+    @contextmanager
+    def causing_takeover(self) -> Iterator[None]:
+        """For faults that leave a lease to expire. In a chain, their waits would add up."""
+        with self._takeover:
+            sleep(self._taken_over_at - monotonic())
+            yield
+            self._taken_over_at = monotonic() + PAST_THE_LEASE + 1
 
 
 @contextmanager

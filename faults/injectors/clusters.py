@@ -14,8 +14,9 @@ from faults.system import System
 
 
 def kill_sender(system: System, random: Random, cluster: Cluster) -> Fault:
-    pid, start = busy_sender(system, random, cluster), time()
-    cluster.signal(signal.SIGKILL, pid)
+    with system.causing_takeover():
+        pid, start = busy_sender(system, random, cluster), time()
+        cluster.signal(signal.SIGKILL, pid)
     fault = Fault("kill -9 of a delivery process", start, time(), frozenset({pid}))
     _wait_for_replacement(cluster, pid)
     return fault
@@ -32,8 +33,9 @@ def stop_sender(system: System, random: Random, cluster: Cluster) -> Fault:
 
 
 def freeze_sender(system: System, random: Random, cluster: Cluster) -> Fault:
-    pid, start = busy_sender(system, random, cluster), time()
-    cluster.signal(signal.SIGSTOP, pid)
+    with system.causing_takeover():
+        pid, start = busy_sender(system, random, cluster), time()
+        cluster.signal(signal.SIGSTOP, pid)
     # Only what was sent before this moment is excused, not what it may send on waking.
     fault = Fault("delivery process frozen past its lease", start, time(), frozenset({pid}))
     sleep(PAST_THE_LEASE)
@@ -43,8 +45,9 @@ def freeze_sender(system: System, random: Random, cluster: Cluster) -> Fault:
 
 
 def block_event_loop(system: System, random: Random, cluster: Cluster) -> Fault:
-    pid, start = busy_sender(system, random, cluster), time()
-    inject("block", pid)
+    with system.causing_takeover():
+        pid, start = busy_sender(system, random, cluster), time()
+        inject("block", pid)
     fault = Fault("profile blocks past the lease", start, time(), frozenset({pid}))
     sleep(PAST_THE_LEASE + 2)
     return fault
@@ -72,9 +75,10 @@ def stop_cluster(system: System, random: Random, cluster: Cluster) -> Fault:
 
 
 def kill_cluster(system: System, random: Random, cluster: Cluster) -> Fault:
-    busy_sender(system, random, cluster)
-    senders, start = cluster.senders, time()
-    cluster.kill()
+    with system.causing_takeover():
+        busy_sender(system, random, cluster)
+        senders, start = cluster.senders, time()
+        cluster.kill()
     fault = Fault("kill -9 of a whole cluster", start, time(), senders)
     cluster.start_and_wait()
     return fault
