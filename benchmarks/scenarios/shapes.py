@@ -63,4 +63,5 @@ def _one_event(bench: Bench, cluster_pid: int, subscribers: list[Subscriber]) ->
     workload.emit_backlog(subscribers, 1)
     drain = draining.watch(bench, cluster_pid, count, draining.successes_since(since))
     draining.require_recorded(since, count)
-    return drain
+    # It is too brief for the clock that counts CPU time.
+    return drain._replace(details={"connections": drain.details["connections"]})
