@@ -48,7 +48,9 @@ def now_sql(vendor: str) -> str:
 
 
 def literal(moment: datetime, vendor: str) -> str:
-    return f"'{to_column(moment, vendor)}'"
+    # In a CASE, PostgreSQL would take a bare literal for text.
+    cast = "::timestamptz" if vendor == "postgresql" else ""
+    return f"'{to_column(moment, vendor)}'{cast}"
 
 
 def from_epoch(seconds: float | None) -> datetime:
