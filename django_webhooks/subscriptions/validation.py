@@ -37,9 +37,16 @@ def check_names(changes: Mapping[str, Any]) -> None:
 
 def apply(subscription: Subscription, changes: Mapping[str, Any], errors: Errors) -> target.Dropped:
     """Sets the columns from changes that `target.vet` has seen."""
-    if changes.get("events", subscription.events) != subscription.events:
-        # The filter must fit the new types too.
+    changed = {name for name in ("events", "version") if name in changes}
+    if any(changes[name] != getattr(subscription, name) for name in changed):
+        # The filter must fit the new types and version too.
         changes = {"filter": subscription.filter, **changes}
+    # Pinning again would move the types that have gained versions since.
+    if "version" in changes and not (
+        subscription.pk and changes["version"] == subscription.version
+    ):
+        with errors.of("version"):
+            subscription.version, subscription.pinned_versions = versions.pin(changes["version"])
     cleaners: dict[str, Callable[[Subscription, Any], object]] = {
         **{name: partial(clean_plain, name) for name in PLAIN_FIELDS},
         "mode": _clean_mode,
@@ -52,12 +59,6 @@ def apply(subscription: Subscription, changes: Mapping[str, Any], errors: Errors
         if name in changes:
             with errors.of(name):
                 setattr(subscription, name, clean(subscription, changes[name]))
-    # Pinning again would move the types that have gained versions since.
-    if "version" in changes and not (
-        subscription.pk and changes["version"] == subscription.version
-    ):
-        with errors.of("version"):
-            subscription.version, subscription.pinned_versions = versions.pin(changes["version"])
     dropped = target.apply(subscription, changes, errors)
     if subscription.pushes and not subscription.encrypted_url and "mode" not in errors:
         missing = ValidationError(_("Enter the URL that will receive the webhooks."))
@@ -101,7 +102,8 @@ def _clean_events(subscription: Subscription, patterns: Sequence[str]) -> list[s
 
 
 def _clean_filter(subscription: Subscription, value: object) -> dict[str, Any] | None:
-    return None if value is None else filters.clean(value, subscription.chosen_types)
+    pins = subscription.pinned_versions or {}
+    return None if value is None else filters.clean(value, subscription.chosen_types, pins)
 
 
 def _clean_metadata(subscription: Subscription, value: object) -> Any:

@@ -220,3 +220,21 @@ def test_the_contact_is_warned_once_before_the_certificate_expires(subscribe, pe
     [warning] = mailoutbox[1:]
     assert warning.subject == "The client certificate for 127.0.0.1 is about to expire"
     assert str(subscription.certificate_expires_at.year) in warning.body
+
+
+def test_a_move_to_a_version_that_lacks_a_filtered_field_is_refused(subscribe, declare):
+    class First(serializers.Serializer):
+        total = serializers.IntegerField()
+
+    class Second(serializers.Serializer):
+        amount = serializers.IntegerField()
+
+    declare("test.sale", serializer={"1": First, "2": Second})
+    subscription = subscribe(events=["test.sale"], version="1", filter={"total": 5}).subscription
+
+    with pytest.raises(ValidationError) as refusal:
+        subscriptions.update(subscription, version="2")
+    assert list(refusal.value.message_dict) == ["filter"]
+
+    subscriptions.update(subscription, version="2", filter={"amount": 5})
+    assert (subscription.version, subscription.filter) == ("2", {"amount": 5})
