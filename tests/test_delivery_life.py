@@ -9,7 +9,7 @@ from uuid import UUID
 import pytest
 import time_machine
 from django.core.exceptions import ValidationError
-from django.db import transaction
+from django.db import connection, transaction
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -140,7 +140,7 @@ class DeliveryLife(RuleBasedStateMachine):
     def __init__(self, event_type):
         super().__init__()
         self.event_type = event_type
-        self.savepoint = transaction.savepoint()
+        self.savepoint = connection.savepoint()
 
     def teardown(self):
         transaction.savepoint_rollback(self.savepoint)

@@ -103,7 +103,7 @@ def test_the_setting_must_be_a_dict(found, settings):
 def test_messages_suggest_a_key_and_quote_no_value(configure):
     configure(proxy="http://hush", PROXY="socks5://user:hush@proxy.example", ENCRYPTION_KEYS="hush")
 
-    text = "\n".join(map(str, run_checks(tags=["webhooks"])))
+    text = "\n".join(map(str, run_checks(tags=["webhooks"], databases=[])))
 
     assert "Did you mean 'PROXY'?" in text
     assert text.count("HINT") == 3
