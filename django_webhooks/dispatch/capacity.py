@@ -18,6 +18,10 @@ class Pace(Enum):
     UNTRIED = auto()
     HANGING = auto()
 
+    @property
+    def answers(self) -> bool:
+        return self in (Pace.QUICK, Pace.SLOW)
+
 
 # Each pace has a pool to itself. Quick endpoints may start to hang with all that they hold.
 POOL_SLOTS = {Pace.QUICK: 4096, Pace.SLOW: 1024, Pace.UNTRIED: 1024, Pace.HANGING: 512}

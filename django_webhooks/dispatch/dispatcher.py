@@ -59,7 +59,7 @@ class Dispatcher:
 
     def feed(self) -> None:
         """Gives a turn to the subscriptions that wait for one."""
-        if not (chosen := self.scheduler.choose()):
+        if not (chosen := self.scheduler.choose(len(self.sending.unserved))):
             return
         # Taken before the lease is checked, so that a freeze at any later point is noticed.
         read_at, now = monotonic(), self.clock.now()
@@ -136,7 +136,7 @@ class Dispatcher:
             self.sending.finished.extend(every)
             raise
         for jobs, pace in started:
-            self.sending.submit(jobs, answers=pace in (Pace.QUICK, Pace.SLOW))
+            self.sending.submit(jobs, answers=pace.answers)
 
     def _give_back(self, job: Job) -> None:
         """A fault of ours uses up no attempt: the delivery stays queued."""

@@ -66,12 +66,21 @@ class Scheduler:
             if each.is_due:
                 self.add(each)
 
-    def choose(self) -> dict[Queue, int]:
-        """The queues to read now, all leased, and how many deliveries of each."""
+    def choose(self, unserved: int) -> dict[Queue, int]:
+        """The queues to read now, all leased, and how many deliveries of each.
+
+        `unserved` subscriptions still wait for a connection. More such would only go stale.
+        """
         chosen: dict[Queue, int] = {}
-        for pool in self.pools.values():
-            if pool.waiting and pool.free > 0 and monotonic() >= pool.look_at:
-                chosen |= self._choose_from(pool)
+        for pace, pool in self.pools.items():
+            if not pool.waiting or pool.free <= 0 or monotonic() < pool.look_at:
+                continue
+            if pace.answers:
+                chosen |= self._choose_from(pool, BATCH)
+            elif unserved < BATCH // 8:
+                chosen |= self._choose_from(pool, BATCH // 4)
+            else:
+                pool.look_at = monotonic() + RECHECK
         self.claim(chosen)
         for refused in [each for each in chosen if not each.renew_at]:
             del chosen[refused]
@@ -79,12 +88,12 @@ class Scheduler:
             self._forget(refused)
         return chosen
 
-    def _choose_from(self, pool: Pool) -> dict[Queue, int]:
+    def _choose_from(self, pool: Pool, budget: int) -> dict[Queue, int]:
         """One subscription of each tenant in turn, and round again while the batch has room."""
-        share = max(BATCH // sum(map(len, pool.waiting.values())), 1)
+        share = max(budget // sum(map(len, pool.waiting.values())), 1)
         chosen: dict[Queue, int] = {}
         later: list[Queue] = []
-        budget, tenants = BATCH, list(pool.waiting)
+        tenants = list(pool.waiting)
         for tenant_id in tenants:
             if budget <= 0 or pool.free <= 0:
                 break

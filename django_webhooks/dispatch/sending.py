@@ -37,6 +37,8 @@ class Sending:
         # Set once `wanted` jobs have finished.
         self.enough = Event()
         self.wanted = 0
+        # The subscriptions whose jobs wait, with no request on the network. They go first.
+        self.unserved: dict[int, None] = {}
 
     def submit(self, jobs: list[Job], *, answers: bool) -> None:
         """Takes jobs of one subscription. `answers` if its endpoint answered the last time."""
@@ -98,8 +100,6 @@ class EventLoop(Sending):
         # By subscription, in the order of their next turn.
         self._waiting: dict[int, deque[Job]] = {}
         self._active: dict[int, int] = {}
-        # Those that wait with no request on the network. They go first.
-        self._unserved: dict[int, None] = {}
         # When each added request started, while it is younger than an interval and unanswered.
         self._added: dict[Job, float] = {}
         self._starting: list[Job] = []
@@ -149,7 +149,7 @@ class EventLoop(Sending):
             del added[job]
         for _ in range(min(RAMP_STEP, RAMP_REQUESTS - len(added))):
             if self._waiting:
-                added[self._take(next(iter(self._unserved or self._waiting)))] = now
+                added[self._take(next(iter(self.unserved or self._waiting)))] = now
 
     def _follow(self, ended: Job) -> None:
         id_, plan = ended.delivery.subscription_id, ended.plan
@@ -168,14 +168,14 @@ class EventLoop(Sending):
             plan.idle_connections -= 1
             self._take(subscription_id)
         if subscription_id in self._waiting and subscription_id not in self._active:
-            self._unserved[subscription_id] = None
+            self.unserved[subscription_id] = None
 
     def _take(self, subscription_id: int) -> Job:
         waiting = self._waiting.pop(subscription_id)
         self._starting.append(job := waiting.popleft())
         if waiting:
             self._waiting[subscription_id] = waiting
-        self._unserved.pop(subscription_id, None)
+        self.unserved.pop(subscription_id, None)
         self._active[subscription_id] = self._active.get(subscription_id, 0) + 1
         return job
 
