@@ -9,7 +9,7 @@ import django_webhooks.models.clock
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("django_webhooks", "0009_carry_over_recovery"),
+        ("django_webhooks", "0007_carry_over_recovery"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 

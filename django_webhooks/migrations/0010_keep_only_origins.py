@@ -56,6 +56,6 @@ def keep_origins(apps: Any, schema_editor: Any) -> None:
 class Migration(migrations.Migration):
     atomic = False
 
-    dependencies = [("django_webhooks", "0011_roles")]
+    dependencies = [("django_webhooks", "0009_roles")]
 
     operations = [migrations.RunPython(keep_origins, migrations.RunPython.noop)]

@@ -4,7 +4,7 @@ from django_webhooks.models.clock import InstantField
 
 
 class Migration(migrations.Migration):
-    dependencies = [("django_webhooks", "0005_delivery_indexes")]
+    dependencies = [("django_webhooks", "0003_delivery_columns")]
 
     operations = [
         migrations.CreateModel(

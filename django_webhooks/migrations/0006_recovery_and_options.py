@@ -7,7 +7,7 @@ import django_webhooks.models.clock
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("django_webhooks", "0007_event_subject_indexes"),
+        ("django_webhooks", "0005_indexes"),
     ]
 
     operations = [
@@ -32,11 +32,6 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="subscription",
             name="certificate_expires_at",
-            field=django_webhooks.models.clock.InstantField(blank=True, editable=False, null=True),
-        ),
-        migrations.AddField(
-            model_name="subscription",
-            name="certificate_warn_at",
             field=django_webhooks.models.clock.InstantField(blank=True, editable=False, null=True),
         ),
         migrations.AddField(

@@ -1,10 +1,10 @@
-"""Gives unfinished bulk resends their deliveries, and dates each queue's last clearing."""
+"""Fills in what recovery needs: resends' deliveries, clearing dates and confirmed endpoints."""
 
 from itertools import islice
 from typing import Any
 
 from django.db import migrations, transaction
-from django.db.models import Max
+from django.db.models import F, Max, Q
 
 from django_webhooks.models import clock
 
@@ -43,13 +43,23 @@ def date_clearings(apps: Any, schema_editor: Any) -> None:
         subscriptions.filter(pk=pk).update(cleared_at=moment)
 
 
+def confirm(apps: Any, schema_editor: Any) -> None:
+    """Marks the endpoints whose last attempt succeeded, and those that only poll."""
+    endpoints = apps.get_model("django_webhooks", "Endpoint").objects
+    never_failed = Q(last_success_at__isnull=False, last_failure_at=None)
+    recovered = Q(last_success_at__gt=F("last_failure_at"))
+    working = never_failed | recovered | Q(subscription__mode="POLLING")
+    endpoints.using(schema_editor.connection.alias).filter(working).update(confirmed=True)
+
+
 class Migration(migrations.Migration):
     atomic = False
 
-    dependencies = [("django_webhooks", "0008_recovery_and_options")]
+    dependencies = [("django_webhooks", "0006_recovery_and_options")]
 
     operations = [
         migrations.RunPython(list_remaining, migrations.RunPython.noop),
         migrations.RunPython(date_clearings, migrations.RunPython.noop),
+        migrations.RunPython(confirm, migrations.RunPython.noop),
         migrations.RemoveField(model_name="bulkresend", name="cursor"),
     ]

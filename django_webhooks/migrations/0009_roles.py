@@ -59,7 +59,7 @@ def _roles() -> dict[object, str]:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("django_webhooks", "0010_access")]
+    dependencies = [("django_webhooks", "0008_access")]
 
     operations = [
         migrations.RunPython(copy_members, copy_members_back),

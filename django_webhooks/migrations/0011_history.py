@@ -72,6 +72,6 @@ def _columns(entry: Any, names: dict[object, object]) -> dict[str, Any]:
 
 class Migration(migrations.Migration):
     atomic = False
-    dependencies = [("django_webhooks", "0014_confirm_endpoints")]
+    dependencies = [("django_webhooks", "0010_keep_only_origins")]
 
     operations = [migrations.RunPython(move_entries, migrations.RunPython.noop)]

@@ -7,7 +7,7 @@ from django_webhooks.models.base import SparseIndex
 class Migration(migrations.Migration):
     atomic = False
 
-    dependencies = [("django_webhooks", "0004_delivery_columns")]
+    dependencies = [("django_webhooks", "0004_event_columns")]
 
     operations = [
         AddIndexOnline(
@@ -35,5 +35,21 @@ class Migration(migrations.Migration):
         RemoveIndexOnline(
             model_name="delivery",
             name="webhooks_delivery_status",
+        ),
+        AddIndexOnline(
+            "event",
+            SparseIndex(
+                fields=["subject_key"],
+                name="webhooks_event_subject",
+                only=models.Q(subject_key__isnull=False),
+            ),
+        ),
+        AddIndexOnline(
+            "event",
+            SparseIndex(
+                fields=["object_id"],
+                name="webhooks_event_object",
+                only=models.Q(object_id__isnull=False),
+            ),
         ),
     ]
