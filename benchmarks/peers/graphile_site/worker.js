@@ -1,6 +1,7 @@
 // A webhook sender on graphile-worker and undici. With no arguments it only makes its tables.
 import { createHmac, createSecretKey } from "node:crypto";
 import { readFileSync } from "node:fs";
+import { userInfo } from "node:os";
 import { connect, createSecureContext } from "node:tls";
 import { Logger, run, runMigrations } from "graphile-worker";
 import pg from "pg";
@@ -13,7 +14,7 @@ const database = JSON.parse(process.env.BENCH_DATABASE);
 const pgPool = new pg.Pool({
   host: database.HOST,
   port: database.PORT || undefined,
-  user: database.USER || undefined,
+  user: database.USER || userInfo().username,
   password: database.PASSWORD,
   database: database.NAME,
 });
