@@ -1,6 +1,6 @@
 from importlib import import_module
 
-from django.apps import AppConfig
+from django.apps import AppConfig, apps
 from django.utils.module_loading import autodiscover_modules
 from django.utils.translation import gettext_lazy as _
 
@@ -14,6 +14,6 @@ class WebhooksConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        for module in ["checks", *(WITH_DJANGO_Q if self.apps.is_installed("django_q") else [])]:
+        for module in ["checks", *(WITH_DJANGO_Q if apps.is_installed("django_q") else [])]:
             import_module(f"{self.name}.{module}")
         autodiscover_modules("webhooks")

@@ -113,6 +113,11 @@ WRITE = re.compile(r'(?:INSERT INTO|UPDATE|DELETE FROM) ["`]?(\w+)')
 HOSTS_ANSWER = {}
 
 
+@pytest.fixture(autouse=True)
+def _login_page(settings):
+    settings.LOGIN_URL = "admin:login"
+
+
 def hosts_answer(user):
     return HOSTS_ANSWER
 
