@@ -15,7 +15,7 @@ from benchmarks.harness.bench import Bench
 from benchmarks.harness.checks import require
 from benchmarks.harness.results import Row, Target
 
-PACKAGES = ["django", "django-q2", "psycopg", "pycurl"]
+PACKAGES = ["django", "django-q2", "psycopg", "uvloop"]
 
 
 def write(bench: Bench) -> None:

@@ -17,7 +17,7 @@ from django.utils.module_loading import import_string
 
 from django_webhooks.conf import DEFAULTS, conf
 from django_webhooks.profiles import Profile
-from django_webhooks.transport import Sender
+from django_webhooks.transport.pool import Pool
 
 MAX_PROFILE_NAME = 50
 MAX_AUTH_NAME = 40
@@ -94,8 +94,8 @@ def _is_auth(value: Any) -> bool:
     )
 
 
-def _builds_sender(**options: Any) -> bool:
-    Sender(**options).close()
+def _builds_pool(**options: Any) -> bool:
+    Pool(**options)
     return True
 
 
@@ -114,13 +114,13 @@ RULES = {
     ),
     "CA_BUNDLE": Rule(
         "E005",
-        _or_unset(lambda path: _builds_sender(ca_bundle=os.fspath(path))),
+        _or_unset(lambda path: _builds_pool(ca_bundle=os.fspath(path))),
         "the path of a readable file of PEM certificates",
         "Leave it out to trust the public authorities.",
     ),
     "PROXY": Rule(
         "E006",
-        _or_unset(lambda url: _builds_sender(proxy=url)),
+        _or_unset(lambda url: _builds_pool(proxy=url)),
         "a URL of the form http[s]://[user:password@]host[:port]",
         "Requests are tunnelled with CONNECT; SOCKS proxies are not supported.",
     ),

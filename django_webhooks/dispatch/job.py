@@ -29,8 +29,6 @@ class Plan:
         if settings.profile not in conf.profiles:
             raise LookupError(f"The profile {settings.profile!r} is not in WEBHOOKS['PROFILES'].")
         self.revision = revision
-        # The event loop's count of the answers that no request has followed yet.
-        self.idle_connections = 0
         self.settings = settings
         self.profile = conf.profiles[settings.profile]
         self.addressee = Addressee(settings.id, json.loads(settings.metadata), settings.tenant_key)

@@ -1,6 +1,6 @@
 """The event loop that makes every request, on one thread. No database here."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Mapping
 from threading import Event
 from time import monotonic
@@ -8,7 +8,7 @@ from typing import Protocol
 
 from django_webhooks.conf import conf
 from django_webhooks.dispatch.clock import SharedClock
-from django_webhooks.dispatch.job import UNBUILT, Job, Plan
+from django_webhooks.dispatch.job import UNBUILT, Job
 from django_webhooks.transport import Outcome, Reason, Sender, Target
 
 # Seconds. A job that waited longer may have lost its lease, its URL or its secret. A timeout
@@ -99,10 +99,9 @@ class EventLoop(Sending):
         self._submitted: deque[tuple[list[Job], bool]] = deque()
         # By subscription, in the order of their next turn.
         self._waiting: dict[int, deque[Job]] = {}
-        self._active: dict[int, int] = {}
+        self._active: Counter[int] = Counter()
         # When each added request started, while it is younger than an interval and unanswered.
         self._added: dict[Job, float] = {}
-        self._starting: list[Job] = []
         self._closed = False
 
     def submit(self, jobs: list[Job], *, answers: bool) -> None:
@@ -121,13 +120,11 @@ class EventLoop(Sending):
                 self.turns += 1
                 self._accept()
                 self._ramp_up()
-                self._start()
                 if self.finished and not self.woken.is_set():
                     self.woken.set()
                 if len(self.finished) >= self.wanted and not self.enough.is_set():
                     self.enough.set()
-                is_ramping = self._waiting or self._starting
-                for job, outcome in self._sender.wait(RAMP_INTERVAL / 10 if is_ramping else 1):
+                for job, outcome in self._sender.wait(RAMP_INTERVAL / 10 if self._waiting else 1):
                     self._finish(job, outcome)
                     self._follow(job)
         finally:
@@ -136,11 +133,19 @@ class EventLoop(Sending):
     def _accept(self) -> None:
         while self._submitted:
             jobs, answers = self._submitted.popleft()
-            id_, plan = jobs[0].delivery.subscription_id, jobs[0].plan
+            id_ = jobs[0].delivery.subscription_id
             self._waiting.setdefault(id_, deque()).extend(jobs)
-            if answers and id_ not in self._active:
-                plan.idle_connections = plan.idle_connections or 1
-            self._use_idle(id_, plan)
+            jobs[0].plan.started_at = monotonic()
+            idle = self._sender.pool.idle(jobs[0].plan.target)
+            self._start(id_, max(idle, answers and id_ not in self._active))
+
+    def _follow(self, ended: Job) -> None:
+        id_ = ended.delivery.subscription_id
+        self._active[id_] -= 1
+        if not self._active[id_]:
+            del self._active[id_]
+        self._added.pop(ended, None)
+        self._start(id_, bool(ended.outcome.status))
 
     def _ramp_up(self) -> None:
         """Gives the waiting subscriptions one more request each, in turn."""
@@ -148,42 +153,30 @@ class EventLoop(Sending):
         while added and added[job := next(iter(added))] < now - RAMP_INTERVAL:
             del added[job]
         for _ in range(min(RAMP_STEP, RAMP_REQUESTS - len(added))):
-            if self._waiting:
-                added[self._take(next(iter(self.unserved or self._waiting)))] = now
+            if not self._waiting:
+                return
+            id_ = next(iter(self.unserved or self._waiting))
+            job = self._waiting[id_][0]
+            # More connections would not help those whose requests follow each other closely.
+            is_held_up = id_ in self.unserved or job.plan.started_at < now - RAMP_INTERVAL / 2
+            if not is_held_up and self._sender.in_flight >= RAMP_REQUESTS:
+                return
+            added[job] = now
+            self._start(id_, 1)
 
-    def _follow(self, ended: Job) -> None:
-        id_, plan = ended.delivery.subscription_id, ended.plan
-        if others := self._active.pop(id_) - 1:
-            self._active[id_] = others
-        was_added = self._added.pop(ended, None)
-        if ended.outcome.status and others + plan.idle_connections < RAMP_STEP:
-            # A quick endpoint gets its first few connections without waiting for the ramp.
-            plan.idle_connections += 1 + (ended.duration < RAMP_INTERVAL and id_ in self._waiting)
-        elif ended.outcome.status and not was_added:
-            plan.idle_connections += 1
-        self._use_idle(id_, plan)
-
-    def _use_idle(self, subscription_id: int, plan: Plan) -> None:
-        while plan.idle_connections and subscription_id in self._waiting:
-            plan.idle_connections -= 1
-            self._take(subscription_id)
-        if subscription_id in self._waiting and subscription_id not in self._active:
-            self.unserved[subscription_id] = None
-
-    def _take(self, subscription_id: int) -> Job:
-        waiting = self._waiting.pop(subscription_id)
-        self._starting.append(job := waiting.popleft())
+    def _start(self, subscription_id: int, count: int) -> None:
+        if not (waiting := self._waiting.pop(subscription_id, None)):
+            return
+        while waiting and count:
+            plan = (job := waiting.popleft()).plan
+            if request := self._build(job):
+                self._sender.start(plan.target, *request, plan.timeout, job)
+                self._active[subscription_id] += 1
+                plan.started_at = monotonic()
+                count -= 1
         if waiting:
             self._waiting[subscription_id] = waiting
-        self.unserved.pop(subscription_id, None)
-        self._active[subscription_id] = self._active.get(subscription_id, 0) + 1
-        return job
-
-    def _start(self) -> None:
-        # One stage at a time for all of them, which keeps its code in the processor's cache.
-        jobs, self._starting = self._starting, []
-        for job, request in zip(jobs, list(map(self._build, jobs)), strict=True):
-            if request:
-                self._sender.start(job.plan.target, *request, job.plan.timeout, job)
-            else:
-                self._follow(job)
+        if waiting and subscription_id not in self._active:
+            self.unserved[subscription_id] = None
+        elif self.unserved:
+            self.unserved.pop(subscription_id, None)

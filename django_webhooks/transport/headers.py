@@ -65,15 +65,13 @@ def clean_headers(headers: Mapping[str, str], reserved: Iterable[str]) -> dict[s
     return cleaned
 
 
-def curl_headers(headers: Mapping[str, str]) -> list[str]:
-    """The headers as libcurl takes them. Refuses any that would break the request."""
+def encode_head(request_line: str, headers: Mapping[str, str]) -> bytes:
+    """Refuses a header that would break the request."""
     values = "".join(headers.values())
     if not (values.isascii() and values.isprintable() and _are_tokens(*headers)):
         raise ValueError("A header's name is not a token, or its value is not printable ASCII.")
-    # "Name;" sends an empty value, and "Name:" stops libcurl from adding that header itself.
-    lines = [f"{name}: {value}" if value else f"{name};" for name, value in headers.items()]
-    lines += "Content-Type:", "Expect:"
-    return lines
+    lines = "\r\n".join(map(": ".join, headers.items()))
+    return f"{request_line} HTTP/1.1\r\n{lines}\r\n\r\n".encode()
 
 
 @lru_cache(maxsize=256)

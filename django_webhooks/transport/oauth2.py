@@ -11,12 +11,13 @@ from urllib.parse import quote_plus
 from django.utils import translation
 from requests import Response
 
-from django_webhooks.transport.connections import MAX_ORIGINS, Connections
-from django_webhooks.transport.loop import Steps
+from django_webhooks.transport.exchange import Done
 from django_webhooks.transport.outcome import Outcome, Phase, Reason
-from django_webhooks.transport.resolver import in_thread
+from django_webhooks.transport.pool import Pool
+from django_webhooks.transport.resolver import in_thread, until_done
 from django_webhooks.transport.session import GRACE_SECONDS, GuardedSession, NoResponse
 from django_webhooks.transport.target import Target
+from django_webhooks.transport.tls import MAX_HOSTS
 
 # For a token that names no lifetime. A 401 renews it sooner.
 DEFAULT_SECONDS = 3600
@@ -36,34 +37,55 @@ class Token:
 
 
 class OAuth2:
-    def __init__(self, connections: Connections, user_agent: str) -> None:
-        self._connections, self._user_agent = connections, user_agent
-        self._token = lru_cache(MAX_ORIGINS)(Token)
+    def __init__(self, pool: Pool, user_agent: str) -> None:
+        self._pool, self._user_agent = pool, user_agent
+        self._token = lru_cache(MAX_HOSTS)(Token)
 
     def post(
-        self, target: Target, headers: dict[str, str], body: bytes, deadline: float
-    ) -> Steps[Outcome]:
+        self,
+        target: Target,
+        headers: dict[str, str],
+        body: bytes,
+        deadline: float,
+        done: Done,
+        is_repeat: bool = False,
+    ) -> None:
         assert target.oauth2
         token = self._token(target.client_certificate, *target.oauth2.items())
-        for name in [name for name in headers if name.lower() == "authorization"]:
-            del headers[name]
-        for _ in range(2):
-            expired = token.expires <= monotonic()
-            if expired and (failure := (yield from self._renew(token, target, deadline))):
-                return failure
-            target.token = used = token.value
-            headers["Authorization"] = f"Bearer {used}"
-            outcome = yield from self._connections.post(target, headers, body, deadline)
-            if outcome.status != 401:
-                break
-            if token.value == used:  # Else another request has renewed it already.
-                token.expires = -inf
-        return outcome
 
-    def _renew(self, token: Token, target: Target, deadline: float) -> Steps[Outcome | None]:
+        def send() -> None:
+            target.token = token.value
+            bearer = {
+                name: text for name, text in headers.items() if name.lower() != "authorization"
+            }
+            bearer["Authorization"] = f"Bearer {token.value}"
+            self._pool.post(target, bearer, body, deadline, partial(check, token.value))
+
+        def check(used: str, outcome: Outcome) -> None:
+            # Unless another request has renewed it already.
+            if outcome.status == 401 and token.value == used:
+                token.expires = -inf
+            if outcome.status == 401 and not is_repeat:
+                self.post(target, headers, body, deadline, done, is_repeat=True)
+            else:
+                done(outcome)
+
+        async def renew_and_send() -> None:
+            is_expired = token.expires <= monotonic()
+            if is_expired and (failure := await self._renew(token, target, deadline)):
+                done(failure)
+            else:
+                send()
+
+        if token.expires > monotonic():
+            send()
+        else:
+            self._pool.spawn(renew_and_send(), done)
+
+    async def _renew(self, token: Token, target: Target, deadline: float) -> Outcome | None:
         """All who need the token wait for one fetch. Returns the outcome if that fails."""
         fetch = token.fetch = token.fetch or in_thread(partial(self._fetch, target, deadline))
-        yield fetch, deadline + GRACE_SECONDS
+        await until_done(fetch, deadline + GRACE_SECONDS)
         if token.fetch is fetch:
             token.fetch = None
         if not fetch.done():
@@ -77,7 +99,7 @@ class OAuth2:
         oauth2: Mapping[str, str] = target.oauth2 or {}
         # The token URL gets the client certificate too, as RFC 8705 has it.
         server = target.at(oauth2["token_url"])
-        session = GuardedSession(self._connections, server, deadline)
+        session = GuardedSession(self._pool, server, deadline)
         headers = Target(server.url).headers({"Accept": "application/json"}, self._user_agent)
         form = {"grant_type": "client_credentials", "scope": oauth2.get("scope") or None}
         client = {name: oauth2[name] for name in ("client_id", "client_secret")}

@@ -1,23 +1,23 @@
-"""Name lookups with a deadline, which `getaddrinfo` lacks.
+"""Name lookups with a deadline, which `getaddrinfo` lacks."""
 
-libcurl's own resolver does not tell an unknown name from a temporary failure.
-"""
-
+import asyncio
 import os
 import socket
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from ipaddress import ip_address
 from time import monotonic
 from typing import TypeVar
 
 from django_webhooks.transport.addresses import Address
-from django_webhooks.transport.loop import Steps
 from django_webhooks.transport.outcome import Failure, Reason
+from django_webhooks.transport.tls import MAX_HOSTS
 
 # Asked for when a name fails, to learn whether any name can be resolved.
 CONTROL_NAME = "example.com"
+DNS_SECONDS = 30.0
 
 T = TypeVar("T")
 
@@ -48,6 +48,14 @@ def in_thread(function: Callable[[], T]) -> Future[T]:
     return future
 
 
+async def until_done(future: Future[T], until: float) -> None:
+    """Or until that time. The thread cannot be stopped, and may outlive the loop."""
+    loop, done = asyncio.get_running_loop(), asyncio.Event()
+    future.add_done_callback(lambda _: loop.is_closed() or loop.call_soon_threadsafe(done.set))
+    with suppress(TimeoutError):
+        await asyncio.wait_for(done.wait(), until - monotonic())
+
+
 def start_lookup(host: str) -> Future[list[Address]]:
     try:
         address = ip_address(host)
@@ -63,21 +71,34 @@ class Lookups:
 
     def __init__(self) -> None:
         self._running: dict[str, Future[list[Address]]] = {}
+        self._found: dict[str, tuple[list[Address], float]] = {}
         self._last_found = CONTROL_NAME
 
-    def resolve(self, host: str, deadline: float) -> Steps[list[Address]]:
+    async def resolve(self, host: str, deadline: float) -> list[Address]:
+        addresses, expires = self._found.pop(host, ([], 0))
+        if expires <= monotonic():
+            addresses, expires = await self._ask(host, deadline), monotonic() + DNS_SECONDS
+        self._found[host] = addresses, expires
+        if len(self._found) > MAX_HOSTS:
+            self.forget(next(iter(self._found)))
+        return addresses
+
+    def forget(self, host: str) -> None:
+        self._found.pop(host, None)
+
+    async def _ask(self, host: str, deadline: float) -> list[Address]:
         lookup = self._start(host)
         if not lookup.done():
             # The other half of the time is kept for the control names.
-            yield lookup, (monotonic() + deadline) / 2
+            await until_done(lookup, (monotonic() + deadline) / 2)
         if lookup.done() and not isinstance(lookup.exception(), socket.gaierror | None):
             raise Failure(Reason.OUR_FAULT, str(lookup.exception()))
         if not _answered(lookup):
             controls = [self._start(name) for name in {CONTROL_NAME, self._last_found} - {host}]
-            yield lookup, deadline
+            await until_done(lookup, deadline)
             for control in controls:
                 if not any(map(_answered, [lookup, *controls])):
-                    yield control, deadline
+                    await until_done(control, deadline)
             if not _answered(lookup):
                 if any(map(_answered, controls)):
                     raise Failure(Reason.DNS_TEMPORARY)

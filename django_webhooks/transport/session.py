@@ -1,6 +1,8 @@
 """A `requests` session whose traffic goes through the guarded connections."""
 
+import asyncio
 from collections.abc import Mapping
+from concurrent.futures import Future
 from contextlib import suppress
 from io import BytesIO
 from time import monotonic
@@ -9,12 +11,11 @@ from typing import Any
 from requests import PreparedRequest, Request, Response, Session
 from requests.adapters import BaseAdapter
 
-from django_webhooks.transport.connections import Connections
-from django_webhooks.transport.loop import Steps
+from django_webhooks.transport.exchange import Done, Exchange
 from django_webhooks.transport.outcome import Outcome, Reason
-from django_webhooks.transport.resolver import in_thread
+from django_webhooks.transport.pool import Pool
+from django_webhooks.transport.resolver import in_thread, until_done
 from django_webhooks.transport.target import Target
-from django_webhooks.transport.transfer import Transfer
 
 # A thread's result may come this many seconds after the deadline of its last request.
 GRACE_SECONDS = 0.75
@@ -27,32 +28,34 @@ class NoResponse(Exception):
 class GuardedAdapter(BaseAdapter):
     """Blocks its thread while the loop makes the request."""
 
-    def __init__(self, connections: Connections, target: Target, deadline: float) -> None:
-        self._connections, self._target, self._deadline = connections, target, deadline
+    def __init__(self, pool: Pool, target: Target, deadline: float) -> None:
+        self._pool, self._target, self._deadline = pool, target, deadline
         self.outcome = Outcome(Reason.TIMEOUT)
 
     def send(self, request: PreparedRequest, *args: Any, **kwargs: Any) -> Response:
-        response = Response()
-        response.request, response.url = request, request.url or ""
-        response.connection = self  # type: ignore[assignment]
-
-        def read(transfer: Transfer) -> None:
-            response.headers.update(transfer.headers())
-            response.headers.pop("location", None)  # The session would prepare to follow it.
-            response.raw = BytesIO(transfer.body)
-
+        for name in ("Host", "Content-Length"):  # The pool writes these.
+            request.headers.pop(name, None)
         headers = {name: _text(value) for name, value in request.headers.items()}
         body = request.body.encode() if isinstance(request.body, str) else request.body or b""
         # An auth class may have added to the URL.
-        target = self._target.at(response.url)
-        steps = self._connections.post(target, headers, body, self._deadline, read)
+        target, ended = self._target.at(request.url or ""), Future[Outcome]()
+
+        async def start() -> Exchange:
+            return self._pool.post(target, headers, body, self._deadline, ended.set_result)
+
         if (seconds := self._deadline - monotonic()) <= 0:
             self.outcome = Outcome(Reason.TIMEOUT)
             raise NoResponse
-        self.outcome = self._connections.loop.submit(steps).result(seconds + GRACE_SECONDS)
+        exchange = asyncio.run_coroutine_threadsafe(start(), self._pool.loop).result(seconds)
+        self.outcome = ended.result(seconds + GRACE_SECONDS)
         if self.outcome.status is None:
             raise NoResponse
+        response = Response()
+        response.request, response.url, response.raw = request, target.url, BytesIO(exchange.body)
+        response.connection = self  # type: ignore[assignment]
         response.status_code = self.outcome.status
+        response.headers.update(exchange.headers())
+        response.headers.pop("location", None)  # The session would prepare to follow it.
         return response
 
     def close(self) -> None:
@@ -62,11 +65,11 @@ class GuardedAdapter(BaseAdapter):
 class GuardedSession(Session):
     """Made for one attempt, so that no cookie passes from one tenant to another."""
 
-    def __init__(self, connections: Connections, target: Target, deadline: float) -> None:
+    def __init__(self, pool: Pool, target: Target, deadline: float) -> None:
         super().__init__()
         self.trust_env = False
         self._url = target.url
-        self.adapter = GuardedAdapter(connections, target, deadline)
+        self.adapter = GuardedAdapter(pool, target, deadline)
         self.adapters.clear()
         self.mount("https://", self.adapter)
 
@@ -77,26 +80,26 @@ class GuardedSession(Session):
         return self.send(request, allow_redirects=False)
 
 
-def post_with_auth(
-    connections: Connections,
+async def post_with_auth(
+    pool: Pool,
     target: Target,
     headers: Mapping[str, str],
     body: bytes,
     deadline: float,
-) -> Steps[Outcome]:
+    done: Done,
+) -> None:
     """On a thread: an auth class may block to fetch credentials, or answer a challenge."""
 
     def post() -> Outcome:
-        session = GuardedSession(connections, target, deadline)
+        session = GuardedSession(pool, target, deadline)
         with suppress(NoResponse):
             session.call(headers, body, target.auth)
         return session.adapter.outcome
 
     posting = in_thread(post)
-    yield posting, deadline + GRACE_SECONDS
-    if not posting.done():
-        return Outcome(Reason.OUR_FAULT, detail="The auth class took too long")
-    return posting.result()
+    await until_done(posting, deadline + GRACE_SECONDS)
+    too_long = Outcome(Reason.OUR_FAULT, detail="The auth class took too long")
+    done(posting.result() if posting.done() else too_long)
 
 
 def _text(value: str | bytes) -> str:

@@ -7,6 +7,7 @@ from functools import cached_property
 from types import MappingProxyType
 from urllib.parse import unquote, unquote_to_bytes
 
+from cryptography import x509
 from requests.auth import AuthBase
 
 from django_webhooks.transport.urls import MASK
@@ -37,15 +38,20 @@ class Target:
         match = _CLEAN_URL.fullmatch(url)
         if not match:
             raise ValueError("The URL is not in the form that clean_url returns.")
-        userinfo, authority, host, port, path = match.groups()
+        userinfo, self.authority, host, port, path = match.groups()
         self.host: str = host.strip("[]")
         self.port = int(port or 443)
-        self.url = f"https://{authority}{path or '/'}"
+        self.path = path or "/"
+        self.url = f"https://{self.authority}{self.path}"
         self.oauth2, self.auth = oauth2, auth
         self.token = ""  # The access token in use, so that `hide` knows it.
-        self.client_certificate = client_certificate.encode() if client_certificate else None
+        self.client_certificate = client_certificate
+        leaf = client_certificate and x509.load_pem_x509_certificate(client_certificate.encode())
+        self.certificate_ends = leaf.not_valid_after_utc.timestamp() if leaf else None
+        # Requests share a connection only if all of this is the same.
+        self.origin = self.host, self.port, client_certificate
         if userinfo:
-            extra_headers = {"Authorization": _basic_authorization(userinfo), **extra_headers}
+            extra_headers = {"Authorization": basic_authorization(userinfo), **extra_headers}
         # By lower-case name, so an Authorization header replaces the URL's credentials.
         self._extra = {name.lower(): (name, value) for name, value in extra_headers.items()}
 
@@ -62,11 +68,7 @@ class Target:
 
     def at(self, url: str) -> "Target":
         """Another URL, called with the same client certificate."""
-        if url == self.url:
-            return self
-        other = Target(url)
-        other.client_certificate = self.client_certificate
-        return other
+        return self if url == self.url else Target(url, client_certificate=self.client_certificate)
 
     def hide(self, text: bytes) -> bytes:
         """Masks the path, query and header values, which error pages and redirects repeat."""
@@ -78,15 +80,14 @@ class Target:
 
     @cached_property
     def _credentials(self) -> list[bytes]:
-        path = "/" + self.url.split("/", 3)[3]
         values = [value for _, value in self._extra.values()]
-        texts = [path, *path.split("?", 1), *values]
+        texts = [self.path, *self.path.split("?", 1), *values]
         # Found also where the slashes are escaped, or "Bearer" is left out.
         words = {word for text in texts for word in _LONG_WORD.findall(text)}
         found = {form for text in {*texts, *words} for form in (text, unquote(text))}
         return sorted((text.encode() for text in found if len(text) > 4), key=len, reverse=True)
 
 
-def _basic_authorization(userinfo: str) -> str:
+def basic_authorization(userinfo: str) -> str:
     user, _, password = userinfo.partition(":")
     return "Basic " + b64encode(unquote_to_bytes(f"{user}:{password}")).decode()

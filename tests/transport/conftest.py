@@ -80,6 +80,6 @@ def post(client, url, *, headers=None, body=b"{}", timeout=PATIENT, extra=None):
 def finish(client):
     """The outcomes of all requests in flight, by tag."""
     outcomes = {}
-    while len(client):
+    while client.in_flight:
         outcomes.update(client.wait(PATIENT))
     return outcomes

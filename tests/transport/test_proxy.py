@@ -54,7 +54,7 @@ def test_an_endpoint_that_the_proxy_cannot_reach_has_failed(sender, closed_port)
 
 
 def test_a_silent_address_leaves_time_for_the_next(sender, proxy, receiver, dns, monkeypatch):
-    monkeypatch.setattr("django_webhooks.transport.connections.ADDRESS_SECONDS", 0.5)
+    monkeypatch.setattr("django_webhooks.transport.sockets.ADDRESS_SECONDS", 0.5)
     dns["shop.example"] = ["127.0.0.2", "127.0.0.1"]
     silent = ("127.0.0.2", receiver.port)
     with socket.create_server(silent, backlog=0), socket.socket() as fills_the_backlog:

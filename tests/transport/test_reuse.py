@@ -91,7 +91,7 @@ def test_each_of_many_hosts_resumes_its_tls_session(sender, receiver, dns, versi
 
 
 def test_all_hosts_share_one_bound_and_the_least_used_goes(make_client, receiver, dns, monkeypatch):
-    monkeypatch.setattr("django_webhooks.transport.loop.MAX_IDLE", 2)
+    monkeypatch.setattr("django_webhooks.transport.pool.MAX_IDLE", 2)
     sender = make_client()
     for name in "abacadab":
         dns[f"{name}.shops.example"] = ["127.0.0.1"]
@@ -131,10 +131,9 @@ def test_closing_leaves_no_connection_even_one_in_flight(sender, receiver):
 def fill_the_pool(sender, receiver, count):
     all_in = threading.Barrier(count, timeout=PATIENT)
     receiver.respond = lambda request: (all_in.wait(), Response())[1]
-    for _ in range(2):  # libcurl skips its own check of a connection that it has just checked.
-        for tag in range(count):
-            sender.start(Target(receiver.url()), {}, b"", PATIENT, tag)
-        finish(sender)
+    for tag in range(count):
+        sender.start(Target(receiver.url()), {}, b"", PATIENT, tag)
+    finish(sender)
     receiver.respond = lambda request: Response()
     receiver.requests.clear()
 

@@ -207,7 +207,7 @@ class TestConnecting:
             raise OSError(number, f"Cannot reach {host}")
 
         sender = make_client(allowed_networks=[*LOOPBACK, ip_network("::1")])
-        monkeypatch.setattr(socket, "socket", fail)
+        monkeypatch.setattr(type(sender.pool.loop), "sock_connect", fail)
         outcome = post(sender, f"https://{host}:{closed_port}/")
         assert outcome.reason == reason
         assert host.strip("[]") not in outcome.detail
@@ -219,7 +219,9 @@ class TestConnecting:
         with ExitStack() as stack:
             stack.callback(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
             resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
-            outcome = post(sender, f"https://{host}:{closed_port}/")
+            # On the main thread, the event loop would need sockets of its own, for signals.
+            posting = resolver.in_thread(lambda: post(sender, f"https://{host}:{closed_port}/"))
+            outcome = posting.result(PATIENT)
         assert outcome.reason == Reason.OUR_FAULT
         assert os.strerror(errno.EMFILE) in outcome.detail
 
@@ -292,7 +294,7 @@ class TestDns:
     def test_an_answer_is_reused_until_it_expires(
         self, sender, receiver, dns, monkeypatch, seconds, lookups
     ):
-        monkeypatch.setattr("django_webhooks.transport.connections.DNS_SECONDS", seconds)
+        monkeypatch.setattr("django_webhooks.transport.resolver.DNS_SECONDS", seconds)
         receiver.respond = lambda request: Response(headers={"Connection": "close"})
         for _ in range(3):
             assert post(sender, receiver.url(host="shop.example")).reason == Reason.OK
@@ -311,7 +313,7 @@ class TestTls:
     @pytest.mark.parametrize(
         ("certificate", "detail"),
         [
-            ({"names": ["other.example"]}, "no alternative certificate subject name"),
+            ({"names": ["other.example"]}, "mismatch"),
             ({"not_after": datetime(2020, 1, 1, tzinfo=UTC)}, "expired"),
         ],
     )
@@ -331,7 +333,7 @@ class TestTls:
     def test_the_environment_adds_no_authority(self, make_client, ca, receiver, monkeypatch):
         with ca.cert_pem.tempfile() as path:
             monkeypatch.setenv("SSL_CERT_FILE", path)
-            monkeypatch.setenv("CURL_CA_BUNDLE", path)
+            monkeypatch.setenv("REQUESTS_CA_BUNDLE", path)
             assert post(make_client(ca_bundle=None), receiver.url()).reason == Reason.CERTIFICATE
 
     @pytest.mark.parametrize("size", [2, 400_000])
@@ -393,3 +395,22 @@ def test_an_answer_given_before_the_whole_body_is_read(sender, receiver):
 
     with Plain(refuse_early) as server:
         assert post(sender, server.url, body=bytes(32 << 20)) == Outcome(Reason.HTTP_ERROR, 413)
+
+
+def test_a_server_that_answers_first_still_gets_the_whole_body(sender, receiver):
+    size, received = 8 << 20, []
+
+    def answer_then_read(sock, stopping):
+        with receiver.context.wrap_socket(sock, server_side=True) as tls:
+            total = len(tls.recv(1))
+            tls.sendall(bytes(Response(200)))
+            while piece := tls.recv(1 << 16):
+                total += len(piece)
+            received.append(total)
+            sender.wake()
+
+    with Plain(answer_then_read) as server:
+        assert post(sender, server.url, body=bytes(size)).reason == Reason.OK
+        while not received:
+            sender.wait(PATIENT)
+    assert received[0] > size

@@ -1,0 +1,152 @@
+"""Takes a request to a vetted address, on a kept connection or a new one."""
+
+import asyncio
+import os
+from collections.abc import Coroutine, Mapping, Sequence
+from functools import partial
+from time import time
+from typing import Any
+from weakref import WeakSet
+
+from django_webhooks.transport import tls
+from django_webhooks.transport.addresses import Network, permitted
+from django_webhooks.transport.connection import Connection
+from django_webhooks.transport.exchange import Done, Exchange
+from django_webhooks.transport.headers import encode_head
+from django_webhooks.transport.logs import log_error
+from django_webhooks.transport.outcome import Failure, Outcome, Phase, Reason
+from django_webhooks.transport.proxy import Proxy
+from django_webhooks.transport.resolver import Lookups, in_thread, until_done
+from django_webhooks.transport.sockets import connect, first_to_answer
+from django_webhooks.transport.target import Target
+
+MAX_IDLE = 1024
+
+
+class Pool:
+    loop: asyncio.AbstractEventLoop
+
+    def __init__(
+        self,
+        allowed_networks: Sequence[Network] = (),
+        ca_bundle: str | None = None,
+        proxy: str | None = None,
+    ) -> None:
+        self._allowed_networks, self._ca_bundle = tuple(allowed_networks), ca_bundle
+        self._context, self._lookups = tls.new_context(ca_bundle), Lookups()
+        self._proxy = Proxy(proxy, self._context, self._lookups) if proxy else None
+        # Most file descriptors are left to requests in flight and to the database.
+        self._max_idle = min(MAX_IDLE, os.sysconf("SC_OPEN_MAX") // 4)
+        # Each idle connection is in both. The longest idle come first.
+        self._idle: dict[Connection, None] = {}
+        self._idle_by_origin: dict[object, dict[Connection, None]] = {}
+        self._connections: WeakSet[Connection] = WeakSet()
+        self._tasks: set[asyncio.Task[object]] = set()
+
+    def idle(self, target: Target) -> int:
+        return len(self._idle_by_origin.get(target.origin, ()))
+
+    def post(
+        self, target: Target, headers: Mapping[str, str], body: bytes, deadline: float, done: Done
+    ) -> Exchange:
+        headers = {"Host": target.authority, **headers, "Content-Length": str(len(body))}
+        exchange = Exchange(encode_head(f"POST {target.path}", headers) + body, deadline)
+        exchange.target, exchange.done = target, done
+        if target.certificate_ends and target.certificate_ends <= time():
+            done(Outcome(Reason.CLIENT_CERTIFICATE, detail="certificate expired", phase=Phase.TLS))
+        elif idle := self._idle_by_origin.get(target.origin):
+            connection = next(reversed(idle))
+            self._take(target.origin, connection)
+            connection.send(exchange)
+        else:
+            self.spawn(self._post_anew(exchange), done)
+        return exchange
+
+    def spawn(self, work: Coroutine[Any, Any, object], done: Done) -> None:
+        """`work` sees to it that `done` is called, unless it raises."""
+
+        def check(task: asyncio.Task[object]) -> None:
+            self._tasks.remove(task)
+            if not task.cancelled() and (error := task.exception()):
+                done(our_fault(error))
+
+        self._tasks.add(task := self.loop.create_task(work))
+        task.add_done_callback(check)
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        for connection in list(self._connections):
+            connection.detach()
+            connection.transport.abort()
+        await asyncio.sleep(0)
+
+    async def _post_anew(self, exchange: Exchange) -> None:
+        target, deadline = exchange.target, exchange.deadline
+        connection = Connection(partial(self._ended, target.origin))
+        try:
+            exchange.enter(Phase.DNS)
+            found = await self._lookups.resolve(target.host, deadline)
+            if not (vetted := permitted(found, self._allowed_networks)):
+                raise Failure(Reason.FORBIDDEN_ADDRESS)
+            context = await self._context_for(target, deadline)
+            exchange.enter(Phase.CONNECTING)
+            reach: Any = self._proxy.tunnel if self._proxy else connect
+            stream = await first_to_answer(reach, vetted, target.port, deadline)
+            exchange.enter(Phase.TLS)
+            await connection.open(stream, context, target.host, deadline)
+        except (Failure, OSError) as error:
+            await self._fail(exchange, error)
+        else:
+            self._connections.add(connection)
+            exchange.enter(Phase.WAITING)
+            connection.send(exchange)
+
+    async def _context_for(self, target: Target, deadline: float) -> tls.Context:
+        if not target.client_certificate:
+            return self._context
+        loading = in_thread(partial(tls.context_with, target.client_certificate, self._ca_bundle))
+        await until_done(loading, deadline)
+        try:
+            return loading.result(0)
+        except OSError:
+            raise Failure(Reason.OUR_FAULT, "The client certificate could not be loaded") from None
+
+    def _ended(self, origin: object, connection: Connection, exchange: Exchange | None) -> None:
+        if exchange is None:
+            if connection in self._idle:
+                self._take(origin, connection)
+        elif exchange.status:
+            if connection.uses == 1:
+                tls.remember_session(connection.tls)
+            if connection.is_open:
+                self._idle[connection] = None
+                self._idle_by_origin.setdefault(origin, {})[connection] = None
+                if len(self._idle) > self._max_idle:
+                    next(iter(self._idle)).close()
+            exchange.done(exchange.outcome())
+        elif connection.uses > 1 and not exchange.received and connection.was_dropped:
+            # It was closed as the request set out. Only once: the request may crash the server.
+            self.spawn(self._post_anew(exchange), exchange.done)
+        else:
+            self.spawn(self._fail(exchange, connection.error), exchange.done)
+
+    def _take(self, origin: object, connection: Connection) -> None:
+        del self._idle[connection], self._idle_by_origin[origin][connection]
+        if not self._idle_by_origin[origin]:
+            del self._idle_by_origin[origin]
+
+    async def _fail(self, exchange: Exchange, error: OSError | Failure) -> None:
+        self._lookups.forget(exchange.target.host)  # The server may have moved.
+        outcome = exchange.failure(error)
+        # Inside a tunnel, a proxy that dies or freezes looks just like an endpoint that does.
+        is_silent = outcome.reason in (Reason.RESET, Reason.TIMEOUT) and not outcome.detail
+        if self._proxy and is_silent and not await self._proxy.answers():
+            outcome = Outcome(Reason.OUR_FAULT, detail="The proxy stopped answering")
+        exchange.done(outcome)
+
+
+def our_fault(error: BaseException) -> Outcome:
+    log_error("Could not send a request", error)
+    return Outcome(Reason.OUR_FAULT, detail=type(error).__name__)
