@@ -9,12 +9,12 @@ from math import exp
 from time import monotonic
 
 from django_webhooks.dispatch import recording
-from django_webhooks.dispatch.capacity import SLOT_BYTES, Pace
+from django_webhooks.dispatch.capacity import SLOT_BYTES
 from django_webhooks.dispatch.job import UNBUILT, UNSENT, Job, Plan
 from django_webhooks.dispatch.peers import Peers
 from django_webhooks.dispatch.queues import Queue
 from django_webhooks.dispatch.scheduler import LINGER, RECHECK, Scheduler
-from django_webhooks.dispatch.sending import Sending
+from django_webhooks.dispatch.sending import Batch, Sending
 from django_webhooks.models.sql import queue
 from django_webhooks.models.sql.queue import START
 from django_webhooks.transport import Reason
@@ -81,7 +81,7 @@ class Dispatcher:
                 each.is_due = False
             if jobs:
                 self.in_flight += len(jobs)
-                started.append((jobs, pace))
+                started.append((jobs, pace.answers))
         self._submit(started)
 
     def rest(self, longest: float) -> None:
@@ -128,15 +128,14 @@ class Dispatcher:
             each.plan, each.cursor = plan, START
         return ready
 
-    def _submit(self, started: list[tuple[list[Job], Pace]]) -> None:
+    def _submit(self, started: list[Batch]) -> None:
         every = [job for jobs, _ in started for job in jobs]
         try:
             queue.read_payloads([job.delivery for job in every if job.delivery.payload is None])
         except Exception:
             self.sending.finished.extend(every)
             raise
-        for jobs, pace in started:
-            self.sending.submit(jobs, answers=pace.answers)
+        self.sending.submit(started)
 
     def _give_back(self, job: Job) -> None:
         """A fault of ours uses up no attempt: the delivery stays queued."""

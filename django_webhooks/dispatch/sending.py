@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Mapping
+from math import ceil
 from threading import Event
 from time import monotonic
 from typing import Protocol
@@ -19,6 +20,9 @@ FROZEN = Outcome(Reason.OUR_FAULT, detail="The worker stood still for seconds.")
 RAMP_REQUESTS = 32
 RAMP_INTERVAL = 0.05
 RAMP_STEP = 4
+
+# Jobs of one subscription, and whether its endpoint answered the last time.
+Batch = tuple[list[Job], bool]
 
 
 class Poster(Protocol):
@@ -40,8 +44,7 @@ class Sending:
         # The subscriptions whose jobs wait, with no request on the network. They go first.
         self.unserved: dict[int, None] = {}
 
-    def submit(self, jobs: list[Job], *, answers: bool) -> None:
-        """Takes jobs of one subscription. `answers` if its endpoint answered the last time."""
+    def submit(self, batches: list[Batch]) -> None:
         raise NotImplementedError
 
     def _build(self, job: Job) -> tuple[Mapping[str, str], bytes] | None:
@@ -73,8 +76,8 @@ class OneAtATime(Sending):
         super().__init__()
         self._client = client
 
-    def submit(self, jobs: list[Job], *, answers: bool) -> None:
-        for job in jobs:
+    def submit(self, batches: list[Batch]) -> None:
+        for job in [job for jobs, _ in batches for job in jobs]:
             if request := self._build(job):
                 self._finish(job, self._client.post(job.plan.target, *request, job.plan.timeout))
         self.woken.set()
@@ -96,18 +99,18 @@ class EventLoop(Sending):
             proxy=conf.proxy,
             user_agent=conf.user_agent,
         )
-        self._submitted: deque[tuple[list[Job], bool]] = deque()
+        self._submitted: deque[Batch] = deque()
         # By subscription, in the order of their next turn.
         self._waiting: dict[int, deque[Job]] = {}
         self._active: Counter[int] = Counter()
         # When each added request started, while it is younger than an interval and unanswered.
         self._added: dict[Job, float] = {}
+        self._starting: list[Job] = []
         self._closed = False
 
-    def submit(self, jobs: list[Job], *, answers: bool) -> None:
-        self._submitted.append((jobs, answers))
-        if len(self._submitted) == 1:
-            self._sender.wake()
+    def submit(self, batches: list[Batch]) -> None:
+        self._submitted.extend(batches)
+        self._sender.wake()
 
     def close(self) -> None:
         """From any thread. Requests still on the network are dropped."""
@@ -120,6 +123,7 @@ class EventLoop(Sending):
                 self.turns += 1
                 self._accept()
                 self._ramp_up()
+                self._start_all()
                 if self.finished and not self.woken.is_set():
                     self.woken.set()
                 if len(self.finished) >= self.wanted and not self.enough.is_set():
@@ -131,13 +135,17 @@ class EventLoop(Sending):
             self._sender.close()
 
     def _accept(self) -> None:
-        while self._submitted:
-            jobs, answers = self._submitted.popleft()
-            id_ = jobs[0].delivery.subscription_id
+        """Each subscription gets one request, and then they share the idle connections."""
+        accepted = [self._submitted.popleft() for _ in range(len(self._submitted))]
+        spare: dict[object, int] = {}
+        for jobs, answers in accepted:
+            id_, target = jobs[0].delivery.subscription_id, jobs[0].plan.target
             self._waiting.setdefault(id_, deque()).extend(jobs)
-            jobs[0].plan.started_at = monotonic()
-            idle = self._sender.pool.idle(jobs[0].plan.target)
-            self._start(id_, max(idle, answers and id_ not in self._active))
+            spare.setdefault(target.origin, self._sender.pool.idle(target))
+            spare[target.origin] -= self._start(id_, answers and id_ not in self._active)
+        for number, (jobs, _) in enumerate(accepted):
+            id_, origin = jobs[0].delivery.subscription_id, jobs[0].plan.target.origin
+            spare[origin] -= self._start(id_, ceil(spare[origin] / (len(accepted) - number)))
 
     def _follow(self, ended: Job) -> None:
         id_ = ended.delivery.subscription_id
@@ -159,24 +167,32 @@ class EventLoop(Sending):
             job = self._waiting[id_][0]
             # More connections would not help those whose requests follow each other closely.
             is_held_up = id_ in self.unserved or job.plan.started_at < now - RAMP_INTERVAL / 2
-            if not is_held_up and self._sender.in_flight >= RAMP_REQUESTS:
+            if not is_held_up and self._sender.in_flight + len(self._starting) >= RAMP_REQUESTS:
                 return
             added[job] = now
             self._start(id_, 1)
 
-    def _start(self, subscription_id: int, count: int) -> None:
+    def _start(self, subscription_id: int, count: int) -> int:
         if not (waiting := self._waiting.pop(subscription_id, None)):
-            return
-        while waiting and count:
-            plan = (job := waiting.popleft()).plan
-            if request := self._build(job):
-                self._sender.start(plan.target, *request, plan.timeout, job)
-                self._active[subscription_id] += 1
-                plan.started_at = monotonic()
-                count -= 1
+            return 0
+        count = max(min(count, len(waiting)), 0)
+        waiting[0].plan.started_at = monotonic()
+        for _ in range(count):
+            self._starting.append(waiting.popleft())
+            self._active[subscription_id] += 1
         if waiting:
             self._waiting[subscription_id] = waiting
         if waiting and subscription_id not in self._active:
             self.unserved[subscription_id] = None
         elif self.unserved:
             self.unserved.pop(subscription_id, None)
+        return count
+
+    def _start_all(self) -> None:
+        # One stage at a time for all of them, which keeps its code in the processor's cache.
+        jobs, self._starting = self._starting, []
+        for job, request in zip(jobs, list(map(self._build, jobs)), strict=True):
+            if request:
+                self._sender.start(job.plan.target, *request, job.plan.timeout, job)
+            else:
+                self._follow(job)

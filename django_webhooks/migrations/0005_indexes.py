@@ -15,7 +15,7 @@ class Migration(migrations.Migration):
             index=SparseIndex(
                 fields=["due_at", "subscription"],
                 name="webhooks_delivery_due",
-                only=models.Q(("due_at__isnull", False)),
+                only=models.Q(("due_at__isnull", False), ("failures__gte", 0)),
             ),
         ),
         AddIndexOnline(

@@ -105,10 +105,12 @@ class Delivery(models.Model):
                 name="webhooks_delivery_queue",
                 only=Q(due_at__isnull=False),
             ),
+            # Only a query that repeats the second condition, which always holds, can use it.
+            # PostgreSQL would read one subscription's queue through everyone's backlog.
             SparseIndex(
                 fields=["due_at", "subscription"],
                 name="webhooks_delivery_due",
-                only=Q(due_at__isnull=False),
+                only=Q(due_at__isnull=False, failures__gte=0),
             ),
             SparseIndex(
                 fields=["subscription", "offer", "id"],

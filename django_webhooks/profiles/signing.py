@@ -7,7 +7,11 @@ from base64 import b64decode, b64encode
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import lru_cache
 from typing import Literal, NamedTuple
+
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.hmac import HMAC
 
 from django_webhooks.profiles import ed25519
 
@@ -109,12 +113,7 @@ class SignatureScheme:
 
     def key(self, secret: str) -> bytes:
         """Return the HMAC key. Raises ValueError if the secret is not in the scheme's format."""
-        if not self.base64_key:
-            return text_key(secret)
-        encoded = secret.removeprefix(self.secret_prefix)
-        if not (key := b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)):
-            raise ValueError("The secret is empty.")
-        return key
+        return _key(secret, self.secret_prefix, self.base64_key)
 
     def _content(self, id_: str, timestamp: str, body: bytes) -> bytes:
         head = ""
@@ -126,7 +125,9 @@ class SignatureScheme:
         if self.algorithm == "ed25519":
             signature = ed25519.sign(secret, content)
         else:
-            signature = hmac.digest(self.key(secret), content, self.algorithm)
+            keyed = _keyed(secret, self.algorithm, self.secret_prefix, self.base64_key).copy()
+            keyed.update(content)
+            signature = keyed.finalize()
         return signature.hex() if self.encoding == "hex" else b64encode(signature).decode()
 
     def _timestamp(self, entries: Sequence[str], headers: Mapping[str, str]) -> str | None:
@@ -170,6 +171,21 @@ def require_fresh(timestamp: str, now: float | None, tolerance: timedelta) -> No
 def require_match(expected: str, received: Iterable[str]) -> None:
     if not any(hmac.compare_digest(expected.encode(), _to_bytes(one)) for one in received):
         raise InvalidSignature("The signature does not match.")
+
+
+def _key(secret: str, prefix: str, is_base64: bool) -> bytes:
+    if not is_base64:
+        return text_key(secret)
+    encoded = secret.removeprefix(prefix)
+    if not (key := b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)):
+        raise ValueError("The secret is empty.")
+    return key
+
+
+@lru_cache(maxsize=4096)
+def _keyed(secret: str, algorithm: str, prefix: str, is_base64: bool) -> HMAC:
+    """Setting up a key costs three times what signing a small body does."""
+    return HMAC(_key(secret, prefix, is_base64), getattr(hashes, algorithm.upper())())
 
 
 def _labelled(entries: Iterable[str], label: str) -> list[str]:

@@ -1,8 +1,7 @@
 """Request headers: which a subscription may add, and how they are written."""
 
 import re
-from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Iterable, Mapping, Sequence
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
@@ -65,18 +64,32 @@ def clean_headers(headers: Mapping[str, str], reserved: Iterable[str]) -> dict[s
     return cleaned
 
 
-def encode_head(request_line: str, headers: Mapping[str, str]) -> bytes:
-    """Refuses a header that would break the request."""
-    values = "".join(headers.values())
-    if not (values.isascii() and values.isprintable() and _are_tokens(*headers)):
-        raise ValueError("A header's name is not a token, or its value is not printable ASCII.")
-    lines = "\r\n".join(map(": ".join, headers.items()))
-    return f"{request_line} HTTP/1.1\r\n{lines}\r\n\r\n".encode()
+class Head:
+    """The head of a request, laid out once. The values that change are filled in for each."""
+
+    def __init__(self, request_line: str, fixed: Mapping[str, str], names: Sequence[str]) -> None:
+        """Each of `names` displaces an earlier header of that name, in any letter case."""
+        if not all(map(_NAME.fullmatch, [*fixed, *names])):
+            raise ValueError("A header's name is not a token.")
+        _check_values(fixed.values())
+        lines = {name.lower(): _literal(f"{name}: {value}") for name, value in fixed.items()}
+        lines |= {name.lower(): f"{name}: {{{number}}}" for number, name in enumerate(names)}
+        first = _literal(f"{request_line} HTTP/1.1")
+        self._text = "\r\n".join([first, *lines.values(), "", ""])
+
+    def fill(self, *values: str) -> bytes:
+        _check_values(values)
+        return self._text.format(*values).encode()
 
 
-@lru_cache(maxsize=256)
-def _are_tokens(*names: str) -> bool:
-    return all(map(_NAME.fullmatch, names))
+def _check_values(values: Iterable[str]) -> None:
+    text = "".join(values)
+    if not (text.isascii() and text.isprintable()):
+        raise ValueError("A header's value is not printable ASCII.")
+
+
+def _literal(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")
 
 
 def _identity(name: str) -> str:

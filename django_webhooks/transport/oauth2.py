@@ -37,14 +37,14 @@ class Token:
 
 
 class OAuth2:
-    def __init__(self, pool: Pool, user_agent: str) -> None:
-        self._pool, self._user_agent = pool, user_agent
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
         self._token = lru_cache(MAX_HOSTS)(Token)
 
     def post(
         self,
         target: Target,
-        headers: dict[str, str],
+        headers: Mapping[str, str],
         body: bytes,
         deadline: float,
         done: Done,
@@ -55,10 +55,7 @@ class OAuth2:
 
         def send() -> None:
             target.token = token.value
-            bearer = {
-                name: text for name, text in headers.items() if name.lower() != "authorization"
-            }
-            bearer["Authorization"] = f"Bearer {token.value}"
+            bearer = {**headers, "Authorization": f"Bearer {token.value}"}
             self._pool.post(target, bearer, body, deadline, partial(check, token.value))
 
         def check(used: str, outcome: Outcome) -> None:
@@ -98,9 +95,9 @@ class OAuth2:
     def _fetch(self, target: Target, deadline: float) -> tuple[str, float] | Outcome:
         oauth2: Mapping[str, str] = target.oauth2 or {}
         # The token URL gets the client certificate too, as RFC 8705 has it.
-        server = target.at(oauth2["token_url"])
+        server = Target(oauth2["token_url"], client_certificate=target.client_certificate)
         session = GuardedSession(self._pool, server, deadline)
-        headers = Target(server.url).headers({"Accept": "application/json"}, self._user_agent)
+        headers = {"Accept": "application/json"}
         form = {"grant_type": "client_credentials", "scope": oauth2.get("scope") or None}
         client = {name: oauth2[name] for name in ("client_id", "client_secret")}
         try:

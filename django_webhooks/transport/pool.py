@@ -12,7 +12,6 @@ from django_webhooks.transport import tls
 from django_webhooks.transport.addresses import Network, permitted
 from django_webhooks.transport.connection import Connection
 from django_webhooks.transport.exchange import Done, Exchange
-from django_webhooks.transport.headers import encode_head
 from django_webhooks.transport.logs import log_error
 from django_webhooks.transport.outcome import Failure, Outcome, Phase, Reason
 from django_webhooks.transport.proxy import Proxy
@@ -31,7 +30,9 @@ class Pool:
         allowed_networks: Sequence[Network] = (),
         ca_bundle: str | None = None,
         proxy: str | None = None,
+        user_agent: str = "django-webhooks",
     ) -> None:
+        self.user_agent = user_agent
         self._allowed_networks, self._ca_bundle = tuple(allowed_networks), ca_bundle
         self._context, self._lookups = tls.new_context(ca_bundle), Lookups()
         self._proxy = Proxy(proxy, self._context, self._lookups) if proxy else None
@@ -49,8 +50,7 @@ class Pool:
     def post(
         self, target: Target, headers: Mapping[str, str], body: bytes, deadline: float, done: Done
     ) -> Exchange:
-        headers = {"Host": target.authority, **headers, "Content-Length": str(len(body))}
-        exchange = Exchange(encode_head(f"POST {target.path}", headers) + body, deadline)
+        exchange = Exchange(target.request(headers, body, self.user_agent), deadline)
         exchange.target, exchange.done = target, done
         if target.certificate_ends and target.certificate_ends <= time():
             done(Outcome(Reason.CLIENT_CERTIFICATE, detail="certificate expired", phase=Phase.TLS))

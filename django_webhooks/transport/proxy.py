@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from django_webhooks.transport.addresses import Address
 from django_webhooks.transport.connection import Connection
 from django_webhooks.transport.exchange import Exchange
-from django_webhooks.transport.headers import encode_head
+from django_webhooks.transport.headers import Head
 from django_webhooks.transport.outcome import Failure, Reason
 from django_webhooks.transport.resolver import Lookups
 from django_webhooks.transport.sockets import connect, first_to_answer
@@ -75,7 +75,7 @@ class Proxy:
     async def _ask(self, line: str, host: str, deadline: float) -> tuple[Connection, Exchange]:
         ended = asyncio.Event()
         tunnel = _Tunnel(lambda *_: ended.set())
-        exchange = Exchange(encode_head(line, {"Host": host, **self._headers}), deadline)
+        exchange = Exchange(Head(line, {"Host": host, **self._headers}, ()).fill(), deadline)
         try:
             addresses = await self._lookups.resolve(self._host, deadline)
             sock = await first_to_answer(connect, addresses, self._port, deadline)

@@ -1,13 +1,12 @@
 """Many requests at once on one thread, each from its start to its outcome."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from time import monotonic
 from typing import Any, Generic, TypeVar
 
-from django_webhooks.transport.addresses import Network
 from django_webhooks.transport.logs import log_error
 from django_webhooks.transport.oauth2 import OAuth2
 from django_webhooks.transport.outcome import Outcome
@@ -29,41 +28,35 @@ class Sender(Generic[Tag]):
     The event loop runs only inside `wait`, so the caller's own code is never asynchronous.
     """
 
-    def __init__(
-        self,
-        *,
-        allowed_networks: Sequence[Network] = (),
-        ca_bundle: str | None = None,
-        proxy: str | None = None,
-        user_agent: str = "django-webhooks",
-    ) -> None:
-        self._user_agent = user_agent
-        self.pool = Pool(allowed_networks, ca_bundle, proxy)
+    def __init__(self, **options: Any) -> None:
+        """Takes the options of `Pool`."""
+        self.pool = Pool(**options)
         self._loop = self.pool.loop = new_event_loop()
         # The default handler logs with `exc_info`, whose variables hold secrets.
         self._loop.set_exception_handler(
             lambda _, facts: log_error(facts["message"], facts.get("exception", Exception()))
         )
-        self._oauth2 = OAuth2(self.pool, user_agent)
+        self._oauth2 = OAuth2(self.pool)
         self._finished: list[tuple[Tag, Outcome]] = []
         # The requests whose outcome `wait` has yet to return.
         self.in_flight = 0
         self._woken = False
 
     def start(
-        self, target: Target, own: Mapping[str, str], body: bytes, timeout: float, tag: Tag
+        self, target: Target, headers: Mapping[str, str], body: bytes, timeout: float, tag: Tag
     ) -> None:
         """Never blocks or raises. `timeout` covers all from the name lookup to the response."""
         self.in_flight += 1
         deadline, done = monotonic() + timeout, partial(self._finish, tag)
         try:
-            request = target, target.headers(own, self._user_agent), body, deadline
             if target.oauth2:
-                self._oauth2.post(*request, done)
+                self._oauth2.post(target, headers, body, deadline, done)
             elif target.auth:
-                self.pool.spawn(post_with_auth(self.pool, *request, done), done)
+                self.pool.spawn(
+                    post_with_auth(self.pool, target, headers, body, deadline, done), done
+                )
             else:
-                self.pool.post(*request, done)
+                self.pool.post(target, headers, body, deadline, done)
         except Exception as error:
             done(our_fault(error))
 

@@ -33,8 +33,6 @@ class GuardedAdapter(BaseAdapter):
         self.outcome = Outcome(Reason.TIMEOUT)
 
     def send(self, request: PreparedRequest, *args: Any, **kwargs: Any) -> Response:
-        for name in ("Host", "Content-Length"):  # The pool writes these.
-            request.headers.pop(name, None)
         headers = {name: _text(value) for name, value in request.headers.items()}
         body = request.body.encode() if isinstance(request.body, str) else request.body or b""
         # An auth class may have added to the URL.
@@ -93,7 +91,7 @@ async def post_with_auth(
     def post() -> Outcome:
         session = GuardedSession(pool, target, deadline)
         with suppress(NoResponse):
-            session.call(headers, body, target.auth)
+            session.call(target.headers(headers, pool.user_agent), body, target.auth)
         return session.adapter.outcome
 
     posting = in_thread(post)

@@ -10,9 +10,8 @@ from urllib.parse import unquote, unquote_to_bytes
 from cryptography import x509
 from requests.auth import AuthBase
 
+from django_webhooks.transport.headers import Head
 from django_webhooks.transport.urls import MASK
-
-_ALWAYS_SENT = {"user-agent", "accept", "accept-encoding"}
 
 # The form that `clean_url` returns. Several times cheaper than parsing a URL in general.
 _CLEAN_URL = re.compile(
@@ -38,11 +37,12 @@ class Target:
         match = _CLEAN_URL.fullmatch(url)
         if not match:
             raise ValueError("The URL is not in the form that clean_url returns.")
-        userinfo, self.authority, host, port, path = match.groups()
+        userinfo, self._authority, host, port, path = match.groups()
         self.host: str = host.strip("[]")
         self.port = int(port or 443)
-        self.path = path or "/"
-        self.url = f"https://{self.authority}{self.path}"
+        self._path = path or "/"
+        self.url = f"https://{self._authority}{self._path}"
+        self._names: tuple[str, ...] = ()
         self.oauth2, self.auth = oauth2, auth
         self.token = ""  # The access token in use, so that `hide` knows it.
         self.client_certificate = client_certificate
@@ -61,10 +61,15 @@ class Target:
     def headers(self, own: Mapping[str, str], user_agent: str) -> dict[str, str]:
         """All but Host and Content-Length. An extra header never displaces one of `own`."""
         headers = {"User-Agent": user_agent, "Accept": "*/*", "Accept-Encoding": "identity"}
-        if not self._extra and _ALWAYS_SENT.isdisjoint(map(str.lower, own)):
-            return {**headers, **own}
         pairs = [*headers.items(), *self._extra.values(), *own.items()]
         return dict({name.lower(): (name, value) for name, value in pairs}.values())
+
+    def request(self, own: Mapping[str, str], body: bytes, user_agent: str) -> bytes:
+        """Raises for a header that would break the request."""
+        if (names := (*own, "Content-Length")) != self._names:
+            fixed = {"Host": self._authority, **self.headers({}, user_agent)}
+            self._head, self._names = Head(f"POST {self._path}", fixed, names), names
+        return self._head.fill(*own.values(), str(len(body))) + body
 
     def at(self, url: str) -> "Target":
         """Another URL, called with the same client certificate."""
@@ -81,7 +86,7 @@ class Target:
     @cached_property
     def _credentials(self) -> list[bytes]:
         values = [value for _, value in self._extra.values()]
-        texts = [self.path, *self.path.split("?", 1), *values]
+        texts = [self._path, *self._path.split("?", 1), *values]
         # Found also where the slashes are escaped, or "Bearer" is left out.
         words = {word for text in texts for word in _LONG_WORD.findall(text)}
         found = {form for text in {*texts, *words} for form in (text, unquote(text))}

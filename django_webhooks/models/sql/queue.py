@@ -106,9 +106,7 @@ def due_subscriptions(among: Collection[int] | None = None) -> list[State]:
     else:
         conditions = [sendable_sql("p", "s")]
         if front:
-            by_hand = (
-                f"SELECT subscription_id FROM django_webhooks_delivery WHERE due_at = {at_once}"
-            )
+            by_hand = f"SELECT subscription_id {_by_time(db)} due_at = {at_once}"
             conditions.append(f"p.subscription_id IN ({by_hand}) AND NOT ({conditions[0]})")
     # Unlike EXISTS, this stays one index probe for each whatever the planner estimates.
     has_due = f"""(SELECT 1 FROM django_webhooks_delivery d {_queue_index(db)}
@@ -126,8 +124,8 @@ def _earliest_due(db: BaseDatabaseWrapper, now: str) -> bool | None:
     """Whether the oldest due delivery was sent by hand, or None if none is due."""
     found = rows.select(
         db,
-        f"""SELECT due_at <= {clock.literal(AT_ONCE, db.vendor)} FROM django_webhooks_delivery
-        WHERE due_at <= {now} ORDER BY due_at LIMIT 1""",
+        f"""SELECT due_at <= {clock.literal(AT_ONCE, db.vendor)}
+        {_by_time(db)} due_at <= {now} ORDER BY due_at LIMIT 1""",
     )
     return bool(found[0][0]) if found else None
 
@@ -138,10 +136,10 @@ def came_due(since: datetime) -> tuple[set[int], set[int]]:
     lately = f"BETWEEN {clock.literal(since, db.vendor)} AND {clock.now_sql(db.vendor)}"
     found = rows.select(
         db,
-        f"""SELECT subscription_id, 0 FROM django_webhooks_delivery WHERE due_at {lately}
+        f"""SELECT subscription_id, 0 {_by_time(db)} due_at {lately}
         UNION SELECT subscription_id, 0 FROM django_webhooks_endpoint WHERE resume_at {lately}
-        UNION SELECT subscription_id, 1 FROM django_webhooks_delivery
-            WHERE due_at = {clock.literal(AT_ONCE, db.vendor)}""",
+        UNION SELECT subscription_id, 1 {_by_time(db)}
+            due_at = {clock.literal(AT_ONCE, db.vendor)}""",
     )
     return {id_ for id_, by_hand in found if not by_hand}, {i for i, by_hand in found if by_hand}
 
@@ -270,6 +268,12 @@ def settings(subscription_ids: Collection[int]) -> list[Settings]:
             until = clock.from_column(expiry, db.vendor).timestamp() if expiry else inf
             secrets.append((value, until))
     return list(found.values())
+
+
+def _by_time(db: BaseDatabaseWrapper) -> str:
+    """Starts a search of all queues, with the condition that opens `webhooks_delivery_due`."""
+    opener = "failures >= 0 AND" if db.features.supports_partial_indexes else ""
+    return f"FROM django_webhooks_delivery WHERE {opener}"
 
 
 def _queue_index(db: BaseDatabaseWrapper) -> str:
