@@ -29,7 +29,6 @@ class Plan:
         if settings.profile not in conf.profiles:
             raise LookupError(f"The profile {settings.profile!r} is not in WEBHOOKS['PROFILES'].")
         self.revision = revision
-        self.started_at = 0.0  # When the event loop last gave it a turn.
         self.settings = settings
         self.profile = conf.profiles[settings.profile]
         self.addressee = Addressee(settings.id, json.loads(settings.metadata), settings.tenant_key)

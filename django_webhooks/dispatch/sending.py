@@ -121,7 +121,9 @@ class EventLoop(Sending):
         try:
             while not self._closed:
                 self.turns += 1
-                self._accept()
+                if self._submitted:
+                    self._start_all()  # Or the connections that these will use would count as idle.
+                    self._accept()
                 self._ramp_up()
                 self._start_all()
                 if self.finished and not self.woken.is_set():
@@ -165,9 +167,12 @@ class EventLoop(Sending):
                 return
             id_ = next(iter(self.unserved or self._waiting))
             job = self._waiting[id_][0]
-            # More connections would not help those whose requests follow each other closely.
-            is_held_up = id_ in self.unserved or job.plan.started_at < now - RAMP_INTERVAL / 2
-            if not is_held_up and self._sender.in_flight + len(self._starting) >= RAMP_REQUESTS:
+            # With the processor busy, more connections would only add their handshakes.
+            if (
+                self._sender.in_flight + len(self._starting) >= RAMP_REQUESTS
+                and not self.unserved
+                and job.read_at > now - RAMP_INTERVAL
+            ):
                 return
             added[job] = now
             self._start(id_, 1)
@@ -176,7 +181,6 @@ class EventLoop(Sending):
         if not (waiting := self._waiting.pop(subscription_id, None)):
             return 0
         count = max(min(count, len(waiting)), 0)
-        waiting[0].plan.started_at = monotonic()
         for _ in range(count):
             self._starting.append(waiting.popleft())
             self._active[subscription_id] += 1
