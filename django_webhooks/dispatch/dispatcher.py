@@ -21,6 +21,7 @@ from django_webhooks.transport import Reason
 
 # Seconds that a turn waits for more results, for each one that came in the last second.
 GATHER = 0.000005
+TIMEOUTS_A_TURN = 32
 
 
 class Dispatcher:
@@ -32,19 +33,25 @@ class Dispatcher:
         self.attempts = self.in_flight = 0
         self._announce = announce
         self._unrecorded: list[Job] = []
+        self._timed_out: list[Job] = []
         self._may_be_written = False
         # About how many results came in the last second, and when that was last brought up to date.
         self._recent = self._recent_at = 0.0
 
-    def record(self) -> None:
+    def record(self, most_timeouts: int | None = TIMEOUTS_A_TURN) -> None:
         finished = self.sending.finished
         for job in [finished.popleft() for _ in range(len(finished))]:
             if job.trouble:
                 self.peers.report(job.trouble)
             if job.outcome.reason is Reason.OUR_FAULT and job.outcome is not UNBUILT:
                 self._give_back(job)
+            elif job.outcome.reason is Reason.TIMEOUT:
+                self._timed_out.append(job)
             else:
                 self._unrecorded.append(job)
+        # Thousands can time out together. A few each turn keep the turns short for the others.
+        self._unrecorded += self._timed_out[:most_timeouts]
+        del self._timed_out[:most_timeouts]
         if not self._unrecorded:
             return
         # A commit can succeed and its answer be lost.
@@ -87,19 +94,16 @@ class Dispatcher:
     def rest(self, longest: float) -> None:
         """Returns when another turn is worth its cost."""
         sending, pools = self.sending, self.scheduler.pools
-        if self._unrecorded:
+        if self._unrecorded or self._timed_out:
             longest = min(longest, RECHECK)
         for pool in pools.values():
             if pool.waiting and pool.free > 0:
                 longest = min(longest, pool.look_at - monotonic())
-        if not sending.finished:
-            sending.woken.wait(max(longest, 0))
-        # A turn costs much the same for one result as for hundreds, so let more come in.
-        sending.wanted = self.in_flight - self.in_flight // 8
-        sending.enough.clear()
-        if 0 < len(sending.finished) < sending.wanted:
-            sending.enough.wait(min(self._recent * GATHER, RECHECK))
-        sending.woken.clear()
+        sending.wait(1, max(longest, 0))
+        if sending.finished:
+            # A turn costs much the same for one result as for hundreds, so let more come in.
+            sending.wait(self.in_flight - self.in_flight // 8, min(self._recent * GATHER, RECHECK))
+        sending.is_woken = False
 
     def _refresh(self, queues: list[Queue]) -> set[Queue]:
         """Reads what changed. Returns those that may be sent to."""

@@ -16,10 +16,12 @@ from django_webhooks.transport import Outcome, Reason, Sender, Target
 # that comes later than this means that the process was frozen.
 STALE_AFTER = 2.0
 FROZEN = Outcome(Reason.OUR_FAULT, detail="The worker stood still for seconds.")
-# Requests that may need a new connection: so many in each interval, and so many at a time.
-RAMP_REQUESTS = 32
-RAMP_INTERVAL = 0.05
-RAMP_STEP = 4
+# Seconds between new connections, for each recent one that has brought no answer yet.
+RAMP_GAP = 0.00003
+# With this many requests under way, a job waits for a busy connection for up to so many seconds.
+ENOUGH_REQUESTS = 32
+PATIENCE = 0.05
+TICK = 0.005
 
 # Jobs of one subscription, and whether its endpoint answered the last time.
 Batch = tuple[list[Job], bool]
@@ -37,15 +39,24 @@ class Sending:
     def __init__(self) -> None:
         self.clock = SharedClock()
         self.finished: deque[Job] = deque()
-        self.woken = Event()
-        # Set once `wanted` jobs have finished.
-        self.enough = Event()
-        self.wanted = 0
+        self.is_woken = False
+        self._wanted, self._enough = 0, Event()
         # The subscriptions whose jobs wait, with no request on the network. They go first.
         self.unserved: dict[int, None] = {}
 
     def submit(self, batches: list[Batch]) -> None:
         raise NotImplementedError
+
+    def wait(self, count: int, seconds: float) -> None:
+        """Until so many jobs have finished, the time is up, or `wake` is called."""
+        self._wanted = count
+        self._enough.clear()
+        if len(self.finished) < count and not self.is_woken:
+            self._enough.wait(seconds)
+
+    def wake(self) -> None:
+        self.is_woken = True
+        self._enough.set()
 
     def _build(self, job: Job) -> tuple[Mapping[str, str], bytes] | None:
         now = monotonic()
@@ -80,7 +91,6 @@ class OneAtATime(Sending):
         for job in [job for jobs, _ in batches for job in jobs]:
             if request := self._build(job):
                 self._finish(job, self._client.post(job.plan.target, *request, job.plan.timeout))
-        self.woken.set()
 
 
 class EventLoop(Sending):
@@ -103,9 +113,10 @@ class EventLoop(Sending):
         # By subscription, in the order of their next turn.
         self._waiting: dict[int, deque[Job]] = {}
         self._active: Counter[int] = Counter()
-        # When each added request started, while it is younger than an interval and unanswered.
-        self._added: dict[Job, float] = {}
+        # The recent requests that may have cost a handshake for nothing, and when they did.
+        self._unanswered: dict[Job, float] = {}
         self._starting: list[Job] = []
+        self._ramp_at = 0.0
         self._closed = False
 
     def submit(self, batches: list[Batch]) -> None:
@@ -126,11 +137,9 @@ class EventLoop(Sending):
                     self._accept()
                 self._ramp_up()
                 self._start_all()
-                if self.finished and not self.woken.is_set():
-                    self.woken.set()
-                if len(self.finished) >= self.wanted and not self.enough.is_set():
-                    self.enough.set()
-                for job, outcome in self._sender.wait(RAMP_INTERVAL / 10 if self._waiting else 1):
+                if len(self.finished) >= self._wanted and not self._enough.is_set():
+                    self._enough.set()
+                for job, outcome in self._sender.wait(TICK if self._waiting else 1):
                     self._finish(job, outcome)
                     self._follow(job)
         finally:
@@ -154,27 +163,27 @@ class EventLoop(Sending):
         self._active[id_] -= 1
         if not self._active[id_]:
             del self._active[id_]
-        self._added.pop(ended, None)
-        self._start(id_, bool(ended.outcome.status))
+        self._unanswered.pop(ended, None)
+        if ended.outcome.reason is Reason.TIMEOUT:
+            self._unanswered[ended] = monotonic()
+        # A quick endpoint gets its first few connections without waiting for the ramp.
+        grows = ended.duration < PATIENCE and self._active[id_] < 3
+        self._start(id_, 1 + grows if ended.outcome.status else 0)
 
     def _ramp_up(self) -> None:
         """Gives the waiting subscriptions one more request each, in turn."""
-        added, now = self._added, monotonic()
-        while added and added[job := next(iter(added))] < now - RAMP_INTERVAL:
+        added, now = self._unanswered, monotonic()
+        while added and added[job := next(iter(added))] < now - STALE_AFTER * 2:
             del added[job]
-        for _ in range(min(RAMP_STEP, RAMP_REQUESTS - len(added))):
-            if not self._waiting:
-                return
+        self._ramp_at = max(self._ramp_at, now - TICK)
+        while self._waiting and self._ramp_at <= now:
             id_ = next(iter(self.unserved or self._waiting))
             job = self._waiting[id_][0]
-            # With the processor busy, more connections would only add their handshakes.
-            if (
-                self._sender.in_flight + len(self._starting) >= RAMP_REQUESTS
-                and not self.unserved
-                and job.read_at > now - RAMP_INTERVAL
-            ):
+            is_busy = self._sender.in_flight + len(self._starting) >= ENOUGH_REQUESTS
+            if is_busy and not self.unserved and job.read_at > now - PATIENCE:
                 return
             added[job] = now
+            self._ramp_at += min(len(added) * RAMP_GAP, TICK * 2)
             self._start(id_, 1)
 
     def _start(self, subscription_id: int, count: int) -> int:

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from math import inf
-from time import monotonic
+from time import monotonic, thread_time
 
 from django import db
 
@@ -36,16 +36,14 @@ class WorkerLoop:
         self._scheduler = dispatcher.scheduler
         self._notified: deque[list[int]] = deque()
         self._notifications = Notifications(self._notice)
-        self._beat_at = self._poll_at = 0.0
+        self._beat_at = self._poll_at = self._sweep_at = self._sweep_cost = 0.0
         self._polled_until = dispatcher.clock.now()
-        self._swept_at = -inf
-        self._sweep_costs = deque([0.0], maxlen=3)
         self._stop_at = inf
 
     def stop(self, grace: float) -> None:
         """From any thread. Requests still in flight after `grace` seconds will be sent again."""
         self._stop_at = min(self._stop_at, monotonic() + grace)
-        self._dispatcher.sending.woken.set()
+        self._dispatcher.sending.wake()
 
     def run(self) -> None:
         while self._stop_at == inf:
@@ -55,7 +53,7 @@ class WorkerLoop:
         while self._dispatcher.in_flight and monotonic() < self._stop_at:
             self._survive(self._wind_down)
         with suppress(db.Error):  # The leases then lapse by themselves.
-            self._dispatcher.record()
+            self._dispatcher.record(most_timeouts=None)
             self._scheduler.release_all()
 
     def _turn(self) -> None:
@@ -68,7 +66,7 @@ class WorkerLoop:
         dispatcher.record()
         notified = [self._notified.popleft() for _ in range(len(self._notified))]
         if not all(notified):
-            self._poll_at, self._swept_at = 0, -inf
+            self._poll_at = self._sweep_at = 0
         if not conf.send:
             time.sleep(POLL)
             return
@@ -81,17 +79,20 @@ class WorkerLoop:
     def _poll(self) -> None:
         scheduler, now = self._scheduler, self._dispatcher.clock.now()
         if self._dispatcher.peers.count():
-            self._swept_at = -inf
+            self._sweep_at = 0
         scheduler.release_idle()
         contested, scheduler.contested = scheduler.contested, set()
-        # Sweeps get a twentieth of a busy worker's time, and a tenth of that when it is idle.
-        gap = min(self._sweep_costs) * (20 if scheduler.queues else 200)
-        if (started := monotonic()) >= self._swept_at + min(gap, LONGEST_SWEEP_GAP):
+        if is_sweep := (started := monotonic()) >= self._sweep_at:
+            spent = thread_time()
             scheduler.rewind(queue.due_subscriptions())
-            self._swept_at = monotonic()
-            self._sweep_costs.append(self._swept_at - started)
+            # A lock may have held this sweep up, so its own time counts only if it is the less.
+            before, self._sweep_cost = self._sweep_cost, monotonic() - started
+            cost = max(min(before, self._sweep_cost), thread_time() - spent)
+            # A twentieth of the worker's time, or a tenth of that if they have little to find.
+            is_needed = scheduler.queues and not self._notifications.is_listening
+            self._sweep_at = monotonic() + min(cost * (20 if is_needed else 200), LONGEST_SWEEP_GAP)
         # A sweep passes over the endpoints that hang, whose retries must still be on time.
-        if self._swept_at < started or self._dispatcher.in_flight:
+        if not is_sweep or self._dispatcher.in_flight:
             lately, by_hand = queue.came_due(self._polled_until - COMMIT_LAG)
             scheduler.rewind(queue.due_subscriptions(by_hand))
             scheduler.notice(lately | by_hand | contested)
@@ -104,10 +105,10 @@ class WorkerLoop:
         own = [id_ for id_ in subscription_ids if is_mine(id_) or id_ in scheduler.queues]
         if own or not subscription_ids:
             self._notified.append(own)
-            self._dispatcher.sending.woken.set()
+            self._dispatcher.sending.wake()
 
     def _wind_down(self) -> None:
-        self._dispatcher.record()
+        self._dispatcher.record(most_timeouts=None)
         self._scheduler.release_idle(leaving=True)
         self._scheduler.renew()
         time.sleep(RECHECK)

@@ -97,7 +97,7 @@ class Pool:
             exchange.enter(Phase.TLS)
             await connection.open(stream, context, target.host, deadline)
         except (Failure, OSError) as error:
-            await self._fail(exchange, error)
+            self._fail(exchange, error)
         else:
             self._connections.add(connection)
             exchange.enter(Phase.WAITING)
@@ -130,21 +130,22 @@ class Pool:
             # It was closed as the request set out. Only once: the request may crash the server.
             self.spawn(self._post_anew(exchange), exchange.done)
         else:
-            self.spawn(self._fail(exchange, connection.error), exchange.done)
+            self._fail(exchange, connection.error)
 
     def _take(self, origin: object, connection: Connection) -> None:
         del self._idle[connection], self._idle_by_origin[origin][connection]
         if not self._idle_by_origin[origin]:
             del self._idle_by_origin[origin]
 
-    async def _fail(self, exchange: Exchange, error: OSError | Failure) -> None:
+    def _fail(self, exchange: Exchange, error: OSError | Failure) -> None:
         self._lookups.forget(exchange.target.host)  # The server may have moved.
         outcome = exchange.failure(error)
         # Inside a tunnel, a proxy that dies or freezes looks just like an endpoint that does.
         is_silent = outcome.reason in (Reason.RESET, Reason.TIMEOUT) and not outcome.detail
-        if self._proxy and is_silent and not await self._proxy.answers():
-            outcome = Outcome(Reason.OUR_FAULT, detail="The proxy stopped answering")
-        exchange.done(outcome)
+        if self._proxy and is_silent:
+            self.spawn(self._proxy.vouch_for(outcome, exchange.done), exchange.done)
+        else:
+            exchange.done(outcome)
 
 
 def our_fault(error: BaseException) -> Outcome:

@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 
 from django_webhooks.transport.addresses import Address
 from django_webhooks.transport.connection import Connection
-from django_webhooks.transport.exchange import Exchange
+from django_webhooks.transport.exchange import Done, Exchange
 from django_webhooks.transport.headers import Head
-from django_webhooks.transport.outcome import Failure, Reason
+from django_webhooks.transport.outcome import Failure, Outcome, Reason
 from django_webhooks.transport.resolver import Lookups
 from django_webhooks.transport.sockets import connect, first_to_answer
 from django_webhooks.transport.target import basic_authorization
@@ -63,14 +63,14 @@ class Proxy:
                 reason = Reason.OUR_FAULT
         raise Failure(reason, f"The proxy answered {answer.status}")
 
-    async def answers(self) -> bool:
-        """Any answer will do, a refusal too."""
+    async def vouch_for(self, outcome: Outcome, done: Done) -> None:
+        """The outcome stands if the proxy gives any answer, a refusal too."""
         try:
             probe, _ = await self._ask("OPTIONS *", self._host, monotonic() + PROBE_SECONDS)
+            probe.close()
         except (Failure, TimeoutError):
-            return False
-        probe.close()
-        return True
+            outcome = Outcome(Reason.OUR_FAULT, detail="The proxy stopped answering")
+        done(outcome)
 
     async def _ask(self, line: str, host: str, deadline: float) -> tuple[Connection, Exchange]:
         ended = asyncio.Event()
