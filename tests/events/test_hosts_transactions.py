@@ -106,6 +106,15 @@ def test_a_receiver_may_catch_an_integrity_error(transactional_db, bind_order, c
     assert emitted_types() == ["order.saved"]
 
 
+@pytest.mark.parametrize("subject", [None, "order.number"])
+def test_a_dangling_foreign_key_fails_as_it_does_unbound(transactional_db, bind_order, subject):
+    bind_order("line.saved", sender=Line, declared={"serializer": Named, "subject": subject})
+    line = Line(order_id=404)
+    with pytest.raises(IntegrityError):
+        line.save()
+    assert line.pk is None
+
+
 @pytest.mark.parametrize("model", [Product, Bundle])
 def test_receivers_run_after_the_row_and_its_event_are_committed(
     transactional_db, bind_order, connect, model

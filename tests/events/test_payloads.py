@@ -252,3 +252,34 @@ def test_a_serializer_that_saves_its_own_object_is_stopped(bind_order):
     with pytest.raises(RecursionError, match="keeps saving"):
         Order.objects.create()
     assert not Order.objects.exists()
+
+
+def test_a_file_column_that_was_null_does_not_count_as_changed(bind_order):
+    Order.objects.create()
+    Order.objects.update(invoice=None)  # as in every row, after the column is added
+    bind_order("order.invoiced", fields=["invoice"])
+    Order.objects.get().save()
+    assert emitted_types() == []
+
+
+def test_a_transaction_may_delete_what_an_events_kept_values_refer_to(bind_order, caplog):
+    order, courier = Order.objects.create(), Store.objects.create()
+    bind_order("order.assigned", fields=["courier"], declared={"subject": "courier.name"})
+    with transaction.atomic():
+        save(order, courier_id=courier.pk)
+        courier.delete()
+    assert (Order.objects.get().courier, emitted_types()) == (None, [])
+    assert f"order.assigned for shop.order:{order.pk}" in caplog.text
+
+
+def test_a_transaction_may_save_a_child_and_then_delete_its_parent(bind_order):
+    class LineSerializer(serializers.Serializer):
+        name = serializers.CharField()
+
+    order = Order.objects.create()
+    declared = {"serializer": LineSerializer, "subject": "order.number"}
+    bind_order("line.named", sender=Line, fields=["name"], declared=declared)
+    with transaction.atomic():
+        order.lines.create(name="tea")
+        order.delete()
+    assert not Order.objects.exists()

@@ -1,5 +1,6 @@
 """The events that a transaction owes: how repeats fold, and when each payload is settled."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
@@ -7,10 +8,12 @@ from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from django.core.exceptions import ObjectDoesNotExist
+from django.db import connections
 from django.db.models import Model
 
 from django_webhooks import tenants
-from django_webhooks.events import emitting, failures
+from django_webhooks.events import emitting, failures, search
 from django_webhooks.events.bindings import rows
 from django_webhooks.events.bindings.journal import Journal
 from django_webhooks.events.bindings.rows import Row, Values
@@ -20,6 +23,8 @@ from django_webhooks.models.sql.outbox import NewEvent
 
 if TYPE_CHECKING:
     from django_webhooks.events.types import EventType
+
+logger = logging.getLogger("django_webhooks")
 
 # How many events are read, serialised and stored together.
 BATCH = 500
@@ -192,8 +197,29 @@ def _folded(old: Open, new: Open) -> Open:
 def _drafted(event: Open, row: Row | None) -> Drafted:
     # `update()` and raw SQL send no signal, so their changes to kept values show only here.
     if row is None or not row.holds(event.fired.kept):
-        row = event.row
-    return Drafted(event.fired.type, event.fired.draft(row.instance) if row else [], event.at)
+        return Drafted(event.fired.type, _drafts_as_fired(event), event.at)
+    try:
+        return Drafted(event.fired.type, event.fired.draft(row.instance), event.at)
+    except ObjectDoesNotExist:
+        # For a dangling foreign key, the host expects the IntegrityError of the commit.
+        if (db := connections[row.using]).features.can_defer_constraint_checks:
+            db.check_constraints([row.model._meta.db_table])
+        raise
+
+
+def _drafts_as_fired(event: Open) -> list[Draft]:
+    if event.row is None:
+        return []
+    try:
+        return event.fired.draft(event.row.instance)
+    except ObjectDoesNotExist:
+        # Raising would refuse a deletion that the host is free to make.
+        logger.warning(
+            "Left out %s for %s: its transaction deleted a row that it refers to.",
+            event.fired.type.name,
+            search.object_key(event.row.instance),
+        )
+        return []
 
 
 def _store_after_commit(events: Sequence[Drafted | NewEvent]) -> None:

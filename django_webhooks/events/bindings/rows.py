@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from typing import Any
 
 from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.models import JSONField, Model, QuerySet
+from django.db.models import FileField, JSONField, Model, QuerySet
 
 from django_webhooks.events.bindings.internals import Select
 
@@ -49,6 +49,8 @@ class Row:
 def _same(field: Any, one: Any, other: Any) -> bool:
     if isinstance(field, JSONField):  # Python takes 1 for True.
         return _canonical(one) == _canonical(other)
+    if isinstance(field, FileField):  # A save turns NULL into "".
+        return (one or "") == (other or "")
     if one == other or (one != one and other != other):  # NaN differs from itself.
         return True
     # The values of a custom field need not define equality.

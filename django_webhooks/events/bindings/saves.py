@@ -61,14 +61,15 @@ def _around_write(write: TableWrite) -> bool:
     if internals.in_transaction(owed.db):
         return _write(owed, write, bindings)
     # Left alone, Django would commit the row by itself, and a crash would lose its event.
-    key, stored = write.instance.pk, False
+    key, committed = write.instance.pk, []
     try:
         with database.atomic(write.using):
+            # A deferred constraint fails at the commit, and the host's `on_commit` after it.
+            owed.after_commit(lambda: committed.append(True))
             existed = _write(owed, write, bindings)
             owed.flush()
-            stored = True
     except Exception as error:
-        if not stored:
+        if not committed:
             write.instance.pk = key
             vars(error)["webhooks_undone_on"] = write.using
         raise
