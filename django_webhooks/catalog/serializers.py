@@ -6,6 +6,8 @@ from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.openapi import AutoSchema
 from rest_framework.views import APIView
 
+from django_webhooks.events import paths, serializing
+
 Schema = dict[str, Any]
 
 # These keywords describe requests, or refer to components, which are inlined here.
@@ -20,11 +22,14 @@ class _Mapper(AutoSchema):
 
 
 def schema_of(serializer: type[Any]) -> Schema:
+    if not paths.has_known_fields(serializer):
+        return {"type": "object"}
     mapper = _Mapper()
     mapper.view = APIView(request=None)
     generator: Any = SchemaGenerator
     mapper.registry = generator(patterns=[]).registry
-    schema = mapper.resolve_serializer(serializer, "response").schema
+    root = serializer(context=serializing.context_of({}))
+    schema = mapper.resolve_serializer(root, "response").schema
     components = mapper.registry.build({}).get("schemas", {})
     return _inline(schema or {"type": "object"}, components, (id(schema),))
 

@@ -51,12 +51,18 @@ def fields_of(type_: Declaration, pins: Pins | None = None) -> Iterator[tuple[st
     """Those of the pinned version, or else of all. A serializer itself has the empty path."""
     names = type_.versions if pins is None and type_.versions else [versions.taken(type_, pins)]
     for serializer in filter(None, map(type_.serializer_for, names)):
-        try:
-            root = serializer(context=serializing.context_of({}))
-            found = list(_walk(root, ()))
-        except Exception:  # It builds its fields from an object or a tenant, and has none here.
-            found = [("", serializers.JSONField())]
-        yield from found
+        yield from _own_fields(serializer) or [("", serializers.JSONField())]
+
+
+def has_known_fields(serializer: type[Any]) -> bool:
+    return bool(_own_fields(serializer))
+
+
+def _own_fields(serializer: type[Any]) -> list[tuple[str, Any]]:
+    try:
+        return list(_walk(serializer(context=serializing.context_of({})), ()))
+    except Exception:  # It builds its fields from an object or a tenant, and has none here.
+        return []
 
 
 def _walk(field: Any, path: tuple[str, ...]) -> Iterator[tuple[str, Any]]:

@@ -11,6 +11,7 @@ from rest_framework import serializers
 
 from django_webhooks import registry
 from django_webhooks.catalog.fields import fields_of
+from django_webhooks.catalog.page import render_page
 from django_webhooks.catalog.schemas import (
     data_schema,
     envelope_schema,
@@ -164,3 +165,23 @@ def test_a_contract_that_sends_the_bare_data_has_its_schema(declare):
 
     type_ = declare("test.order", serializer=Order)
     assert envelope_schema(Bare(), type_) == data_schema(type_)
+
+
+def test_a_serializer_may_choose_its_fields_by_its_context(declare):
+    class ByTenant(serializers.Serializer):
+        name = serializers.CharField()
+
+        def get_fields(self):
+            return {} if self.context["tenant"] == "guest" else super().get_fields()
+
+    assert example_data(declare("test.cut", serializer=ByTenant)) == {"name": "text"}
+
+
+def test_a_serializer_that_needs_a_real_tenant_is_shown_as_any_object(declare):
+    class ByPlan(serializers.Serializer):
+        def get_fields(self):
+            return {name: serializers.CharField() for name in self.context["tenant"].columns}
+
+    type_ = declare("test.cut", serializer=ByPlan)
+    assert data_schema(type_) == {"type": "object"}
+    assert "test.cut" in render_page("standard", "en")
