@@ -1,16 +1,25 @@
 """Payload versions. A subscription is pinned type by type, so no later release can move it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
 
+from django.apps import AppConfig
 from django.core.exceptions import ValidationError
+from django.db import DatabaseError
+from django.db.models.signals import post_migrate
+from django.dispatch import receiver
 from django.utils.translation import gettext as _
 
 from django_webhooks import registry
-from django_webhooks.models import Subscription
+from django_webhooks.models import Subscription, database
 from django_webhooks.registry import Declaration
 
 Pins = Mapping[str, str]
+
+BATCH = 500
 
 
 def names() -> list[str]:
@@ -47,6 +56,40 @@ def pin(version: str | None = None) -> tuple[str, dict[str, str] | None]:
         for type_ in registry.declarations.values()
         if type_.versions
     }
+
+
+def repair(version: str, pins: Pins | None) -> dict[str, str] | None:
+    """Moves to `version` only the types whose pinned version was removed."""
+    if not pins or version not in names():
+        return dict(pins) if pins else None
+    fresh = pin(version)[1] or {}
+    return {
+        name: own if own in registry.declarations[name].versions else fresh[name]
+        for name, own in pins.items()
+        if name in fresh
+    }
+
+
+@receiver(post_migrate)
+def _on_migrate(sender: AppConfig, using: str, **kwargs: Any) -> None:
+    if sender.name == "django_webhooks" and using == database.alias() and names():
+        # After migrating backwards, the table may lack the column.
+        with suppress(DatabaseError), database.atomic():
+            _pin_new_types()
+
+
+def _pin_new_types() -> None:
+    """Records that older subscriptions take a type's oldest version, so its removal is noticed."""
+    oldest = {name: first for name, t in registry.declarations.items() if (first := taken(t, None))}
+    live, groups = Subscription.objects.live(), defaultdict(list)
+    for pk, version, pins in live.values_list("pk", "version", "pinned_versions"):
+        if (complete := {**oldest, **(pins or {})}) != pins:
+            groups[version, tuple(complete.items())].append(pk)
+    for (version, complete_pins), pks in groups.items():
+        for start in range(0, len(pks), BATCH):
+            # One that was moved to another version meanwhile has its own pins.
+            unmoved = live.filter(pk__in=pks[start : start + BATCH], version=version)
+            unmoved.update(pinned_versions=dict(complete_pins))
 
 
 def taken(type_: Declaration, pins: Pins | None) -> str | None:

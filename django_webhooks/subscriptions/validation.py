@@ -41,12 +41,9 @@ def apply(subscription: Subscription, changes: Mapping[str, Any], errors: Errors
     if any(changes[name] != getattr(subscription, name) for name in changed):
         # The filter must fit the new types and version too.
         changes = {"filter": subscription.filter, **changes}
-    # Pinning again would move the types that have gained versions since.
-    if "version" in changes and not (
-        subscription.pk and changes["version"] == subscription.version
-    ):
+    if "version" in changes:
         with errors.of("version"):
-            subscription.version, subscription.pinned_versions = versions.pin(changes["version"])
+            _pin(subscription, changes["version"])
     cleaners: dict[str, Callable[[Subscription, Any], object]] = {
         **{name: partial(clean_plain, name) for name in PLAIN_FIELDS},
         "mode": _clean_mode,
@@ -73,6 +70,14 @@ def clean_plain(name: str, subscription: Subscription, value: Any) -> Any:
         if any(category(char) in ("Cc", "Cs") for char in value):
             raise ValidationError(_("Remove the characters that are not text."))
     return field.clean(value, subscription)
+
+
+def _pin(subscription: Subscription, version: str | None) -> None:
+    if subscription.pk and version == subscription.version:
+        # Pinning anew would move the types that have gained versions since.
+        subscription.pinned_versions = versions.repair(version, subscription.pinned_versions)
+    else:
+        subscription.version, subscription.pinned_versions = versions.pin(version)
 
 
 def _clean_mode(subscription: Subscription, text: str) -> Mode:

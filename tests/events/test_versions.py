@@ -2,6 +2,7 @@ import json
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured, ValidationError
+from django.core.management import call_command
 from rest_framework import serializers
 
 from django_webhooks import registry, subscribe, subscriptions
@@ -134,6 +135,31 @@ def test_a_removed_version_is_named_and_its_subscription_gets_the_oldest(webhook
     assert "'1' of product.made" in problem
     assert problem.endswith(f": {subscription.pk}.")
     assert arrived(webhooks) == {"old": {"title": "tea"}}
+
+
+def test_a_removed_version_is_named_for_a_subscription_that_is_older_than_it(webhooks, release):
+    release(V1)
+    subscription = listen("first")
+    release({"1": V1, "2": V2})
+    listen("second")
+    call_command("migrate", verbosity=0)
+    release({"2": V2})
+    [problem] = versions.problems()
+    assert "'1' of product.made" in problem
+    assert problem.endswith(f": {subscription.pk}.")
+
+
+def test_giving_the_same_version_again_moves_only_what_was_removed(webhooks, release):
+    release({"2": V2}, "first.made")
+    subscription = listen("own")
+    release({"1": V1, "2": V2})
+    other = release({"1": V1, "2": V2}, "other.made")
+    call_command("migrate", verbosity=0)
+    release({"2": V2})
+    assert list(versions.problems())
+    subscriptions.update(subscription, version="2")
+    other.emit(TEA)
+    assert (list(versions.problems()), arrived(webhooks)) == ([], {"own": {"name": "tea"}})
 
 
 @pytest.mark.parametrize("serializer", [{}, {1: V1}, {"": V1}, {"a b": V1}])
