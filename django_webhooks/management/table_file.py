@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 from io import StringIO
@@ -11,6 +12,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from django_webhooks.management.json_file import without_repeats
 
+DEFAULT_ENCODING = "utf-8"
 MAX_BYTES = 64 * 1024 * 1024
 # A title or a spreadsheet's "sep=;" may come before the header.
 MAX_LINES_ABOVE = 20
@@ -27,6 +29,8 @@ def read(file: BinaryIO, encoding: str, known: Collection[str]) -> list[Row]:
     raw = file.read(MAX_BYTES + 1)
     if len(raw) > MAX_BYTES:
         raise ValueError("The file is over 64 MiB. Split it.")
+    if raw.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) and encoding == DEFAULT_ENCODING:
+        encoding = "utf-16"  # as Excel's "Unicode text" and PowerShell's redirection write
     try:
         text = raw.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from django.apps import apps
 from django.core.exceptions import ValidationError
 from django.views.decorators.debug import sensitive_variables
 
@@ -46,7 +47,7 @@ def draft(cells: Mapping[str, Any], defaults: Mapping[str, Any]) -> Draft:
 
 
 def check_together(drafts: Sequence[Draft]) -> None:
-    """Adds the errors that one row cannot show: a repeated id, or a tenant that does not exist."""
+    """Adds the errors that one row cannot show: a repeat, or a tenant that does not exist."""
     objects = host_objects({new.tenant.key for new in drafts})
     seen = set()
     for new in drafts:
@@ -54,9 +55,25 @@ def check_together(drafts: Sequence[Draft]) -> None:
             new.tenant.name = unsaved(found).name
         elif new.tenant.key in objects:
             new.errors["tenant"] = ValidationError(f"There is no {new.tenant.key}.")
-        if (key := new.subscription.external_digest) and key in seen:
+        elif _names_a_model(new.tenant.key):
+            message = "A key is the model's label in lower case, a colon and the primary key."
+            new.errors["tenant"] = ValidationError(message)
+        own = new.subscription
+        key = own.external_digest or _identity(new.tenant, own)
+        if key in seen and own.external_id:
             new.errors["external_id"] = ValidationError("An earlier row of this tenant has it too.")
+        elif key in seen and not new.errors:
+            message = "An earlier row would get the same requests. Remove one, or give each an id."
+            new.errors["external_id"] = ValidationError(message)
         seen.add(key)
+
+
+def _names_a_model(key: str) -> bool:
+    label, colon, _ = key.partition(":")
+    try:
+        return bool(colon and apps.get_model(label.strip().lower()))
+    except (LookupError, ValueError):
+        return False
 
 
 @sensitive_variables()
@@ -70,11 +87,10 @@ def save(drafts: Sequence[Draft], progress: Callable[[int], object]) -> list[Sub
     fresh = []
     for index, new in enumerate(drafts):
         own = new.subscription
-        twin = own if own.external_id else twins.setdefault(_identity(new.tenant, own), own)
-        if twin is own:
-            fresh.append(index)
-        else:
+        if not own.external_id and (twin := twins.get(_identity(new.tenant, own))):
             results[index] = Subscribed(twin, created=False)
+        else:
+            fresh.append(index)
     # As in `create`, those that bring a secret go first.
     fresh.sort(key=lambda index: not drafts[index].secrets)
     for start in range(0, len(fresh), BATCH):

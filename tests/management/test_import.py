@@ -7,6 +7,7 @@ from django.core.management import CommandError, call_command
 from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Secret, State, Subscription, Tenant
 from django_webhooks.profiles import Standard
+from tests.shop.models import Store
 
 SECRET, OTHER = Standard().new_secret(), Standard().new_secret()
 URL = "https://127.0.0.1/hook"
@@ -85,6 +86,30 @@ def test_another_encoding_must_be_named(run):
     assert "--encoding" in refusal(run, CLEAN, encoding="cp1252")
     run(CLEAN, "--encoding", "cp1252", encoding="cp1252")
     assert Subscription.objects.get().description == "Pão"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_is_known_by_its_mark(run, encoding):
+    run("\ufeff" + CLEAN, encoding=encoding)
+    assert Subscription.objects.get().description == "Pão"
+
+
+def test_an_item_that_lacks_the_tenant_which_others_name_is_refused(run):
+    rows = [{"tenant": "acme", "url": URL, "secret": SECRET}, {"url": URL, "secret": OTHER}]
+    assert "item 2, tenant: It is empty" in refusal(run, rows)
+
+
+@pytest.mark.parametrize("key", ["shop.Store:1", "shop.store:1.0", "shop.store: 1", "shop.store:x"])
+def test_a_misspelt_key_does_not_become_a_tenant_that_nothing_emits_to(run, key):
+    Store.objects.create(pk=1)
+    assert "item 1, tenant" in refusal(run, [{"tenant": key, "url": URL, "secret": SECRET}])
+
+
+def test_rows_that_a_repeat_could_not_tell_apart_need_ids(run):
+    rows = [{"url": URL, "secret": SECRET, "headers": {"X-Shop": name}} for name in "ab"]
+    assert "item 2, external_id" in refusal(run, rows)
+    named = [{**row, "external_id": number} for number, row in enumerate(rows)]
+    assert run(named) == "Imported: 2. Already there: 0."
 
 
 def test_a_repeat_is_harmless_with_or_without_ids(run):

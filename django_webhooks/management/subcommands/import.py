@@ -30,7 +30,7 @@ def add_arguments(parser: CommandParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="check everything, and save nothing")
     parser.add_argument("--tenant", help="the key for rows that name none, such as shop.store:1")
     parser.add_argument("--profile", help="for rows that name none")
-    parser.add_argument("--encoding", default="utf-8", help="such as cp1252 or utf-16")
+    parser.add_argument("--encoding", default=table_file.DEFAULT_ENCODING, help="such as cp1252")
     parser.add_argument(
         "--ignore", action="append", default=[], metavar="COLUMN", help="leave this column out"
     )
@@ -92,6 +92,9 @@ def _read(path: str, encoding: str, ignore: Sequence[str]) -> list[Row]:
         )
     if not rows:
         raise CommandError("The file has no rows.")
+    if any("tenant" in row.cells for row in rows):
+        # A JSON item that leaves it out must not fall to the default tenant.
+        return [Row(place, {"tenant": None, **cells}) for place, cells in rows]
     return rows
 
 
