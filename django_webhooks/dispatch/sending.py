@@ -166,8 +166,8 @@ class EventLoop(Sending):
         self._unanswered.pop(ended, None)
         if ended.outcome.reason is Reason.TIMEOUT:
             self._unanswered[ended] = monotonic()
-        # A quick endpoint gets its first few connections without waiting for the ramp.
-        grows = ended.duration < PATIENCE and self._active[id_] < 3
+        # While others take up the ramp, a quick endpoint gets its first few connections without it.
+        grows = bool(self.unserved) and ended.duration < PATIENCE and self._active[id_] < 3
         self._start(id_, 1 + grows if ended.outcome.status else 0)
 
     def _ramp_up(self) -> None:

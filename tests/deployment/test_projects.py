@@ -51,10 +51,10 @@ def test_atomic_requests_and_naive_time_through_every_entrance(host, new_databas
     assert len(receiver.requests) == 2
 
 
-def test_a_project_without_django_q_is_told_so(host, new_database):
+def test_a_project_without_django_q_passes_the_checks(host, new_database):
     manage = host(INSTALLED_APPS=[app for app in settings.INSTALLED_APPS if app != "django_q"])
 
-    assert "django_webhooks.E020" in manage("check", fails=True)
+    assert "no issues" in manage("check")
 
 
 def test_sync_mode_delivers_at_commit_without_a_cluster(

@@ -64,7 +64,7 @@ def test_an_old_endpoint_is_healthy_if_its_last_attempt_succeeded(subscribe):
         row = Endpoint.objects.filter(pk=subscribe().subscription.pk)
         row.update(last_success_at=success, last_failure_at=failure)
 
-    migration("confirm_endpoints").confirm(apps, EDITOR)
+    migration("carry_over_recovery").confirm(apps, EDITOR)
 
     states = [endpoint.state for endpoint in Endpoint.objects.order_by("pk")]
     assert states == [State.HEALTHY] * 2 + [State.UNCONFIRMED] * 2
