@@ -9,19 +9,20 @@ from typing import Protocol
 
 from django_webhooks.conf import conf
 from django_webhooks.dispatch.clock import SharedClock
-from django_webhooks.dispatch.job import UNBUILT, Job
+from django_webhooks.dispatch.job import UNBUILT, UNSENT, Job
 from django_webhooks.transport import Outcome, Reason, Sender, Target
 
 # Seconds. A job that waited longer may have lost its lease, its URL or its secret. A timeout
 # that comes later than this means that the process was frozen.
 STALE_AFTER = 2.0
 FROZEN = Outcome(Reason.OUR_FAULT, detail="The worker stood still for seconds.")
-# Seconds between new connections, for each recent one that has brought no answer yet.
+# Seconds between new connections, for each one that went unanswered in the last `RAMP_MEMORY`.
 RAMP_GAP = 0.00003
-# With this many requests under way, a job waits for a busy connection for up to so many seconds.
+RAMP_MEMORY = 4.0
+TICK = 0.005
+# With this many requests under way, a job waits `PATIENCE` seconds for a connection that is open.
 ENOUGH_REQUESTS = 32
 PATIENCE = 0.05
-TICK = 0.005
 
 # Jobs of one subscription, and whether its endpoint answered the last time.
 Batch = tuple[list[Job], bool]
@@ -168,13 +169,13 @@ class EventLoop(Sending):
             self._unanswered[ended] = monotonic()
         # While others take up the ramp, a quick endpoint gets its first few connections without it.
         grows = bool(self.unserved) and ended.duration < PATIENCE and self._active[id_] < 3
-        self._start(id_, 1 + grows if ended.outcome.status else 0)
+        self._start(id_, 1 + grows if ended.outcome.status else ended.outcome is UNSENT)
 
     def _ramp_up(self) -> None:
         """Gives the waiting subscriptions one more request each, in turn."""
-        added, now = self._unanswered, monotonic()
-        while added and added[job := next(iter(added))] < now - STALE_AFTER * 2:
-            del added[job]
+        unanswered, now = self._unanswered, monotonic()
+        while unanswered and unanswered[job := next(iter(unanswered))] < now - RAMP_MEMORY:
+            del unanswered[job]
         self._ramp_at = max(self._ramp_at, now - TICK)
         while self._waiting and self._ramp_at <= now:
             id_ = next(iter(self.unserved or self._waiting))
@@ -182,8 +183,8 @@ class EventLoop(Sending):
             is_busy = self._sender.in_flight + len(self._starting) >= ENOUGH_REQUESTS
             if is_busy and not self.unserved and job.read_at > now - PATIENCE:
                 return
-            added[job] = now
-            self._ramp_at += min(len(added) * RAMP_GAP, TICK * 2)
+            unanswered[job] = now
+            self._ramp_at += min(len(unanswered) * RAMP_GAP, TICK * 2)
             self._start(id_, 1)
 
     def _start(self, subscription_id: int, count: int) -> int:
@@ -203,9 +204,10 @@ class EventLoop(Sending):
 
     def _start_all(self) -> None:
         # One stage at a time for all of them, which keeps its code in the processor's cache.
-        jobs, self._starting = self._starting, []
-        for job, request in zip(jobs, list(map(self._build, jobs)), strict=True):
-            if request:
-                self._sender.start(job.plan.target, *request, job.plan.timeout, job)
-            else:
-                self._follow(job)
+        while jobs := self._starting:
+            self._starting = []
+            for job, request in zip(jobs, list(map(self._build, jobs)), strict=True):
+                if request:
+                    self._sender.start(job.plan.target, *request, job.plan.timeout, job)
+                else:
+                    self._follow(job)
