@@ -50,7 +50,8 @@ def claim(actor: Actor, key: str, request: Any) -> Iterator[IdempotentRequest]:
     try:
         yield row
     except Exception:
-        row.delete()
+        # After a very slow request, the key's row may be a repeat's by now.
+        IdempotentRequest.objects.filter(pk=row.pk, created_at=row.created_at).delete()
         raise
 
 

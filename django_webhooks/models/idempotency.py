@@ -2,17 +2,22 @@ from datetime import timedelta
 from typing import Self
 
 from django.db import models
+from django.db.models import Q
 
 from django_webhooks.models import clock
 from django_webhooks.models.base import PrimaryQuerySet
 from django_webhooks.models.tenant import Tenant
 
 LIFETIME = timedelta(hours=24)
+# A request with no response by then has lost its process, and must not hold its key for a day.
+LONGEST_REQUEST = timedelta(minutes=5)
 
 
 class IdempotentRequestQuerySet(PrimaryQuerySet["IdempotentRequest"]):
     def expired(self) -> Self:
-        return self.filter(created_at__lt=clock.now() - LIFETIME)
+        now = clock.now()
+        abandoned = Q(encrypted_response="", created_at__lt=now - LONGEST_REQUEST)
+        return self.filter(Q(created_at__lt=now - LIFETIME) | abandoned)
 
 
 class IdempotentRequest(models.Model):

@@ -1,4 +1,7 @@
+import sys
+
 import pytest
+from django.core.exceptions import ValidationError
 
 from django_webhooks import access, subscriptions
 from django_webhooks.models import ApiKey, IdempotentRequest, Secret, Subscription
@@ -53,6 +56,33 @@ def test_a_repeat_during_the_first_request_is_refused(api, monkeypatch):
     monkeypatch.setattr(subscriptions, "prepare_subscribe", meanwhile)
     assert post(api).status_code == 201
     assert [repeat.json()["code"] for repeat in repeats] == ["idempotency_key_in_use"]
+
+
+def test_the_key_of_a_killed_request_is_free_after_five_minutes(api, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(subscriptions, "prepare_subscribe", lambda **options: sys.exit())
+        with pytest.raises(SystemExit):
+            post(api)
+    with later(minutes=4):
+        assert post(api).status_code == 409
+    with later(minutes=6):
+        assert post(api).status_code == 201
+    with later(hours=23):
+        assert "Idempotent-Replayed" in post(api)
+    assert Subscription.objects.count() == 1
+
+
+def test_a_slow_request_that_fails_leaves_the_response_of_its_repeat(api, monkeypatch):
+    def overtaken(**options):
+        patch.undo()
+        with later(minutes=6):
+            assert post(api).status_code == 201
+        raise ValidationError("Too late.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(subscriptions, "prepare_subscribe", overtaken)
+        assert post(api).status_code == 409
+    assert "Idempotent-Replayed" in post(api)
 
 
 @pytest.mark.parametrize(("path", "member"), [("api-keys/", "secret"), ("portal-links/", "url")])
