@@ -4,6 +4,8 @@ import json
 from typing import Any
 
 from django.http import Http404, HttpRequest, HttpResponse
+from django.utils import translation
+from django.utils.html import format_html
 from django.utils.translation import gettext as _
 
 from django_webhooks import access, registry, subscriptions
@@ -12,6 +14,8 @@ from django_webhooks.conf import conf
 from django_webhooks.panel.pages import Page, TenantPage
 from django_webhooks.panel.tenants import TenantList
 from django_webhooks.portal.mount import SESSION_COOKIE
+
+BACK = '<a href="{}"><span aria-hidden="true">&larr;</span> {}</a>'
 
 
 class HomePage(Page):
@@ -70,6 +74,9 @@ class GuidePage(CatalogPage):
         if self.profile not in self.profiles():
             raise Http404
         response = views.page(request, self.profile)
+        with translation.override(response["Content-Language"]):
+            back = format_html(BACK, self.mount.url("catalog"), _("Event catalogue"))
+        response.content = response.content.replace(b"<!--back-->", back.encode(), 1)
         rules = response["Content-Security-Policy"].split("; ")
         kept = [rule for rule in rules if not rule.startswith("frame-ancestors")]
         response["Content-Security-Policy"] = "; ".join(kept)

@@ -1,6 +1,7 @@
 """The brand, the headers and the catalogue."""
 
 import pytest
+from django.urls import reverse
 
 from django_webhooks import access
 from tests.panel.support import url
@@ -76,3 +77,11 @@ def test_the_catalogue_has_the_tenants_events_and_guides(owner, configure):
     assert "CREATED" not in page
     assert "X-Typedit-Signature" in owner.get(url("guide", "typedit")).text
     assert owner.get(url("guide", "meupedido")).status_code == 404
+
+
+def test_only_the_portals_guide_leads_back_to_the_catalogue(owner):
+    back = f'<a href="{url("catalog")}"><span aria-hidden="true">&larr;</span> '
+    guide = url("guide", "standard")
+    assert f"{back}Event catalogue" in owner.get(guide).text
+    assert f"{back}Catálogo de eventos" in owner.get(f"{guide}?lang=pt-br").text
+    assert back not in owner.get(reverse("django_webhooks_catalog:page", args=["standard"])).text
