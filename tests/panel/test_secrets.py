@@ -1,6 +1,7 @@
 import logging
 from copy import deepcopy
 from datetime import timedelta
+from uuid import uuid4
 
 import pytest
 import time_machine
@@ -8,6 +9,7 @@ from django.test import Client
 
 from django_webhooks import subscriptions
 from django_webhooks.models import AuditEntry, Secret, SpentTicket, Subscription
+from django_webhooks.profiles import MeuPedido, OpenDelivery
 from tests.panel.support import fields_of, history_of, shown_once, submit, url
 from tests.support.threads import together
 
@@ -131,3 +133,20 @@ def test_a_spent_ticket_is_forgotten_only_once_it_has_expired(owner, subscriptio
         for ticket in (data["ticket"], "", "f" * 32):
             assert "has expired" in owner.post(path, {"ticket": ticket}, follow=True).text
         assert stored() == before
+
+
+@pytest.mark.parametrize("page", ["rotate_secret", "rotate_credentials"])
+@pytest.mark.parametrize("profile", ["meupedido", "open-delivery"])
+def test_rotating_says_when_it_changes_both_secrets(owner, subscribe, configure, page, profile):
+    configure(PROFILES={"meupedido": MeuPedido(), "open-delivery": OpenDelivery(app_id=uuid4())})
+    subscription = subscribe(tenant="store", profile=profile).subscription
+    path = url(f"subscription_{page}", subscription.pk)
+
+    def both():
+        return Secret.objects.get().value, Subscription.objects.get().client_secret_hash
+
+    before, text = both(), owner.get(path).text
+    submit(owner, path)
+
+    assert ("both change" in text) == set(before).isdisjoint(both()) == (profile != "meupedido")
+    assert not ("both change" in text and "stay as they are" in text)
