@@ -124,7 +124,8 @@ class RemoveMemberPage(TenantPage):
     def get(self, request: HttpRequest) -> HttpResponse:
         user = self.member()
         title = _("Remove %s?") % user.get_username()
-        return self.render(title, known=access.known_to(user, self.tenant))
+        known = access.known_to(user, self.tenant)
+        return self.render(title, known=known, host_decides=bool(conf.tenants_for_user))
 
     def post(self, request: HttpRequest) -> HttpResponse:
         self.once(how_to_get_a_secret())

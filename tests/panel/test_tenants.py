@@ -75,6 +75,26 @@ def test_removing_a_member_offers_to_rotate_and_moves_the_warnings(
     assert (now != old) == (now in response.text) == bool(rotate)
 
 
+def the_store(user):
+    return {"store": "manager"}
+
+
+def test_removing_promises_no_loss_of_access_where_the_host_decides(
+    admin_client, tenant, log_in, configure
+):
+    member = log_in("manager").user
+    path = url("tenant_remove_member", tenant.pk, member.pk)
+    assert "They lose access" in admin_client.get(path).text
+
+    configure(TENANTS_FOR_USER=f"{__name__}.the_store")
+    page = admin_client.get(path).text
+    submit(admin_client, path)
+
+    assert access.user_actor(member).role(tenant) == "manager"
+    assert "They keep their access" in page
+    assert "They lose access" not in page
+
+
 def test_an_owner_makes_and_revokes_an_api_key(owner, tenant):
     path = url("tenant_keys", tenant.pk)
     secret = shown_once(submit(owner, path, name="Zapier", role="viewer", expires=30))["key"]
