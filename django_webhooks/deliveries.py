@@ -1,4 +1,4 @@
-"""Sending by hand: resends and test events. Bad input raises `ValidationError`."""
+"""Finding what failed, resending, and test events. Bad input raises `ValidationError`."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -17,10 +17,12 @@ from django_webhooks.models import (
     BulkResend,
     Delivery,
     Event,
+    Status,
     Subscription,
     clock,
     database,
 )
+from django_webhooks.models.delivery import DeliveryQuerySet
 from django_webhooks.subscriptions.locking import locked
 from django_webhooks.subscriptions.recovery import (
     Missing,
@@ -37,11 +39,18 @@ __all__ = [
     "resend_slice",
     "send_test",
     "test_types",
+    "with_status",
 ]
 
 MAX_SELECTION = 1000
 RESEND_SLICE = 2000
 TEST_EVENTS_PER_MINUTE = 10
+
+
+def with_status(deliveries: DeliveryQuerySet, status: str) -> DeliveryQuerySet:
+    """A failed test is no lost event, so it is left out of those that failed."""
+    rows = deliveries.filter(status=status)
+    return rows.filter(is_test=False) if status == Status.FAILED else rows
 
 
 def resend(deliveries: Iterable[Delivery]) -> int:

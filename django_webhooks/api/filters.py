@@ -11,7 +11,7 @@ from django_filters import CharFilter, Filter, FilterSet, UUIDFilter
 from rest_framework.filters import BaseFilterBackend
 from rest_framework.request import Request
 
-from django_webhooks import registry
+from django_webhooks import deliveries, registry
 from django_webhooks.access import Actor
 from django_webhooks.access.choosing import with_key
 from django_webhooks.api.fields import delivery_statuses
@@ -143,7 +143,9 @@ class EventFilters(TimelineFilters):
 
 
 class DeliveryFilters(TimelineFilters):
-    status = _filter(StatusField, help_text="A status, as any profile names it.")
+    status = _filter(
+        StatusField, method="with_status", help_text="A status, as any profile names it."
+    )
     subscription = _subscription()
     event = UUIDFilter(help_text="An event's id.")
     type = _type("event__type")
@@ -153,6 +155,9 @@ class DeliveryFilters(TimelineFilters):
 
     def matching(self, rows: Any, name: str, term: str) -> Any:
         return search.deliveries(rows, term, self.actor.events("view_delivery"))
+
+    def with_status(self, rows: Any, name: str, status: str) -> Any:
+        return deliveries.with_status(rows, status)
 
     def of_resend(self, rows: Any, name: str, pk: int) -> Any:
         job = self.actor.resends().filter(pk=pk).first()

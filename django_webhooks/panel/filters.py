@@ -9,7 +9,7 @@ from django.utils.text import Truncator
 from django.utils.timezone import make_aware
 from django.utils.translation import gettext_lazy as _
 
-from django_webhooks import registry
+from django_webhooks import deliveries, registry
 from django_webhooks.conf import conf
 from django_webhooks.models import Endpoint, Mode, State, Status, Subscription, clock
 from django_webhooks.panel.lists import Filter
@@ -56,11 +56,9 @@ class StatusFilter(Filter):
         return {**failed, **{status.value: status.label for status in others}}
 
     def narrow(self, rows: Any) -> Any:
-        if self.value in Status.values and self.value != Status.FAILED:
-            return rows.filter(status=self.value)
-        failed = rows.filter(status=Status.FAILED, is_test=False)
-        if self.value == Status.FAILED:
-            return failed
+        if self.value in Status.values:
+            return deliveries.with_status(rows, self.value)
+        failed = deliveries.with_status(rows, Status.FAILED)
         profiles = [name for name, it in conf.profiles.items() if it.exhausted_state == self.value]
         own = self.actor.subscriptions(None).filter(profile__in=profiles)
         # With literal ids, the planner knows whether they hold few deliveries or most of them.

@@ -7,6 +7,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from django_webhooks import subscribe
+from django_webhooks.models import Delivery, Status
 from tests.api.conftest import URL
 
 LISTS = ["subscriptions/", "events/", "deliveries/", "attempts/", "resends/"]
@@ -84,6 +85,14 @@ def test_a_failure_has_its_contracts_name_and_answers_to_any(member, failure, pi
     ping.emit({}, tenant="b")
     rows = api.get("deliveries/", status=spelling).json()["results"]
     assert [row["status"] for row in rows] == ["WEBHOOK_FAILED", "failed", "indelivered"]
+
+
+def test_a_failed_test_is_not_listed_among_the_failures(api, failure):
+    failed = failure()
+    test = api.post(f"{failed.path}test/").json()["id"]
+    Delivery.objects.filter(uuid=test).update(status=Status.FAILED, due_at=None)
+    assert api.ids("deliveries/", status="WEBHOOK_FAILED") == [str(failed.delivery.uuid)]
+    assert test in api.ids("deliveries/")
 
 
 @pytest.mark.parametrize("use_tz", [True, False])
