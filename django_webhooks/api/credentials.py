@@ -18,7 +18,7 @@ from django_webhooks.api.errors import Refusal
 from django_webhooks.api.fields import Instant, Moment, Word
 from django_webhooks.api.filters import TenantFilters
 from django_webhooks.api.resources import Resource
-from django_webhooks.models import ApiKey, PortalLink, Role
+from django_webhooks.models import ApiKey, PortalLink, Role, database
 
 SAMPLES = {"Read only": {"name": "Trying the API", "role": "viewer"}}
 
@@ -61,15 +61,18 @@ class TokenEndpoints(Endpoints):
     filterset_class = TenantFilters
 
     def make(self, verb: Any) -> Any:
-        options = self.read_body()
-        tenant = access.find_tenant(self.actor, options.pop("tenant", None))
-        try:
-            return verb(self.actor, tenant, expires=options.pop("expires_at", None), **options)
-        except ValidationError as error:
-            errors = error.message_dict
-            if "expires" in errors:
-                errors["expires_at"] = errors.pop("expires")
-            raise ValidationError(errors) from None
+        options, errors = self.read_fields()
+        # The verb runs even if a field was refused, to check the others, and is then rolled back.
+        with database.atomic():
+            try:
+                tenant = access.find_tenant(self.actor, options.pop("tenant", None))
+                made = verb(self.actor, tenant, expires=options.pop("expires_at", None), **options)
+            except ValidationError as error:
+                for name, messages in error.message_dict.items():
+                    errors.setdefault("expires_at" if name == "expires" else name, messages)
+            if errors:
+                raise ValidationError(errors)
+        return made
 
 
 class ApiKeyEndpoints(TokenEndpoints):

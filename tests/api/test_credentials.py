@@ -60,6 +60,16 @@ def test_bad_values_of_a_key_are_named(keyed):
     assert refusal.json().keys() == {"role", "expires_at"}
 
 
+@pytest.mark.parametrize("path", ["api-keys/", "portal-links/"])
+def test_a_bad_type_and_a_bad_value_are_named_at_once_and_nothing_is_made(keyed, path):
+    owner = keyed(role="owner")
+    before = owner.ids(path), owner.ids("history/")
+    refusal = owner.post(path, {"role": "root", "expires_at": 5})
+    assert refusal.json().keys() == {"role", "expires_at"}
+    assert owner.post(path, {"expires": "2030-01-01"}).json().keys() == {"expires"}
+    assert (owner.ids(path), owner.ids("history/")) == before
+
+
 def test_an_owner_makes_a_portal_link_and_ends_its_session(keyed):
     owner = keyed(role="owner")
     made = owner.post("portal-links/", {"name": "Ana"}).json()
