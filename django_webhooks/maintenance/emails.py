@@ -5,7 +5,7 @@ import re
 from concurrent.futures import Future
 from contextlib import suppress
 from datetime import timedelta
-from smtplib import SMTPRecipientsRefused
+from smtplib import SMTPRecipientsRefused, SMTPResponseException
 from threading import Thread
 from time import monotonic
 from typing import Any
@@ -18,6 +18,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.template.loader import render_to_string
 from django.urls import NoReverseMatch, reverse
 from django.utils import formats, timezone, translation
+from django.utils.encoding import force_str
 
 from django_webhooks import tenants
 from django_webhooks.conf import conf
@@ -119,7 +120,8 @@ def _settle(notice: Notice, seconds: float) -> bool:
     except Exception as error:
         answer = _answer(error)
         ours = bool(OUR_FAULT.match(answer))
-        final = (answer.startswith("5") and not ours) or notice.tries >= MAX_TRIES
+        bad_address = isinstance(error, SMTPRecipientsRefused) and answer.startswith("5")
+        final = (bad_address and not ours) or notice.tries >= MAX_TRIES
         # Neither the error nor the answer is logged: they quote the address.
         logger.log(
             logging.ERROR if final or ours else logging.WARNING,
@@ -135,11 +137,13 @@ def _settle(notice: Notice, seconds: float) -> bool:
 
 
 def _answer(error: Exception) -> str:
-    """The code and text with which the mail server refused the recipient, if it did."""
-    if not isinstance(error, SMTPRecipientsRefused):
-        return ""
-    [(code, text)] = error.recipients.values()
-    return f"{code} {text.decode(errors='replace')}"
+    """The code and text with which the mail server refused, at any step, if it did."""
+    if isinstance(error, SMTPResponseException):
+        return f"{error.smtp_code} {force_str(error.smtp_error, errors='replace')}"
+    if isinstance(error, SMTPRecipientsRefused):
+        [(code, text)] = error.recipients.values()
+        return f"{code} {text.decode(errors='replace')}"
+    return ""
 
 
 def _mailer(seconds: float) -> Any:

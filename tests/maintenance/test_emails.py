@@ -129,9 +129,11 @@ def test_a_refused_address_is_dropped_and_stays_out_of_the_log(owe, smtp, caplog
 
 
 @pytest.mark.parametrize("answer", ["530 log in first", "554 5.7.1 relay access denied"])
-def test_a_fault_in_our_mail_settings_keeps_the_email(owe, smtp, caplog, answer):
+@pytest.mark.parametrize("address", ["merchant@example.com", "site@example.com"])
+def test_a_fault_in_our_mail_settings_keeps_the_email(owe, smtp, settings, caplog, answer, address):
+    settings.DEFAULT_FROM_EMAIL = "site@example.com"
     owe("failing")
-    smtp.answers["merchant@example.com"] = answer
+    smtp.answers[address] = answer
     emails.send_due(30)
     assert [record.levelname for record in caplog.records] == ["ERROR"]
     assert "rejects our mail settings" in caplog.text

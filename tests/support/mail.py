@@ -40,7 +40,7 @@ class MailServer(Server):
         with sock.makefile("rb") as stream:
             while line := stream.readline().decode():
                 verb, answer = line[:4].upper(), "250 ok"
-                if verb == "RCPT":
+                if verb in ("MAIL", "RCPT"):
                     answer = self.answers.get(line.split("<")[1].split(">")[0], answer)
                 elif verb == "DATA":
                     sock.sendall(b"354 go on\r\n")
