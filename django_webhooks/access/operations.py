@@ -100,10 +100,6 @@ def clear_queue(actor: Actor, subscription: Subscription) -> int:
     return count
 
 
-def reactivate_and_resend(actor: Actor, subscription: Subscription) -> int:
-    return resend_failed(actor, subscription, reactivate=True).total
-
-
 def resend_failed(
     actor: Actor,
     subscription: Subscription,
