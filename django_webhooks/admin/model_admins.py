@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from django.contrib import admin
+from django.core import checks
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.urls import URLPattern, path
@@ -19,6 +20,15 @@ from django_webhooks.panel.routes import ROUTES, section_of
 
 
 class PanelAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+    def check(self, **kwargs: Any) -> list[checks.CheckMessage]:
+        """An override that was meant to hide rows would otherwise fail in silence."""
+        errors = super().check(**kwargs)
+        if self.get_queryset.__module__ != __name__:
+            message = f"The pages of {type(self).__name__} do not use its get_queryset()."
+            hint = "Remove it, and restrict users with roles or WEBHOOKS['TENANTS_FOR_USER']."
+            errors.append(checks.Error(message, hint, type(self), "django_webhooks.E061"))
+        return errors
+
     def get_urls(self) -> list[URLPattern]:
         return [
             path(

@@ -138,8 +138,9 @@ class Delivery(models.Model):
 
     @property
     def state(self) -> str:
-        """The status as the subscription's profile names it."""
-        if self.status == Status.FAILED and self.subscription.profile in conf.profiles:
+        """The status as the subscription's profile names it. A failed test is no lost event."""
+        is_exhausted = self.status == Status.FAILED and not self.is_test
+        if is_exhausted and self.subscription.profile in conf.profiles:
             return str(self.subscription.get_profile().exhausted_state)
         return self.status
 

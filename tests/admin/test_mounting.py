@@ -97,3 +97,13 @@ def test_an_objects_page_links_to_its_deliveries(admin_client, subscription, dec
     link = unescape(re.search(r'href="([^"]*)">See its deliveries', page)[1])
     assert [row.event_id for row in admin_client.get(link).context["rows"]] == [first.pk]
     assert "See its deliveries" not in admin_client.get("/admin/restaurant/store/add/").text
+
+
+def test_an_override_that_the_pages_would_ignore_fails_the_checks():
+    class Narrowed(SubscriptionAdmin):
+        def get_queryset(self, request):
+            return super().get_queryset(request).none()
+
+    assert SubscriptionAdmin(Subscription, admin.site).check() == []
+    [error] = Narrowed(Subscription, admin.site).check()
+    assert error.id == "django_webhooks.E061"

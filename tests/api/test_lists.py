@@ -95,6 +95,14 @@ def test_a_failed_test_is_not_listed_among_the_failures(api, failure):
     assert test in api.ids("deliveries/")
 
 
+def test_a_failed_test_does_not_take_its_contracts_word_for_a_lost_event(failure):
+    delivery = failure().delivery
+    delivery.subscription.profile = "meupedido"
+    assert delivery.state == "WEBHOOK_FAILED"
+    delivery.is_test = True
+    assert delivery.state == "failed"
+
+
 @pytest.mark.parametrize("use_tz", [True, False])
 @pytest.mark.parametrize(
     ("query", "found"),
