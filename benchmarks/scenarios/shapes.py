@@ -20,6 +20,8 @@ class Shape(NamedTuple):
 
 
 SHAPES = {
+    "slow": Shape("200 endpoints that take 200 ms", Load(30_000, endpoints=200, behaviour="slow")),
+    "hosts": Shape("1,000 hosts", Load(15_000, endpoints=1000, hosts=1000)),
     "subscriptions": Shape(
         "10,000 subscriptions with one event each", Load(10_000, endpoints=10_000)
     ),

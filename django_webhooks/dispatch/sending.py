@@ -1,6 +1,6 @@
 """The event loop that makes every request, on one thread. No database here."""
 
-from collections import Counter, deque
+from collections import Counter, OrderedDict, deque
 from collections.abc import Mapping
 from math import ceil
 from threading import Event
@@ -43,7 +43,7 @@ class Sending:
         self.is_woken = False
         self._wanted, self._enough = 0, Event()
         # The subscriptions whose jobs wait, with no request on the network. They go first.
-        self.unserved: dict[int, None] = {}
+        self.unserved: OrderedDict[int, None] = OrderedDict()
 
     def submit(self, batches: list[Batch]) -> None:
         raise NotImplementedError
@@ -150,14 +150,21 @@ class EventLoop(Sending):
         """Each subscription gets one request, and then they share the idle connections."""
         accepted = [self._submitted.popleft() for _ in range(len(self._submitted))]
         spare: dict[object, int] = {}
+        sharers, may_open = Counter[object](), ENOUGH_REQUESTS
         for jobs, answers in accepted:
             id_, target = jobs[0].delivery.subscription_id, jobs[0].plan.target
             self._waiting.setdefault(id_, deque()).extend(jobs)
-            spare.setdefault(target.origin, self._sender.pool.idle(target))
-            spare[target.origin] -= self._start(id_, answers and id_ not in self._active)
-        for number, (jobs, _) in enumerate(accepted):
+            if spare.setdefault(target.origin, self._sender.pool.idle(target)):
+                spare[target.origin] -= self._start(id_, 1)
+            else:  # A few of those that answer need not wait for the ramp.
+                may_open -= self._start(id_, answers and may_open > 0 and id_ not in self._active)
+            sharers[target.origin] += 1
+        for jobs, answers in accepted:
             id_, origin = jobs[0].delivery.subscription_id, jobs[0].plan.target.origin
-            spare[origin] -= self._start(id_, ceil(spare[origin] / (len(accepted) - number)))
+            spare[origin] -= self._start(id_, ceil(spare[origin] / sharers[origin]))
+            sharers[origin] -= 1
+            if answers and id_ in self.unserved:
+                self.unserved.move_to_end(id_, last=False)
 
     def _follow(self, ended: Job) -> None:
         id_ = ended.delivery.subscription_id
@@ -167,8 +174,9 @@ class EventLoop(Sending):
         self._unanswered.pop(ended, None)
         if ended.outcome.reason is Reason.TIMEOUT:
             self._unanswered[ended] = monotonic()
-        # While others take up the ramp, a quick endpoint gets its first few connections without it.
-        grows = bool(self.unserved) and ended.duration < PATIENCE and self._active[id_] < 3
+        # While others slow the ramp down, a quick endpoint gets a few connections without it.
+        is_slowed = len(self._unanswered) * RAMP_GAP > TICK
+        grows = is_slowed and ended.duration < PATIENCE and self._active[id_] < 3
         self._start(id_, 1 + grows if ended.outcome.status else ended.outcome is UNSENT)
 
     def _ramp_up(self) -> None:
@@ -190,7 +198,7 @@ class EventLoop(Sending):
     def _start(self, subscription_id: int, count: int) -> int:
         if not (waiting := self._waiting.pop(subscription_id, None)):
             return 0
-        count = max(min(count, len(waiting)), 0)
+        count = min(count, len(waiting))
         for _ in range(count):
             self._starting.append(waiting.popleft())
             self._active[subscription_id] += 1
