@@ -17,7 +17,7 @@ from django_webhooks.transport import Outcome, Reason, Sender, Target
 STALE_AFTER = 2.0
 FROZEN = Outcome(Reason.OUR_FAULT, detail="The worker stood still for seconds.")
 # Seconds between new connections, for each one that went unanswered in the last `RAMP_MEMORY`.
-RAMP_GAP = 0.00003
+RAMP_GAP = 0.00004
 RAMP_MEMORY = 4.0
 TICK = 0.005
 # With this many requests under way, a job waits `PATIENCE` seconds for a connection that is open.
