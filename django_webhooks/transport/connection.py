@@ -100,13 +100,28 @@ class Connection(asyncio.Protocol):
 
     def connection_lost(self, error: Exception | None) -> None:
         self.close(error if isinstance(error, OSError) else ConnectionResetError())
+        self.detach()
 
     def close(self, error: OSError | Failure | None = None) -> None:
         """Without an error, the rest of a request that was answered early is still sent."""
-        if self.is_open:
-            self.error = error or self.error
-            self._ended(self, self.detach())
-            (self.transport.abort if error else self.transport.close)()
+        if not self.is_open:
+            return
+        self.error = error or self.error
+        self._ended(self, exchange := self.detach())
+        if error:
+            self.transport.abort()
+        else:
+            self.transport.close()
+            # uvloop would wait for the server for 30 s or for ever, and read all that it sends.
+            seconds = BODY_SECONDS
+            if exchange:
+                seconds += min(len(exchange.request) / MAX_BYTES, exchange.deadline - monotonic())
+            self._timer = self._loop.call_later(seconds, self.transport.abort)
+
+    def abort(self) -> None:
+        """At once, and without calling `ended`."""
+        self.detach()
+        self.transport.abort()
 
     def detach(self) -> Exchange | None:
         """Leaves the transport to its caller."""

@@ -74,12 +74,12 @@ class Pool:
         task.add_done_callback(check)
 
     async def close(self) -> None:
+        # First, or one that is lost meanwhile would start another task.
+        for connection in list(self._connections):
+            connection.abort()
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        for connection in list(self._connections):
-            connection.detach()
-            connection.transport.abort()
         await asyncio.sleep(0)
 
     async def _post_anew(self, exchange: Exchange) -> None:

@@ -47,7 +47,7 @@ class Proxy:
         if answer.status == 200 and tunnel.is_open:
             tunnel.detach()
             return tunnel.transport
-        tunnel.close()
+        tunnel.abort()
         match answer.status:
             case 200:
                 reason = Reason.RESET
@@ -67,7 +67,7 @@ class Proxy:
         """The outcome stands if the proxy gives any answer, a refusal too."""
         try:
             probe, _ = await self._ask("OPTIONS *", self._host, monotonic() + PROBE_SECONDS)
-            probe.close()
+            probe.abort()
         except (Failure, TimeoutError):
             outcome = Outcome(Reason.OUR_FAULT, detail="The proxy stopped answering")
         done(outcome)
@@ -81,7 +81,11 @@ class Proxy:
             sock = await first_to_answer(connect, addresses, self._port, deadline)
             await tunnel.open(sock, self._context, self._host, deadline)
             tunnel.send(exchange)
-            await ended.wait()
+            try:
+                await ended.wait()
+            except asyncio.CancelledError:
+                tunnel.abort()
+                raise
             if not exchange.status:
                 raise tunnel.error
         except TimeoutError:

@@ -4,7 +4,7 @@ from ipaddress import ip_network
 import pytest
 
 from django_webhooks.transport import Sender, Target
-from tests.support.receiver import Receiver
+from tests.support.receiver import Receiver, Server
 
 LOOPBACK = [ip_network("127.0.0.0/8")]
 NAMES = ("127.0.0.1", "shop.example", "*.shops.example")
@@ -28,6 +28,18 @@ class Dns(dict):
         if isinstance(answer, Exception):
             raise answer
         return [(0, socket.SOCK_STREAM, 6, "", (address, port)) for address in answer]
+
+
+class Plain(Server):
+    """Misbehaves below TLS."""
+
+    def __init__(self, behaviour):
+        super().__init__()
+        self.behaviour = behaviour
+        self.url = f"https://127.0.0.1:{self.port}/"
+
+    def _serve(self, sock, number):
+        self.behaviour(sock, self._stopping)
 
 
 @pytest.fixture(autouse=True)

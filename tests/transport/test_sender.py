@@ -17,20 +17,8 @@ from sentry_sdk.integrations.logging import LoggingIntegration
 
 from django_webhooks.transport import Outcome, Phase, Reason, Target, clean_url, resolver
 from tests.support.proxy import Proxy
-from tests.support.receiver import Receiver, Response, Server, drip, hang
-from tests.transport.conftest import LOOPBACK, PATIENT, finish, post
-
-
-class Plain(Server):
-    """Misbehaves below TLS."""
-
-    def __init__(self, behaviour):
-        super().__init__()
-        self.behaviour = behaviour
-        self.url = f"https://127.0.0.1:{self.port}/"
-
-    def _serve(self, sock, number):
-        self.behaviour(sock, self._stopping)
+from tests.support.receiver import Receiver, Response, drip, hang
+from tests.transport.conftest import LOOPBACK, PATIENT, Plain, finish, post
 
 
 @pytest.mark.parametrize("size", [0, 1, 600_000, 2_000_000])
