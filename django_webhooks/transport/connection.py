@@ -63,7 +63,8 @@ class Connection(asyncio.Protocol):
                 self.transport = stream
                 inner = await self._loop.start_tls(stream, self, context, server_hostname=name)
                 self.connection_made(inner)
-        if not self.is_open:
+        # uvloop reports a handshake as done when an https:// proxy hangs up during it.
+        if not self.is_open or (context and not self.tls):
             raise self.error
 
     def connection_made(self, transport: Any) -> None:

@@ -44,7 +44,7 @@ class Proxy:
         # The proxy gets the vetted address: given the name, it could resolve it to another.
         authority = f"[{address}]:{port}" if address.version == 6 else f"{address}:{port}"
         tunnel, answer = await self._ask(f"CONNECT {authority}", authority, deadline)
-        if answer.status == 200 and tunnel.is_open:
+        if answer.status == 200 and not tunnel.transport.is_closing():
             tunnel.detach()
             return tunnel.transport
         tunnel.abort()

@@ -160,3 +160,25 @@ def test_the_answer_to_a_second_tunnel_is_not_the_endpoints(
     proxy.respond = behaviour
     receiver.respond = lambda request: raw() if request.connection == 1 else Response(delay=0.7)
     assert post(sender, receiver.url()).reason == reason
+
+
+@pytest.mark.parametrize("secure", [False, True], ids=["http", "https"])
+@pytest.mark.parametrize("when", ["at once", "in the handshake", "with notice"])
+def test_a_tunnel_that_closes_before_the_handshake_ends_is_a_reset(
+    make_client, ca, receiver, caplog, secure, when
+):
+    def open_and_close(sock, stopping):
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, when != "in the handshake")
+        sock.sendall(b"HTTP/1.1 200 Connected\r\n\r\n")
+        if when == "in the handshake":
+            sock.recv(65536)
+        elif when == "with notice" and secure:
+            sock.setblocking(False)
+            sock.unwrap()
+
+    with Proxy(ca=ca if secure else None) as proxy:
+        proxy.respond = open_and_close
+        sender = make_client(proxy=proxy.url())
+        for _ in range(5):
+            assert post(sender, receiver.url(), timeout=2).reason == Reason.RESET
+    assert caplog.records == []
