@@ -19,6 +19,7 @@ from django_webhooks.transport.target import Target
 
 # A thread's result may come this many seconds after the deadline of its last request.
 GRACE_SECONDS = 0.75
+TOO_LONG = Outcome(Reason.OUR_FAULT, detail="Authentication took too long")
 
 
 class NoResponse(Exception):
@@ -30,7 +31,7 @@ class GuardedAdapter(BaseAdapter):
 
     def __init__(self, pool: Pool, target: Target, deadline: float) -> None:
         self._pool, self._target, self._deadline = pool, target, deadline
-        self.outcome = Outcome(Reason.TIMEOUT)
+        self.outcome = TOO_LONG  # Until a request has been made.
 
     def send(self, request: PreparedRequest, *args: Any, **kwargs: Any) -> Response:
         headers = {name: _text(value) for name, value in request.headers.items()}
@@ -42,7 +43,8 @@ class GuardedAdapter(BaseAdapter):
             return self._pool.post(target, headers, body, self._deadline, ended.set_result)
 
         if (seconds := self._deadline - monotonic()) <= 0:
-            self.outcome = Outcome(Reason.TIMEOUT)
+            if self.outcome is not TOO_LONG:
+                self.outcome = Outcome(Reason.TIMEOUT)
             raise NoResponse
         exchange = asyncio.run_coroutine_threadsafe(start(), self._pool.loop).result(seconds)
         self.outcome = ended.result(seconds + GRACE_SECONDS)
@@ -96,8 +98,7 @@ async def post_with_auth(
 
     posting = in_thread(post)
     await until_done(posting, deadline + GRACE_SECONDS)
-    too_long = Outcome(Reason.OUR_FAULT, detail="The auth class took too long")
-    done(posting.result() if posting.done() else too_long)
+    done(posting.result() if posting.done() else TOO_LONG)
 
 
 def _text(value: str | bytes) -> str:

@@ -1,4 +1,5 @@
 import threading
+import time
 from hashlib import sha256
 from ipaddress import ip_network
 
@@ -62,3 +63,9 @@ def test_a_url_that_the_class_sets_passes_the_guard(make_client, receiver):
     sender = make_client(allowed_networks=[ip_network("127.0.0.2")])
     outcome = sender.post(Target(receiver.url(host="127.0.0.2"), auth=redirect), {}, b"", PATIENT)
     assert (outcome.reason, receiver.connections) == (Reason.FORBIDDEN_ADDRESS, 0)
+
+
+def test_a_class_that_uses_up_the_time_is_our_fault(sender, receiver):
+    target = Target(receiver.url(), auth=lambda request: time.sleep(0.2) or request)
+    assert sender.post(target, JSON, b"{}", 0.1).reason == Reason.OUR_FAULT
+    assert receiver.connections == 0
