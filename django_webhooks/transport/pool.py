@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Coroutine, Mapping, Sequence
+from concurrent.futures import Future
 from functools import partial
 from time import time
 from typing import Any
@@ -41,6 +42,8 @@ class Pool:
         # Each idle connection is in both. The longest idle come first.
         self._idle: dict[Connection, None] = {}
         self._idle_by_origin: dict[object, dict[Connection, None]] = {}
+        # By client certificate. The longest unused come first.
+        self._contexts: dict[str, Future[tls.Context]] = {}
         self._connections: WeakSet[Connection] = WeakSet()
         self._tasks: set[asyncio.Task[object]] = set()
 
@@ -104,9 +107,14 @@ class Pool:
             connection.send(exchange)
 
     async def _context_for(self, target: Target, deadline: float) -> tls.Context:
-        if not target.client_certificate:
+        if not (pem := target.client_certificate):
             return self._context
-        loading = in_thread(partial(tls.context_with, target.client_certificate, self._ca_bundle))
+        loading = self._contexts.pop(pem, None)
+        if not loading or (loading.done() and loading.exception()):
+            loading = in_thread(partial(tls.context_with, pem, self._ca_bundle))
+        self._contexts[pem] = loading
+        if len(self._contexts) > tls.MAX_CONTEXTS:
+            del self._contexts[next(iter(self._contexts))]
         await until_done(loading, deadline)
         try:
             return loading.result(0)

@@ -50,10 +50,13 @@ def in_thread(function: Callable[[], T]) -> Future[T]:
 
 async def until_done(future: Future[T], until: float) -> None:
     """Or until that time. The thread cannot be stopped, and may outlive the loop."""
+    if future.done():
+        return
     loop, done = asyncio.get_running_loop(), asyncio.Event()
     future.add_done_callback(lambda _: loop.is_closed() or loop.call_soon_threadsafe(done.set))
     with suppress(TimeoutError):
-        await asyncio.wait_for(done.wait(), until - monotonic())
+        async with asyncio.timeout(until - monotonic()):
+            await done.wait()
 
 
 def start_lookup(host: str) -> Future[list[Address]]:
@@ -88,9 +91,8 @@ class Lookups:
 
     async def _ask(self, host: str, deadline: float) -> list[Address]:
         lookup = self._start(host)
-        if not lookup.done():
-            # The other half of the time is kept for the control names.
-            await until_done(lookup, (monotonic() + deadline) / 2)
+        # The other half of the time is kept for the control names.
+        await until_done(lookup, (monotonic() + deadline) / 2)
         if lookup.done() and not isinstance(lookup.exception(), socket.gaierror | None):
             raise Failure(Reason.OUR_FAULT, str(lookup.exception()))
         if not _answered(lookup):

@@ -1,7 +1,6 @@
 """TLS settings, with session resumption and client certificates."""
 
 import ssl
-from functools import lru_cache
 from os import urandom
 from tempfile import NamedTemporaryFile
 from typing import Any
@@ -15,6 +14,8 @@ from django_webhooks.transport.outcome import Failure, Reason
 
 # For each cache of sessions, addresses or tokens.
 MAX_HOSTS = 4096
+# Each client certificate needs its own copy of the authorities: 20 ms and 0.7 MB with certifi's.
+MAX_CONTEXTS = 256
 
 
 class _Handshake(ssl.SSLObject):
@@ -58,12 +59,12 @@ def new_context(ca_bundle: str | None) -> Context:
     return context
 
 
-@lru_cache(maxsize=256)  # Each holds its own copy of the authorities, about 1 MB.
 def context_with(pem: str, ca_bundle: str | None) -> Context:
     """A context of its own keeps a certificate's sessions from every other tenant."""
     context, password = new_context(ca_bundle), urandom(32).hex().encode()
     certificate = pem.encode()
-    key = serialization.load_pem_private_key(certificate, None)
+    # It was checked when it was saved. Checking an RSA key holds the interpreter lock for 50 ms.
+    key = serialization.load_pem_private_key(certificate, None, unsafe_skip_rsa_key_validation=True)
     locked = serialization.BestAvailableEncryption(password)
     # OpenSSL takes only a file, so the key goes there under a password that is never stored.
     with NamedTemporaryFile(buffering=0) as file:

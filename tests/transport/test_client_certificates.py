@@ -1,4 +1,5 @@
 import ssl
+import time
 from contextlib import nullcontext
 from datetime import UTC, datetime
 
@@ -7,7 +8,7 @@ import trustme
 from cryptography.hazmat.primitives import serialization
 from django.core.exceptions import ValidationError
 
-from django_webhooks.transport import Reason, Target, clean_client_certificate
+from django_webhooks.transport import Reason, Target, clean_client_certificate, tls
 from tests.support.proxy import Proxy
 from tests.support.receiver import Response
 from tests.transport.conftest import PATIENT, finish
@@ -77,6 +78,25 @@ def test_the_token_url_is_shown_the_certificate_too(sender, receiver, ca):
     oauth2 = {"token_url": receiver.url("/token"), "client_id": "a", "client_secret": "b"}
     target = Target(receiver.url(), oauth2=oauth2, client_certificate=pem(ca))
     assert sender.post(target, {}, b"", PATIENT).reason == Reason.OK
+
+
+def test_requests_share_one_load_of_a_certificate_unless_it_fails(
+    sender, receiver, ca, monkeypatch
+):
+    loads, load = [], tls.new_context
+
+    def fail_once(ca_bundle):
+        loads.append(ca_bundle)
+        time.sleep(0.05)
+        return load(ca_bundle if len(loads) > 1 else "/missing")
+
+    monkeypatch.setattr(tls, "new_context", fail_once)
+    target = Target(receiver.url(), client_certificate=pem(ca))
+    assert sender.post(target, {}, b"", PATIENT).reason == Reason.OUR_FAULT
+    for tag in range(10):
+        sender.start(target, {}, b"", PATIENT, tag)
+    assert {outcome.reason for outcome in finish(sender).values()} == {Reason.OK}
+    assert len(loads) == 2
 
 
 def test_any_order_and_any_line_ends_give_one_form(ca):
