@@ -1,8 +1,11 @@
 """TLS settings, with session resumption and client certificates."""
 
 import ssl
+import sys
+from itertools import count
 from os import urandom
 from tempfile import NamedTemporaryFile
+from time import time
 from typing import Any
 
 from cryptography import x509
@@ -16,6 +19,9 @@ from django_webhooks.transport.outcome import Failure, Reason
 MAX_HOSTS = 4096
 # Each client certificate needs its own copy of the authorities: 20 ms and 0.7 MB with certifi's.
 MAX_CONTEXTS = 256
+# These versions never free 6.5 KB each time a connection is asked for its session.
+SESSIONS_LEAK = sys.version_info < (3, 12, 7)
+_leaked = count()
 
 
 class _Handshake(ssl.SSLObject):
@@ -42,11 +48,16 @@ class Context(ssl.SSLContext):
 
 def remember_session(tls: Any) -> None:
     """Call it after an answer: TLS 1.3 sends its ticket after the handshake."""
-    if not tls.session_reused:
-        sessions = tls.context.sessions
-        sessions[tls.server_hostname] = tls.session
-        if len(sessions) > MAX_HOSTS:
-            del sessions[next(iter(sessions))]
+    if tls.session_reused:
+        return
+    sessions = tls.context.sessions
+    if SESSIONS_LEAK:
+        last = sessions.get(tls.server_hostname)
+        if (last and last.time > time() - 3600) or next(_leaked) >= 2 * MAX_HOSTS:
+            return
+    sessions[tls.server_hostname] = tls.session
+    if len(sessions) > MAX_HOSTS:
+        del sessions[next(iter(sessions))]
 
 
 def new_context(ca_bundle: str | None) -> Context:

@@ -1,9 +1,10 @@
+import itertools
 import ssl
 import threading
 
 import pytest
 
-from django_webhooks.transport import Outcome, Reason, Target
+from django_webhooks.transport import Outcome, Reason, Target, tls
 from tests.support.receiver import Response, hang, raw, reset
 from tests.transport.conftest import PATIENT, finish, post
 
@@ -88,6 +89,23 @@ def test_each_of_many_hosts_resumes_its_tls_session(sender, receiver, dns, versi
     for name in names * 2:
         assert post(sender, receiver.url(host=name)).reason == Reason.OK
     assert resumed == [False] * 40 + [True] * 40
+
+
+@pytest.mark.parametrize(
+    ("leaks", "leaked", "reads"), [(True, 0, 1), (True, 9999, 0), (False, 0, 5)]
+)
+def test_sessions_are_rationed_where_reading_one_leaks(
+    sender, receiver, monkeypatch, leaks, leaked, reads
+):
+    seen, read = [], ssl.SSLObject.session.fget
+    monkeypatch.setattr(ssl.SSLObject, "session", property(lambda it: seen.append(1) or read(it)))
+    monkeypatch.setattr(tls, "SESSIONS_LEAK", leaks)
+    monkeypatch.setattr(tls, "_leaked", itertools.count(leaked))
+    receiver.context.num_tickets = 0
+    receiver.respond = lambda request: Response(headers={"Connection": "close"})
+    for _ in range(5):
+        assert post(sender, receiver.url()).reason == Reason.OK
+    assert len(seen) == reads
 
 
 def test_all_hosts_share_one_bound_and_the_least_used_goes(make_client, receiver, dns, monkeypatch):
