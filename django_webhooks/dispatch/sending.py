@@ -103,7 +103,7 @@ class EventLoop(Sending):
 
     def __init__(self) -> None:
         super().__init__()
-        self.turns = 0
+        self.turns = self._grown_in = 0
         self._sender: Sender[Job] = Sender(
             allowed_networks=conf.allowed_networks,
             ca_bundle=conf.ca_bundle,
@@ -174,9 +174,10 @@ class EventLoop(Sending):
         self._unanswered.pop(ended, None)
         if ended.outcome.reason is Reason.TIMEOUT:
             self._unanswered[ended] = monotonic()
-        # While others slow the ramp down, a quick endpoint gets a few connections without it.
-        is_slowed = len(self._unanswered) * RAMP_GAP > TICK
-        grows = is_slowed and ended.duration < PATIENCE and self._active[id_] < 3
+        # While others take up the ramp, one quick endpoint a turn gets connections without it.
+        grows = 0
+        if self.unserved and ended.duration < PATIENCE * 2 and self._grown_in < self.turns:
+            grows, self._grown_in = 2, self.turns
         self._start(id_, 1 + grows if ended.outcome.status else ended.outcome is UNSENT)
 
     def _ramp_up(self) -> None:

@@ -33,6 +33,7 @@ class Connection(asyncio.Protocol):
         self.error: OSError | Failure = ConnectionResetError()  # Why it closed.
         self.keep_alive = self._complete = False
         self._deadline = self._timer_at = inf
+        self._idle_seconds: float = IDLE_SECONDS
         self._timer: asyncio.TimerHandle | None = None
         self._loop = asyncio.get_running_loop()
         self._parser = httptools.HttpResponseParser(self)
@@ -86,10 +87,12 @@ class Connection(asyncio.Protocol):
             # A status line is an answer even when a header after it is malformed.
             exchange.status = exchange.status or self._announced or None
             return self.close(Failure(Reason.BAD_RESPONSE))
-        # The TLS layer's buffer never shrinks, so a connection is not kept after a large request.
-        if self._complete and self.keep_alive and len(exchange.request) < MAX_BYTES:
+        if self._complete and self.keep_alive:
+            # The TLS layer's buffer never shrinks, so a large request shortens the idle time.
+            if len(exchange.request) > MAX_BYTES:
+                self._idle_seconds = len(exchange.request) / MAX_BYTES
             self.exchange = None
-            self._expire_at(monotonic() + IDLE_SECONDS)
+            self._expire_at(monotonic() + self._idle_seconds)
             self._ended(self, exchange)
         elif self._complete:
             self.close()

@@ -1,7 +1,7 @@
 """OAuth 2.0 client credentials towards a receiver."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from functools import lru_cache, partial
 from math import inf
@@ -50,34 +50,36 @@ class OAuth2:
         done: Done,
         is_repeat: bool = False,
     ) -> None:
-        assert target.oauth2
-        token = self._token(target.client_certificate, *target.oauth2.items())
+        token = self._token(target.client_certificate, target.oauth2)
 
         def send() -> None:
-            target.token = token.value
-            bearer = {**headers, "Authorization": f"Bearer {token.value}"}
-            self._pool.post(target, bearer, body, deadline, partial(check, token.value))
+            target.token = used = token.value
 
-        def check(used: str, outcome: Outcome) -> None:
-            # Unless another request has renewed it already.
-            if outcome.status == 401 and token.value == used:
-                token.expires = -inf
-            if outcome.status == 401 and not is_repeat:
-                self.post(target, headers, body, deadline, done, is_repeat=True)
-            else:
-                done(outcome)
+            def check(outcome: Outcome) -> None:
+                # Unless another request has renewed it already.
+                if outcome.status == 401 and token.value == used:
+                    token.expires = -inf
+                if outcome.status == 401 and not is_repeat:
+                    self.post(target, headers, body, deadline, done, is_repeat=True)
+                else:
+                    done(outcome)
 
-        async def renew_and_send() -> None:
-            is_expired = token.expires <= monotonic()
-            if is_expired and (failure := await self._renew(token, target, deadline)):
-                done(failure)
-            else:
-                send()
+            bearer = {**headers, "Authorization": f"Bearer {used}"}
+            self._pool.post(target, bearer, body, deadline, check)
 
         if token.expires > monotonic():
             send()
         else:
-            self._pool.spawn(renew_and_send(), done)
+            self._pool.spawn(self._renew_for(send, token, target, deadline, done), done)
+
+    async def _renew_for(
+        self, send: Callable[[], None], token: Token, target: Target, deadline: float, done: Done
+    ) -> None:
+        is_expired = token.expires <= monotonic()
+        if is_expired and (failure := await self._renew(token, target, deadline)):
+            done(failure)
+        else:
+            send()
 
     async def _renew(self, token: Token, target: Target, deadline: float) -> Outcome | None:
         """All who need the token wait for one fetch. Returns the outcome if that fails."""
@@ -93,7 +95,7 @@ class OAuth2:
         return None
 
     def _fetch(self, target: Target, deadline: float) -> tuple[str, float] | Outcome:
-        oauth2: Mapping[str, str] = target.oauth2 or {}
+        oauth2 = dict(target.oauth2)
         # The token URL gets the client certificate too, as RFC 8705 has it.
         server = Target(oauth2["token_url"], client_certificate=target.client_certificate)
         session = GuardedSession(self._pool, server, deadline)

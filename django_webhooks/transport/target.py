@@ -19,7 +19,8 @@ _CLEAN_URL = re.compile(
     r"(?P<authority>(?P<host>[a-z0-9._-]+|\[[0-9a-f:]+\])(?::(?P<port>[0-9]+))?)"
     r"(?P<path>/[!-~]*)?"
 )
-_LONG_WORD = re.compile(r"[\w.~%+-]{12,}")
+# What looks like a token: a long word, or a shorter one with a digit.
+_TOKEN = re.compile(r"[\w.~%+-]{12,}|[\w.~%+-]*\d[\w.~%+-]*")
 
 
 class Target:
@@ -43,7 +44,7 @@ class Target:
         self._path = path or "/"
         self.url = f"https://{self._authority}{self._path}"
         self._names: tuple[str, ...] = ()
-        self.oauth2, self.auth = oauth2, auth
+        self.oauth2, self.auth = frozenset((oauth2 or {}).items()), auth
         self.token = ""  # The access token in use, so that `hide` knows it.
         self.client_certificate = client_certificate
         leaf = client_certificate and x509.load_pem_x509_certificate(client_certificate.encode())
@@ -88,7 +89,7 @@ class Target:
         values = [value for _, value in self._extra.values()]
         texts = [self._path, *self._path.split("?", 1), *values]
         # Found also where the slashes are escaped, or "Bearer" is left out.
-        words = {word for text in texts for word in _LONG_WORD.findall(text)}
+        words = {word for text in texts for word in _TOKEN.findall(text)}
         found = {form for text in {*texts, *words} for form in (text, unquote(text))}
         return sorted((text.encode() for text in found if len(text) > 4), key=len, reverse=True)
 

@@ -104,7 +104,7 @@ def test_a_token_is_kept_for_its_lifetime(sender, target, issuer, lifetime, fetc
 
 def test_a_wrong_secret_does_not_get_the_cached_token(sender, target, receiver):
     send(sender, target)
-    send(sender, Target(receiver.url(), oauth2={**target.oauth2, "client_secret": "guess"}))
+    send(sender, Target(receiver.url(), oauth2={**dict(target.oauth2), "client_secret": "guess"}))
     assert tokens(receiver) == ["Bearer token-1", "Bearer token-2"]
 
 

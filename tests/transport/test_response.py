@@ -71,6 +71,11 @@ def test_a_response_that_repeats_a_credential_is_stored_without_it(sender, recei
     assert outcome.excerpt == outcome.detail == kept
 
 
+def test_a_short_token_is_masked_where_the_slashes_are_escaped(sender, receiver):
+    receiver.respond = lambda request: Response(404, body=b"No &#x2F;hook&#x2F;T0KEN")
+    assert post(sender, receiver.url("/hook/T0KEN")).excerpt == "No &#x2F;hook&#x2F;***"
+
+
 def test_a_long_location_is_cut(answer):
     assert answer(Response(301, {"Location": "/" + "a" * 5000})).detail == "/" + "a" * 254
 

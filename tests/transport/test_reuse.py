@@ -16,6 +16,12 @@ def test_a_connection_serves_many_urls_and_outlives_failures(sender, receiver):
     assert receiver.connections == 1
 
 
+def test_a_connection_is_kept_after_a_large_body(sender, receiver):
+    for _ in range(2):
+        assert post(sender, receiver.url(), body=bytes(1_000_000)).reason == Reason.OK
+    assert receiver.connections == 1
+
+
 def test_names_on_one_address_do_not_share_a_connection(sender, receiver, dns):
     dns["uncertified.example"] = ["127.0.0.1"]
     assert post(sender, receiver.url(host="shop.example")).reason == Reason.OK

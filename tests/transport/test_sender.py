@@ -391,7 +391,7 @@ def test_a_server_that_answers_first_still_gets_the_whole_body(sender, receiver)
     def answer_then_read(sock, stopping):
         with receiver.context.wrap_socket(sock, server_side=True) as tls:
             total = len(tls.recv(1))
-            tls.sendall(bytes(Response(200)))
+            tls.sendall(bytes(Response(200, {"Connection": "close"})))
             while piece := tls.recv(1 << 16):
                 total += len(piece)
             received.append(total)
