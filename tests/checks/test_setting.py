@@ -19,7 +19,8 @@ def test_every_key_has_a_rule():
 def test_every_key_and_id_is_documented():
     package = Path(django_webhooks.__file__).parent
     page = (Path(__file__).parents[2] / "docs/settings.md").read_text()
-    source = "".join(path.read_text() for path in (package / "checks").glob("*.py"))
+    files = [*package.glob("checks/*.py"), *package.glob("admin/*.py")]
+    source = "".join(path.read_text() for path in files)
 
     assert set(re.findall(r"\b[EW]0\d\d\b", page)) == set(re.findall(r"\b[EW]0\d\d\b", source))
     assert all(f"`{key}`" in page for key in DEFAULTS)
