@@ -41,7 +41,7 @@ SCENARIOS = {
     "locking-task": Scenario(isolation.locking_task, "latency"),
     "tenants": Scenario(isolation.tenants, "latency"),
     "hanging": Scenario(isolation.hanging, "latency", runs=3),
-    "starting-to-hang": Scenario(isolation.starting_to_hang, "latency"),
+    "starting-to-hang": Scenario(isolation.starting_to_hang, "latency", runs=3),
     "save": Scenario(saves.one_row, "emitting", runs=3),
     "save-children": Scenario(saves.with_children, "emitting"),
     "save-many": Scenario(saves.many_in_a_transaction, "emitting"),

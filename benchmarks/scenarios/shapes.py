@@ -1,5 +1,6 @@
 """The drain with other receivers, payloads, numbers of subscriptions and databases."""
 
+from statistics import median
 from typing import NamedTuple
 
 from benchmarks.harness import cluster, draining, workload
@@ -7,7 +8,7 @@ from benchmarks.harness.bench import Bench
 from benchmarks.harness.draining import Drain, drain_empty, rate_row
 from benchmarks.harness.results import Target
 from benchmarks.harness.workload import KB, Load, Subscriber
-from benchmarks.scenarios.drains import DRAIN, plain_drain
+from benchmarks.scenarios.drains import DRAIN
 from django_webhooks.models import clock
 
 FAN_OUT = 1000
@@ -38,9 +39,13 @@ def drain(bench: Bench, shape: str) -> None:
 
 
 def oauth2(bench: Bench) -> None:
-    target = Target("at least", 0.9 * plain_drain(bench).median, "90% of the drain")
-    load = bench.scaled_load(DRAIN._replace(behaviour="oauth2"))
-    drains = [drain_empty(bench, load) for _ in bench.runs]
+    load = bench.scaled_load(DRAIN)
+    plain, drains = [], []
+    # In turns, so that a slow minute of the machine falls on both.
+    for _ in bench.runs:
+        plain.append(drain_empty(bench, load).rate)
+        drains.append(drain_empty(bench, load._replace(behaviour="oauth2")))
+    target = Target("at least", 0.9 * median(plain), "90% of the drain beside it")
     bench.report(rate_row("An OAuth 2.0 token for each endpoint", drains, target))
 
 

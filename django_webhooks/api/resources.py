@@ -206,10 +206,13 @@ class WebhookAttempt(Resource):
     status_code = IntegerField(allow_null=True)
     reason = Word("WebhookAttemptReason", lambda: Reason.values)
     phase = CharField(allow_null=True, help_text="Where a failed attempt's time went.")
-    explanation = CharField(source="get_reason_display")
+    explanation = SerializerMethodField()
     advice = SerializerMethodField(help_text="What to try.")
     detail = CharField()
     response_excerpt = CharField()
+
+    def get_explanation(self, attempt: Attempt) -> str:
+        return str(Reason(attempt.reason).label)
 
     def get_advice(self, attempt: Attempt) -> str:
         return Reason(attempt.reason).advice

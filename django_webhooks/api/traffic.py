@@ -79,7 +79,8 @@ class AttemptEndpoints(Endpoints):
     id_type = UUID
 
     def get_queryset(self) -> QuerySet[Attempt]:
-        return self.actor.attempts().prefetch_related("delivery")
+        ids = Delivery.objects.only("uuid", "event_id")
+        return self.actor.attempts().prefetch_related(Prefetch("delivery", ids))
 
     @operation("view_attempt", returns=resources.WebhookAttempt)
     def list(self, request: Request, **path: str) -> Response:
