@@ -89,7 +89,8 @@ class Dispatcher:
             if jobs:
                 self.in_flight += len(jobs)
                 started.append((jobs, pace.answers))
-        self._submit(started)
+        if started:
+            self._submit(started)
 
     def rest(self, longest: float) -> None:
         """Returns when another turn is worth its cost."""

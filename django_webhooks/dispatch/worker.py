@@ -82,15 +82,8 @@ class WorkerLoop:
             self._sweep_at = 0
         scheduler.release_idle()
         contested, scheduler.contested = scheduler.contested, set()
-        if is_sweep := (started := monotonic()) >= self._sweep_at:
-            spent = thread_time()
-            scheduler.rewind(queue.due_subscriptions())
-            # A lock may have held this sweep up, so its own time counts only if it is the less.
-            before, self._sweep_cost = self._sweep_cost, monotonic() - started
-            cost = max(min(before, self._sweep_cost), thread_time() - spent)
-            # A twentieth of the worker's time, or a tenth of that if they have little to find.
-            is_needed = scheduler.queues and not self._notifications.is_listening
-            self._sweep_at = monotonic() + min(cost * (20 if is_needed else 200), LONGEST_SWEEP_GAP)
+        if is_sweep := monotonic() >= self._sweep_at:
+            self._sweep()
         # A sweep passes over the endpoints that hang, whose retries must still be on time.
         if not is_sweep or self._dispatcher.in_flight:
             lately, by_hand = queue.came_due(self._polled_until - COMMIT_LAG)
@@ -99,6 +92,16 @@ class WorkerLoop:
         self._polled_until = now
         is_quiet = self._notifications.is_listening and not contested
         self._poll_at = monotonic() + (POLL_WHILE_LISTENING if is_quiet else POLL)
+
+    def _sweep(self) -> None:
+        started, spent = monotonic(), thread_time()
+        self._scheduler.rewind(queue.due_subscriptions())
+        # A lock may have held one sweep up, so the quicker of the last two counts.
+        before, self._sweep_cost = self._sweep_cost, monotonic() - started
+        cost = max(min(before, self._sweep_cost), thread_time() - spent)
+        # Sweeps get a twentieth of the worker's time, or a tenth of that with little to find.
+        is_needed = self._scheduler.queues and not self._notifications.is_listening
+        self._sweep_at = monotonic() + min(cost * (20 if is_needed else 200), LONGEST_SWEEP_GAP)
 
     def _notice(self, subscription_ids: list[int]) -> None:
         scheduler, is_mine = self._scheduler, self._dispatcher.peers.is_mine
