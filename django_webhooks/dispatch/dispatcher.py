@@ -4,7 +4,7 @@ One thread calls these methods and owns the database connection. Requests go on 
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from math import exp
 from time import monotonic
 
@@ -13,8 +13,9 @@ from django_webhooks.dispatch.capacity import SLOT_BYTES
 from django_webhooks.dispatch.job import UNBUILT, UNSENT, Job, Plan
 from django_webhooks.dispatch.peers import Peers
 from django_webhooks.dispatch.queues import Queue
+from django_webhooks.dispatch.ramp import Batch
 from django_webhooks.dispatch.scheduler import LINGER, RECHECK, Scheduler
-from django_webhooks.dispatch.sending import Batch, Sending
+from django_webhooks.dispatch.sending import Sending
 from django_webhooks.models.sql import queue
 from django_webhooks.models.sql.queue import START
 from django_webhooks.transport import Reason
@@ -32,35 +33,32 @@ class Dispatcher:
         self.scheduler = Scheduler(self.peers)
         self.attempts = self.in_flight = 0
         self._announce = announce
-        self._unrecorded: list[Job] = []
+        self._unrecorded: dict[int, list[Job]] = defaultdict(list)
         self._timed_out: list[Job] = []
         self._may_be_written = False
         # About how many results came in the last second, and when that was last brought up to date.
         self._recent = self._recent_at = 0.0
 
     def record(self, most_timeouts: int | None = TIMEOUTS_A_TURN) -> None:
-        finished = self.sending.finished
-        for job in [finished.popleft() for _ in range(len(finished))]:
-            if job.trouble:
-                self.peers.report(job.trouble)
-            if job.outcome.reason is Reason.OUR_FAULT and job.outcome is not UNBUILT:
-                self._give_back(job)
-            elif job.outcome.reason is Reason.TIMEOUT:
-                self._timed_out.append(job)
-            else:
-                self._unrecorded.append(job)
+        finished, batch = self.sending.finished, self._unrecorded
+        for _ in range(len(finished)):
+            job = finished.popleft()
+            if job.succeeded or self._is_for_now(job):
+                batch[job.delivery.subscription_id].append(job)
         # Thousands can time out together. A few each turn keep the turns short for the others.
-        self._unrecorded += self._timed_out[:most_timeouts]
+        for job in self._timed_out[:most_timeouts]:
+            batch[job.delivery.subscription_id].append(job)
         del self._timed_out[:most_timeouts]
-        if not self._unrecorded:
+        if not batch:
             return
         # A commit can succeed and its answer be lost.
-        batch, again, self._may_be_written = self._unrecorded, self._may_be_written, True
+        again, self._may_be_written = self._may_be_written, True
         recorded = recording.record(batch, self.peers.worker, self.clock.now(), again=again)
-        postponed = recorded.postponed
-        self._unrecorded = [job for job in batch if job.delivery.subscription_id in postponed]
-        self._may_be_written = again and bool(self._unrecorded)
-        self._finish(job for job in batch if job.delivery.subscription_id not in postponed)
+        self._recent *= exp(self._recent_at - (now := monotonic()))
+        self._recent_at = now
+        for id_ in [id_ for id_ in batch if id_ not in recorded.postponed]:
+            self._finish(batch.pop(id_))
+        self._may_be_written = again and bool(batch)
         self.attempts += len(recorded.attempts)
         self._announce(recorded)
 
@@ -78,7 +76,7 @@ class Dispatcher:
         started = []
         for each, count in chosen.items():
             front = fronts.get(each.id, []) if each in ready else []
-            due = [delivery for delivery in front if each.state.is_open or delivery.at_once]
+            due = front if each.state.is_open else [one for one in front if one.at_once]
             pace, jobs = each.pace, []
             if due:
                 jobs = each.start(due[:count], self.scheduler.pools[pace], read_at, now)
@@ -103,24 +101,24 @@ class Dispatcher:
         sending.wait(1, max(longest, 0))
         if sending.finished:
             # A turn costs much the same for one result as for hundreds, so let more come in.
-            sending.wait(self.in_flight - self.in_flight // 8, min(self._recent * GATHER, RECHECK))
+            sending.wait(self.in_flight - self.in_flight // 16, min(self._recent * GATHER, RECHECK))
         sending.is_woken = False
 
     def _refresh(self, queues: list[Queue]) -> set[Queue]:
         """Reads what changed. Returns those that may be sent to."""
         states = queue.leased_states([each.id for each in queues], self.peers.worker)
-        ready, outdated = set(), {}
+        ready, outdated, now = set(), {}, self.clock.now().timestamp()
         for each in queues:
             if each.id not in states:  # It was deleted, or another worker has it.
                 each.renew_at, each.is_due = 0, False
                 self.scheduler.contested.add(each.id)
                 continue
             each.state = states[each.id]
-            if each.plan and each.plan.revision == each.state.revision:
+            if each.plan and each.plan.revision == each.state.revision and each.plan.expires > now:
                 ready.add(each)
             else:
                 outdated[each.id] = each
-        for settings in queue.settings(outdated):
+        for settings in queue.settings(outdated, now):
             each = outdated[settings.id]
             plan = Plan.open(each.state.revision, settings)
             if isinstance(plan, str):
@@ -142,25 +140,26 @@ class Dispatcher:
             raise
         self.sending.submit(started)
 
-    def _give_back(self, job: Job) -> None:
-        """A fault of ours uses up no attempt: the delivery stays queued."""
-        owner = self.scheduler.queues[job.delivery.subscription_id]
-        owner.cursor, owner.is_due = START, True
-        if job.outcome is not UNSENT:
-            self.peers.report(job.outcome.detail)
-            owner.held_until = monotonic() + LINGER
-        self._finish([job])
+    def _is_for_now(self, failed: Job) -> bool:
+        if failed.trouble:
+            self.peers.report(failed.trouble)
+        if failed.outcome.reason is Reason.TIMEOUT:
+            self._timed_out.append(failed)
+        elif failed.outcome.reason is not Reason.OUR_FAULT or failed.outcome is UNBUILT:
+            return True
+        else:  # A fault of ours uses up no attempt: the delivery stays queued.
+            owner = self.scheduler.queues[failed.delivery.subscription_id]
+            owner.cursor, owner.is_due = START, True
+            if failed.outcome is not UNSENT:
+                self.peers.report(failed.outcome.detail)
+                owner.held_until = monotonic() + LINGER
+            self._finish([failed])
+        return False
 
-    def _finish(self, jobs: Iterable[Job]) -> None:
-        now = monotonic()
-        self._recent, self._recent_at = self._recent * exp(self._recent_at - now), now
-        by_subscription = defaultdict(list)
-        for job in jobs:
-            by_subscription[job.delivery.subscription_id].append(job)
-        for id_, own in by_subscription.items():
-            owner = self.scheduler.queues[id_]
-            owner.finish(own)
-            self.in_flight -= len(own)
-            if owner.is_due:
-                self.scheduler.add(owner)
-            self._recent += len(own) + 10  # Its endpoint's row costs as much as ten results.
+    def _finish(self, jobs: list[Job]) -> None:
+        owner = self.scheduler.queues[jobs[0].delivery.subscription_id]
+        owner.finish(jobs)
+        self.in_flight -= len(jobs)
+        self._recent += len(jobs) + 10  # Its endpoint's row costs as much as ten results.
+        if owner.is_due:
+            self.scheduler.add(owner)

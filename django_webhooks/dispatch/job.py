@@ -6,20 +6,25 @@ and have no `repr` that shows them.
 
 import json
 import traceback
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
+from math import inf
 
 from django_webhooks.conf import conf
 from django_webhooks.encryption import MissingKey, decrypt
+from django_webhooks.models import clock
 from django_webhooks.models.delivery import Addressee, message_of
 from django_webhooks.models.sql.queue import Due, Settings
 from django_webhooks.models.subscription import open_headers
 from django_webhooks.profiles import Profile, Verdict
+from django_webhooks.receiver_auth import AuthClass, ClientCertificate, OAuth2
 from django_webhooks.transport import Outcome, Reason, Target
 
 UNSENT = Outcome(Reason.OUR_FAULT, detail="It waited too long to be sent.")
 UNBUILT = Outcome(Reason.OUR_FAULT, detail="Its request could not be built.")
+_NO_RETRY = Verdict(None)
 
 
 class Plan:
@@ -33,19 +38,26 @@ class Plan:
         self.profile = conf.profiles[settings.profile]
         self.addressee = Addressee(settings.id, json.loads(settings.metadata), settings.tenant_key)
         self.timeout = self.profile.timeout.total_seconds()
+        oauth2 = json.loads(decrypt(settings.encrypted_oauth2) or "null")
+        pem = decrypt(settings.encrypted_client_certificate)
         self.target = Target(
             decrypt(settings.encrypted_url),
             open_headers(settings.encrypted_headers),
-            oauth2=json.loads(decrypt(settings.encrypted_oauth2) or "null"),
-            client_certificate=decrypt(settings.encrypted_client_certificate) or None,
-            auth=conf.auth(settings.auth) if settings.auth else None,
+            client_certificate=pem and ClientCertificate(pem),
+            auth=OAuth2(oauth2)
+            if oauth2
+            else settings.auth and AuthClass(conf.auth(settings.auth)),
         )
         if self.profile.has_secret and not settings.secrets:
             raise LookupError(f"Subscription {settings.id} has no secret.")
-        self._secrets = [(decrypt(value), expiry) for value, expiry in settings.secrets[:1]]
-        for value, expiry in settings.secrets[1:]:
+        self.secrets = [decrypt(value) for value, _ in settings.secrets[:1]]
+        for value, _ in settings.secrets[1:]:
             with suppress(MissingKey):  # Rotating is the way out of a lost encryption key.
-                self._secrets.append((decrypt(value), expiry))
+                self.secrets.append(decrypt(value))
+        self.expires = min([expiry for _, expiry in settings.secrets], default=inf)
+        # For the event loop alone: the jobs that have yet to start, and how many are under way.
+        self.waiting: deque[Job] = deque()
+        self.active = 0
 
     @classmethod
     def open(cls, revision: int, settings: Settings) -> "Plan | str":
@@ -56,33 +68,34 @@ class Plan:
             is_ours = type(error) in (MissingKey, LookupError)
             return str(error) if is_ours else f"Subscription {settings.id}: {_describe(error)}"
 
-    def secrets(self, now: float) -> Sequence[str]:
-        return [secret for secret, expiry in self._secrets if expiry > now]
-
 
 class Job:
     """Read by the dispatcher, sent by the event loop, and handed back to be recorded."""
 
-    outcome = UNSENT
-    verdict = Verdict(None)
-    # An error in the profile, for the operator.
-    trouble = ""
-    started_at = duration = 0.0
-
     def __init__(self, plan: Plan, delivery: Due, read_at: float) -> None:
-        self.plan = plan
-        self.delivery = delivery
-        self.read_at = read_at
+        self.plan, self.delivery, self.read_at = plan, delivery, read_at
+        self.outcome, self.succeeded, self.verdict = UNSENT, False, _NO_RETRY
+        self.trouble = ""  # An error in the profile, for the operator.
+        self.started_at = self.duration = 0.0
 
-    def build(self) -> tuple[Mapping[str, str], bytes]:
-        """The signed headers and the body, as of `started_at`."""
-        plan, due, now = self.plan, self.delivery, int(self.started_at)
-        data, due.payload = due.payload, None
-        if data is None:
-            raise LookupError("Its event no longer exists.")
-        message = message_of(due.event_id, due.uuid, due.type, data, plan.addressee)
-        body = plan.profile.body(message, now)
-        return plan.profile.headers(message, body, plan.secrets(self.started_at), now), body
+    @property
+    def attempt_id(self) -> str:
+        return clock.id_at(self.started_at, self.delivery.uuid)
+
+    def build(self, now: float) -> tuple[Mapping[str, str], bytes] | None:
+        """The signed headers and the body."""
+        plan, due, second = self.plan, self.delivery, int(now)
+        self.started_at, data, due.payload = now, due.payload, None
+        try:
+            if data is None:
+                raise LookupError("Its event no longer exists.")
+            message = message_of(due.event_id, due.uuid, due.type, data, plan.addressee)
+            body = plan.profile.body(message, second)
+            return plan.profile.headers(message, body, plan.secrets, second), body
+        except Exception as error:
+            self.outcome = UNBUILT
+            self.blame_profile("could not build a request", error)
+            return None
 
     def judge(self, outcome: Outcome) -> None:
         """Decides what follows a failure: by the retry table alone, if the profile cannot."""

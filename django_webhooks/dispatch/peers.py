@@ -11,7 +11,7 @@ from uuid import uuid4
 from django_webhooks.dispatch.clock import SharedClock
 from django_webhooks.encryption import key_ids
 from django_webhooks.models import Worker
-from django_webhooks.models.sql import leases
+from django_webhooks.models.sql import leases, notify
 from django_webhooks.models.worker import HEARTBEAT
 
 logger = logging.getLogger("django_webhooks")
@@ -49,6 +49,7 @@ class Peers:
                 key_id=key_ids()[0],
                 trouble=trouble,
             )
+            notify.workers_changed()
         self._beats.append(now)
 
     def count(self) -> bool:

@@ -18,8 +18,8 @@ from django_webhooks.dispatch.announcing import Announcer
 from django_webhooks.dispatch.dispatcher import Dispatcher
 from django_webhooks.dispatch.sending import STALE_AFTER, EventLoop
 from django_webhooks.dispatch.worker import WorkerLoop
+from django_webhooks.logs import log_error
 from django_webhooks.models import database
-from django_webhooks.transport.logs import log_error
 
 logger = logging.getLogger("django_webhooks")
 

@@ -1,10 +1,10 @@
 """What a worker knows of one subscription. With one owner, its cap, rate and order are local."""
 
-from collections import deque
+from collections import defaultdict, deque
 from datetime import datetime, timedelta
 from time import monotonic
 
-from django_webhooks.dispatch.capacity import Pace, Pool, slots_for
+from django_webhooks.dispatch.capacity import SLOT_BYTES, Pace, Pool
 from django_webhooks.dispatch.job import Job, Plan
 from django_webhooks.models.sql.queue import START, Due, State
 from django_webhooks.transport import Reason
@@ -79,7 +79,7 @@ class Queue:
         for delivery in due[: self.room()]:
             if taken >= room:
                 break
-            slots = slots_for(delivery.size)
+            slots = delivery.size // SLOT_BYTES + 1
             taken += slots
             self.in_flight[delivery.id] = read_at, pool, slots
             jobs.append(Job(self.plan, delivery, read_at))
@@ -92,15 +92,18 @@ class Queue:
 
     def finish(self, jobs: list[Job]) -> None:
         self.used_at = monotonic()
+        freed: dict[Pool, int] = defaultdict(int)
         for job in jobs:
             _, pool, slots = self.in_flight.pop(job.delivery.id)
+            freed[pool] += slots
+        for pool, slots in freed.items():
             self.slots -= slots
             pool.take(self.tenant_id, -slots)
             pool.look_at = 0
         last = jobs[-1]
         if last.outcome.reason is not Reason.OUR_FAULT:
             # Its pace decides its pool, before its state is read again.
-            failures = 0 if last.outcome.reason is Reason.OK else self.state.failure_count + 1
+            failures = 0 if last.succeeded else self.state.failure_count + 1
             last_ms = round(last.duration * 1000)
             self.state = self.state._replace(failure_count=failures, last_duration_ms=last_ms)
         if self.plan and self.plan.settings.rate_limit:

@@ -15,7 +15,7 @@ from django_webhooks.dispatch.notifications import Notifications
 from django_webhooks.dispatch.queues import COMMIT_LAG
 from django_webhooks.dispatch.scheduler import RECHECK
 from django_webhooks.models import database
-from django_webhooks.models.sql import queue
+from django_webhooks.models.sql import prepared, queue
 from django_webhooks.models.worker import HEARTBEAT
 
 # In seconds.
@@ -36,7 +36,7 @@ class WorkerLoop:
         self._scheduler = dispatcher.scheduler
         self._notified: deque[list[int]] = deque()
         self._notifications = Notifications(self._notice)
-        self._beat_at = self._poll_at = self._sweep_at = self._sweep_cost = 0.0
+        self._beat_at = self._poll_at = self._sweep_at = self._sweep_cost = self._settled_at = 0.0
         self._polled_until = dispatcher.clock.now()
         self._stop_at = inf
 
@@ -46,6 +46,7 @@ class WorkerLoop:
         self._dispatcher.sending.wake()
 
     def run(self) -> None:
+        prepared.enable(database.connection())
         while self._stop_at == inf:
             self._survive(self._turn)
         with suppress(db.Error):
@@ -79,7 +80,7 @@ class WorkerLoop:
     def _poll(self) -> None:
         scheduler, now = self._scheduler, self._dispatcher.clock.now()
         if self._dispatcher.peers.count():
-            self._sweep_at = 0
+            self._sweep_at, self._settled_at = 0, monotonic() + 1
         scheduler.release_idle()
         contested, scheduler.contested = scheduler.contested, set()
         if is_sweep := monotonic() >= self._sweep_at:
@@ -91,7 +92,9 @@ class WorkerLoop:
             scheduler.notice(lately | by_hand | contested)
         self._polled_until = now
         is_quiet = self._notifications.is_listening and not contested
-        self._poll_at = monotonic() + (POLL_WHILE_LISTENING if is_quiet else POLL)
+        gap = POLL_WHILE_LISTENING if is_quiet else POLL
+        # While subscriptions change hands, one side has leases to release and the other to claim.
+        self._poll_at = monotonic() + (gap if monotonic() > self._settled_at else RECHECK / 2)
 
     def _sweep(self) -> None:
         started, spent = monotonic(), thread_time()

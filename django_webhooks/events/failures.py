@@ -8,10 +8,10 @@ from datetime import timedelta
 from django.db import Error
 
 from django_webhooks.encoding import InvalidEventData
+from django_webhooks.logs import log_error
 from django_webhooks.models import clock
 from django_webhooks.models.event import EmitFailure
 from django_webhooks.registry import Declaration
-from django_webhooks.transport.logs import log_error
 
 logger = logging.getLogger("django_webhooks")
 

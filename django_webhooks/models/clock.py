@@ -3,6 +3,7 @@
 import random
 import time
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 from uuid import UUID
 
@@ -106,8 +107,13 @@ def new_id() -> UUID:
 
 def id_at(seconds: float, sibling: str) -> str:
     """An id that is the same each time it is derived, so that a repeated write can be seen."""
-    ticks = f"{int(seconds * 4_096_000):015x}"
-    return f"{ticks[:12]}7{ticks[12:]}{sibling[19:23]}{sibling[24:]}"
+    return _prefix_at(seconds) + sibling[19:23] + sibling[24:]
+
+
+@lru_cache(maxsize=64)
+def _prefix_at(seconds: float) -> str:
+    """Requests that start together have the same."""
+    return f"{_time_bits(seconds) >> 64:016x}"
 
 
 def first_id_at(moment: datetime) -> UUID:

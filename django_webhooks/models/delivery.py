@@ -171,5 +171,5 @@ class Addressee(NamedTuple):
 
 def message_of(event_id: str, delivery_id: str, type_: str, data: str, to: Addressee) -> Message:
     declared = registry.declarations.get(type_)
-    created_at, label = clock.seconds_of(event_id), declared.label if declared else ""
-    return Message(event_id, delivery_id, type_, created_at, data.encode(), *to, label)
+    own = event_id, delivery_id, type_, clock.seconds_of(event_id), data.encode()
+    return Message._make(own + to + (declared.label if declared else "",))

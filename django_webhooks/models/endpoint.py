@@ -158,10 +158,13 @@ class Endpoint(models.Model):
 
 
 def add_to_tally(tally: str, moment: datetime, successes: int, failures: int) -> str:
-    hours = json.loads(tally)
     current = _hour_of(moment)
-    if str(current) not in hours:
-        hours = {hour: sums for hour, sums in hours.items() if current - int(hour) < ACTIVITY_HOURS}
+    # The current hour is nearly always the last, and then the others need not be parsed.
+    others, key, rest = tally.rpartition(f'"{current}": [')
+    if key and rest.count("]") == 1:
+        before = rest.removesuffix("]}").split(",")
+        return f"{others}{key}{int(before[0]) + successes}, {int(before[1]) + failures}]}}"
+    hours = {h: sums for h, sums in json.loads(tally).items() if current - int(h) < ACTIVITY_HOURS}
     sums = hours.setdefault(str(current), [0, 0])
     sums[0] += successes
     sums[1] += failures

@@ -249,7 +249,7 @@ def utc_text(unix_time: float) -> str:
 
 def utc_text_with_milliseconds(unix_time: float) -> str:
     second, milliseconds = divmod(round(unix_time * 1000), 1000)
-    return f"{_second_as_text(second)}.{milliseconds:03}Z"
+    return f"{_second_as_text(second)}.{str(milliseconds).zfill(3)}Z"
 
 
 @lru_cache(maxsize=256)

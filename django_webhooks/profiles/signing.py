@@ -3,7 +3,8 @@
 import hmac
 import re
 import time
-from base64 import b64decode, b64encode
+from base64 import b64decode
+from binascii import b2a_base64
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -46,7 +47,7 @@ class Claim(NamedTuple):
     expected: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class SignatureScheme:
     """What is signed, with which key, and which headers carry the result."""
 
@@ -83,9 +84,9 @@ class SignatureScheme:
         """Return the headers that carry one signature per secret, and the values signed."""
         timestamp = str(now)
         content = self._content(id_, timestamp, body)
-        entries = [self.label + self._sign(secret, content) for secret in secrets]
-        if self.timestamp_label:
-            entries.insert(0, self.timestamp_label + timestamp)
+        entries = [self.timestamp_label + timestamp] if self.timestamp_label else []
+        for secret in secrets:
+            entries.append(self.label + self._sign(secret, content))
         headers = {self.id_header: id_} if self.id_header else {}
         if self.timestamp_header:
             headers[self.timestamp_header] = timestamp
@@ -128,7 +129,7 @@ class SignatureScheme:
             keyed = _keyed(secret, self.algorithm, self.secret_prefix, self.base64_key).copy()
             keyed.update(content)
             signature = keyed.finalize()
-        return signature.hex() if self.encoding == "hex" else b64encode(signature).decode()
+        return signature.hex() if self.encoding == "hex" else b2a_base64(signature)[:-1].decode()
 
     def _timestamp(self, entries: Sequence[str], headers: Mapping[str, str]) -> str | None:
         if "timestamp" not in self.signs:
@@ -193,4 +194,4 @@ def _labelled(entries: Iterable[str], label: str) -> list[str]:
 
 
 def _to_bytes(text: str) -> bytes:
-    return text.encode(errors="surrogatepass")
+    return text.encode("utf-8", "surrogatepass")

@@ -13,8 +13,8 @@ from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from django_webhooks import registry
+from django_webhooks.logs import log_error
 from django_webhooks.models import Delivery, Endpoint, Mode, Offer, Subscription, clock, database
-from django_webhooks.transport.logs import log_error
 
 PAGE_EVENTS = 100
 PAGE_BYTES = 4 * 1024 * 1024

@@ -1,6 +1,5 @@
 """Guarded HTTPS: one deadline, public addresses only, no database and no settings."""
 
-from django_webhooks.transport.credentials import clean_client_certificate, clean_oauth2
 from django_webhooks.transport.headers import clean_headers
 from django_webhooks.transport.outcome import Outcome, Phase, Reason
 from django_webhooks.transport.sender import Sender
@@ -13,9 +12,7 @@ __all__ = [
     "Reason",
     "Sender",
     "Target",
-    "clean_client_certificate",
     "clean_headers",
-    "clean_oauth2",
     "clean_url",
     "mask_url",
     "origin",

@@ -71,11 +71,14 @@ class Connection(asyncio.Protocol):
     def connection_made(self, transport: Any) -> None:
         self.transport, self.tls = transport, transport.get_extra_info("ssl_object")
 
-    def send(self, exchange: Exchange) -> None:
+    def attach(self, exchange: Exchange) -> None:
         self.exchange, self._complete, self._announced = exchange, False, 0
         self.uses += 1
         self._expire_at(exchange.deadline)
-        self.transport.write(exchange.request)
+
+    def write(self) -> None:
+        if self.exchange:
+            self.transport.write(self.exchange.request)
 
     def data_received(self, data: bytes) -> None:
         if not (exchange := self.exchange):  # It would pass for the next request's response.

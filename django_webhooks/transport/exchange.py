@@ -25,16 +25,15 @@ class Exchange:
     # A request to the proxy itself has neither.
     target: Target
     done: Done
-    # Set once the headers of the final response are all in.
-    status: int | None = None
-    received = 0
-    body = b""
-    # Each phase that a new connection went through, and when it began.
-    phases: tuple[tuple[Phase, float], ...] = ()
 
     def __init__(self, request: bytes, deadline: float) -> None:
         self.request, self.deadline = request, deadline
+        # Set once the headers of the final response are all in.
+        self.status: int | None = None
+        self.received, self.body = 0, b""
         self.fields: list[tuple[bytes, bytes]] = []
+        # Each phase that a new connection went through, and when it began.
+        self.phases: tuple[tuple[Phase, float], ...] = ()
 
     def enter(self, phase: Phase) -> None:
         self.phases += ((phase, monotonic()),)
@@ -49,14 +48,18 @@ class Exchange:
     def outcome(self) -> Outcome:
         """Of a request that was answered."""
         assert self.status
-        status, hide = self.status, self.target.hide
+        status, target = self.status, self.target
+        # Most receivers give the same short answer each time.
+        if (last := target.last_success) and last[0] == self.body and last[1].status == status:
+            return last[1]
         # Hidden before it is cut, or the first half of a credential could remain.
-        excerpt = storable(hide(self.body), MAX_EXCERPT_BYTES) if self.body else ""
+        excerpt = storable(target.hide(self.body), MAX_EXCERPT_BYTES)
         if status < 300:
-            return Outcome(Reason.OK, status, excerpt)
+            target.last_success = self.body[:MAX_EXCERPT_BYTES], Outcome(Reason.OK, status, excerpt)
+            return target.last_success[1]
         headers = self.headers()
         location = mask_url(headers.get("location", "")) if status < 400 else ""
-        detail = storable(hide(location.encode()), MAX_DETAIL_BYTES)
+        detail = storable(target.hide(location.encode()), MAX_DETAIL_BYTES)
         retry_after = storable(headers.get("retry-after", "").encode(), MAX_DETAIL_BYTES)
         reason = Reason.for_status(status)
         return Outcome(reason, status, excerpt, detail, retry_after, self._slowest_phase())

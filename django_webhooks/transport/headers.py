@@ -64,32 +64,17 @@ def clean_headers(headers: Mapping[str, str], reserved: Iterable[str]) -> dict[s
     return cleaned
 
 
-class Head:
-    """The head of a request, laid out once. The values that change are filled in for each."""
+def head_template(request_line: str, fixed: Mapping[str, str], names: Sequence[str] = ()) -> str:
+    """The head of a request, with a `%s` for the value of each of `names`.
 
-    def __init__(self, request_line: str, fixed: Mapping[str, str], names: Sequence[str]) -> None:
-        """Each of `names` displaces an earlier header of that name, in any letter case."""
-        if not all(map(_NAME.fullmatch, [*fixed, *names])):
-            raise ValueError("A header's name is not a token.")
-        _check_values(fixed.values())
-        lines = {name.lower(): _literal(f"{name}: {value}") for name, value in fixed.items()}
-        lines |= {name.lower(): f"{name}: {{{number}}}" for number, name in enumerate(names)}
-        first = _literal(f"{request_line} HTTP/1.1")
-        self._text = "\r\n".join([first, *lines.values(), "", ""])
-
-    def fill(self, *values: str) -> bytes:
-        _check_values(values)
-        return self._text.format(*values).encode()
-
-
-def _check_values(values: Iterable[str]) -> None:
-    text = "".join(values)
-    if not (text.isascii() and text.isprintable()):
-        raise ValueError("A header's value is not printable ASCII.")
-
-
-def _literal(text: str) -> str:
-    return text.replace("{", "{{").replace("}", "}}")
+    Each of them displaces a fixed header of that name, in any letter case.
+    """
+    if not all([*map(_NAME.fullmatch, [*fixed, *names]), *map(_VALUE.fullmatch, fixed.values())]):
+        raise ValueError("A header's name is not a token, or its value is not printable ASCII.")
+    own = set(map(str.lower, names))
+    lines = [f"{name}: {value}" for name, value in fixed.items() if name.lower() not in own]
+    lines = [f"{request_line} HTTP/1.1", *lines, *[f"{name}: \0" for name in names], "", ""]
+    return "\r\n".join(lines).replace("%", "%%").replace("\0", "%s")
 
 
 def _identity(name: str) -> str:

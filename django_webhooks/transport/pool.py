@@ -3,20 +3,19 @@
 import asyncio
 import os
 from collections.abc import Coroutine, Mapping, Sequence
-from concurrent.futures import Future
 from functools import partial
 from time import time
 from typing import Any
 from weakref import WeakSet
 
+from django_webhooks.logs import log_error
 from django_webhooks.transport import tls
 from django_webhooks.transport.addresses import Network, permitted
 from django_webhooks.transport.connection import Connection
 from django_webhooks.transport.exchange import Done, Exchange
-from django_webhooks.transport.logs import log_error
 from django_webhooks.transport.outcome import Failure, Outcome, Phase, Reason
 from django_webhooks.transport.proxy import Proxy
-from django_webhooks.transport.resolver import Lookups, in_thread, until_done
+from django_webhooks.transport.resolver import Lookups
 from django_webhooks.transport.sockets import connect, first_to_answer
 from django_webhooks.transport.target import Target
 
@@ -39,28 +38,28 @@ class Pool:
         self._proxy = Proxy(proxy, self._context, self._lookups) if proxy else None
         # Most file descriptors are left to requests in flight and to the database.
         self._max_idle = min(MAX_IDLE, os.sysconf("SC_OPEN_MAX") // 4)
-        # Each idle connection is in both. The longest idle come first.
-        self._idle: dict[Connection, None] = {}
-        self._idle_by_origin: dict[object, dict[Connection, None]] = {}
-        # By client certificate. The longest unused come first.
-        self._contexts: dict[str, Future[tls.Context]] = {}
+        # By origin. The longest idle come first, among the origins and in each.
+        self._idle: dict[str, list[Connection]] = {}
+        self._idle_count = 0
+        self._unwritten: list[Connection] = []
         self._connections: WeakSet[Connection] = WeakSet()
         self._tasks: set[asyncio.Task[object]] = set()
 
-    def idle(self, target: Target) -> int:
-        return len(self._idle_by_origin.get(target.origin, ()))
+    def idle(self, origin: str) -> int:
+        return len(self._idle.get(origin, ()))
 
     def post(
         self, target: Target, headers: Mapping[str, str], body: bytes, deadline: float, done: Done
     ) -> Exchange:
         exchange = Exchange(target.request(headers, body, self.user_agent), deadline)
         exchange.target, exchange.done = target, done
-        if target.certificate_ends and target.certificate_ends <= time():
+        if target.client_certificate and target.client_certificate.ends <= time():
             done(Outcome(Reason.CLIENT_CERTIFICATE, detail="certificate expired", phase=Phase.TLS))
-        elif idle := self._idle_by_origin.get(target.origin):
-            connection = next(reversed(idle))
-            self._take(target.origin, connection)
-            connection.send(exchange)
+        elif target.origin in self._idle:
+            (connection := self._take(target.origin, -1)).attach(exchange)
+            if not self._unwritten:
+                self.loop.call_soon(self._write)
+            self._unwritten.append(connection)
         else:
             self.spawn(self._post_anew(exchange), done)
         return exchange
@@ -85,6 +84,12 @@ class Pool:
         await asyncio.gather(*self._tasks, return_exceptions=True)
         await asyncio.sleep(0)
 
+    def _write(self) -> None:
+        """All together: each system call empties the processor's cache of the code around it."""
+        connections, self._unwritten = self._unwritten, []
+        for connection in connections:
+            connection.write()
+
     async def _post_anew(self, exchange: Exchange) -> None:
         target, deadline = exchange.target, exchange.deadline
         connection = Connection(partial(self._ended, target.origin))
@@ -93,7 +98,8 @@ class Pool:
             found = await self._lookups.resolve(target.host, deadline)
             if not (vetted := permitted(found, self._allowed_networks)):
                 raise Failure(Reason.FORBIDDEN_ADDRESS)
-            context = await self._context_for(target, deadline)
+            own = target.client_certificate
+            context = await own.context(self._ca_bundle, deadline) if own else self._context
             exchange.enter(Phase.CONNECTING)
             reach: Any = self._proxy.tunnel if self._proxy else connect
             stream = await first_to_answer(reach, vetted, target.port, deadline)
@@ -104,35 +110,22 @@ class Pool:
         else:
             self._connections.add(connection)
             exchange.enter(Phase.WAITING)
-            connection.send(exchange)
+            connection.attach(exchange)
+            connection.write()
 
-    async def _context_for(self, target: Target, deadline: float) -> tls.Context:
-        if not (pem := target.client_certificate):
-            return self._context
-        loading = self._contexts.pop(pem, None)
-        if not loading or (loading.done() and loading.exception()):
-            loading = in_thread(partial(tls.context_with, pem, self._ca_bundle))
-        self._contexts[pem] = loading
-        if len(self._contexts) > tls.MAX_CONTEXTS:
-            del self._contexts[next(iter(self._contexts))]
-        await until_done(loading, deadline)
-        try:
-            return loading.result(0)
-        except OSError:
-            raise Failure(Reason.OUR_FAULT, "The client certificate could not be loaded") from None
-
-    def _ended(self, origin: object, connection: Connection, exchange: Exchange | None) -> None:
+    def _ended(self, origin: str, connection: Connection, exchange: Exchange | None) -> None:
         if exchange is None:
-            if connection in self._idle:
-                self._take(origin, connection)
+            if connection in self._idle.get(origin, ()):
+                self._take(origin, self._idle[origin].index(connection))
         elif exchange.status:
             if connection.uses == 1:
                 tls.remember_session(connection.tls)
             if connection.is_open:
-                self._idle[connection] = None
-                self._idle_by_origin.setdefault(origin, {})[connection] = None
-                if len(self._idle) > self._max_idle:
-                    next(iter(self._idle)).close()
+                self._idle[origin] = idle = self._idle.pop(origin, [])
+                idle.append(connection)
+                self._idle_count += 1
+                if self._idle_count > self._max_idle:
+                    next(iter(self._idle.values()))[0].close()
             exchange.done(exchange.outcome())
         elif connection.uses > 1 and not exchange.received and connection.was_dropped:
             # It was closed as the request set out. Only once: the request may crash the server.
@@ -140,10 +133,10 @@ class Pool:
         else:
             self._fail(exchange, connection.error)
 
-    def _take(self, origin: object, connection: Connection) -> None:
-        del self._idle[connection], self._idle_by_origin[origin][connection]
-        if not self._idle_by_origin[origin]:
-            del self._idle_by_origin[origin]
+    def _take(self, origin: str, index: int) -> Connection:
+        self._idle_count -= 1
+        idle = self._idle[origin]
+        return (idle if len(idle) > 1 else self._idle.pop(origin)).pop(index)
 
     def _fail(self, exchange: Exchange, error: OSError | Failure) -> None:
         self._lookups.forget(exchange.target.host)  # The server may have moved.

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from django_webhooks.transport.addresses import Address
 from django_webhooks.transport.connection import Connection
 from django_webhooks.transport.exchange import Done, Exchange
-from django_webhooks.transport.headers import Head
+from django_webhooks.transport.headers import head_template
 from django_webhooks.transport.outcome import Failure, Outcome, Reason
 from django_webhooks.transport.resolver import Lookups
 from django_webhooks.transport.sockets import connect, first_to_answer
@@ -75,12 +75,14 @@ class Proxy:
     async def _ask(self, line: str, host: str, deadline: float) -> tuple[Connection, Exchange]:
         ended = asyncio.Event()
         tunnel = _Tunnel(lambda *_: ended.set())
-        exchange = Exchange(Head(line, {"Host": host, **self._headers}, ()).fill(), deadline)
+        head = head_template(line, {"Host": host, **self._headers}) % ()
+        exchange = Exchange(head.encode(), deadline)
         try:
             addresses = await self._lookups.resolve(self._host, deadline)
             sock = await first_to_answer(connect, addresses, self._port, deadline)
             await tunnel.open(sock, self._context, self._host, deadline)
-            tunnel.send(exchange)
+            tunnel.attach(exchange)
+            tunnel.write()
             try:
                 await ended.wait()
             except asyncio.CancelledError:

@@ -7,11 +7,9 @@ from functools import partial
 from time import monotonic
 from typing import Any, Generic, TypeVar
 
-from django_webhooks.transport.logs import log_error
-from django_webhooks.transport.oauth2 import OAuth2
+from django_webhooks.logs import log_error
 from django_webhooks.transport.outcome import Outcome
 from django_webhooks.transport.pool import Pool, our_fault
-from django_webhooks.transport.session import post_with_auth
 from django_webhooks.transport.target import Target
 
 if sys.platform == "win32":
@@ -36,7 +34,6 @@ class Sender(Generic[Tag]):
         self._loop.set_exception_handler(
             lambda _, facts: log_error(facts["message"], facts.get("exception", Exception()))
         )
-        self._oauth2 = OAuth2(self.pool)
         self._finished: list[tuple[Tag, Outcome]] = []
         # The requests whose outcome `wait` has yet to return.
         self.in_flight = 0
@@ -49,12 +46,8 @@ class Sender(Generic[Tag]):
         self.in_flight += 1
         deadline, done = monotonic() + timeout, partial(self._finish, tag)
         try:
-            if target.oauth2:
-                self._oauth2.post(target, headers, body, deadline, done)
-            elif target.auth:
-                self.pool.spawn(
-                    post_with_auth(self.pool, target, headers, body, deadline, done), done
-                )
+            if target.auth:
+                target.auth.post(self.pool, target, headers, body, deadline, done)
             else:
                 self.pool.post(target, headers, body, deadline, done)
         except Exception as error:

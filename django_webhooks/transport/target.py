@@ -5,12 +5,11 @@ from base64 import b64encode
 from collections.abc import Mapping
 from functools import cached_property
 from types import MappingProxyType
+from typing import Any
 from urllib.parse import unquote, unquote_to_bytes
 
-from cryptography import x509
-from requests.auth import AuthBase
-
-from django_webhooks.transport.headers import Head
+from django_webhooks.transport.headers import head_template
+from django_webhooks.transport.outcome import Outcome
 from django_webhooks.transport.urls import MASK
 
 # The form that `clean_url` returns. Several times cheaper than parsing a URL in general.
@@ -24,16 +23,15 @@ _TOKEN = re.compile(r"[\w.~%+-]{12,}|[\w.~%+-]*\d[\w.~%+-]*")
 
 
 class Target:
-    """Takes the results of `clean_url`, `clean_headers` and the like."""
+    """Takes the results of `clean_url` and `clean_headers`, and objects of `receiver_auth`."""
 
     def __init__(
         self,
         url: str,
         extra_headers: Mapping[str, str] = MappingProxyType({}),
         *,
-        oauth2: Mapping[str, str] | None = None,
-        client_certificate: str | None = None,
-        auth: AuthBase | None = None,
+        client_certificate: Any = None,
+        auth: Any = None,
     ) -> None:
         match = _CLEAN_URL.fullmatch(url)
         if not match:
@@ -44,13 +42,11 @@ class Target:
         self._path = path or "/"
         self.url = f"https://{self._authority}{self._path}"
         self._names: tuple[str, ...] = ()
-        self.oauth2, self.auth = frozenset((oauth2 or {}).items()), auth
+        self.auth, self.client_certificate = auth, client_certificate
         self.token = ""  # The access token in use, so that `hide` knows it.
-        self.client_certificate = client_certificate
-        leaf = client_certificate and x509.load_pem_x509_certificate(client_certificate.encode())
-        self.certificate_ends = leaf.not_valid_after_utc.timestamp() if leaf else None
+        self.last_success: tuple[bytes, Outcome] | None = None
         # Requests share a connection only if all of this is the same.
-        self.origin = self.host, self.port, client_certificate
+        self.origin = f"{self._authority} {client_certificate and client_certificate.pem}"
         if userinfo:
             extra_headers = {"Authorization": basic_authorization(userinfo), **extra_headers}
         # By lower-case name, so an Authorization header replaces the URL's credentials.
@@ -67,14 +63,14 @@ class Target:
 
     def request(self, own: Mapping[str, str], body: bytes, user_agent: str) -> bytes:
         """Raises for a header that would break the request."""
-        if (names := (*own, "Content-Length")) != self._names:
+        # The length is always ours.
+        own = {**own, "Content-Length": str(len(body))}
+        if (names := tuple(own)) != self._names:
             fixed = {"Host": self._authority, **self.headers({}, user_agent)}
-            self._head, self._names = Head(f"POST {self._path}", fixed, names), names
-        return self._head.fill(*own.values(), str(len(body))) + body
-
-    def at(self, url: str) -> "Target":
-        """Another URL, called with the same client certificate."""
-        return self if url == self.url else Target(url, client_certificate=self.client_certificate)
+            self._head, self._names = head_template(f"POST {self._path}", fixed, names), names
+        if not "".join(values := tuple(own.values())).isprintable():
+            raise ValueError("A header's value is not printable.")
+        return (self._head % values).encode("ascii") + body
 
     def hide(self, text: bytes) -> bytes:
         """Masks the path, query and header values, which error pages and redirects repeat."""

@@ -1,24 +1,15 @@
-"""TLS settings, with session resumption and client certificates."""
+"""TLS settings, with session resumption."""
 
 import ssl
 import sys
 from itertools import count
-from os import urandom
-from tempfile import NamedTemporaryFile
 from time import time
 from typing import Any
 
-from cryptography import x509
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat
 from requests.utils import DEFAULT_CA_BUNDLE_PATH
-
-from django_webhooks.transport.outcome import Failure, Reason
 
 # For each cache of sessions, addresses or tokens.
 MAX_HOSTS = 4096
-# Each client certificate needs its own copy of the authorities: 20 ms and 0.7 MB with certifi's.
-MAX_CONTEXTS = 256
 # These versions never free 6.5 KB each time a connection is asked for its session.
 SESSIONS_LEAK = sys.version_info < (3, 12, 7)
 _leaked = count()
@@ -67,23 +58,4 @@ def new_context(ca_bundle: str | None) -> Context:
     context.hostname_checks_common_name = False
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     context.load_verify_locations(ca_bundle or DEFAULT_CA_BUNDLE_PATH)
-    return context
-
-
-def context_with(pem: str, ca_bundle: str | None) -> Context:
-    """A context of its own keeps a certificate's sessions from every other tenant."""
-    context, password = new_context(ca_bundle), urandom(32).hex().encode()
-    certificate = pem.encode()
-    # It was checked when it was saved. Checking an RSA key holds the interpreter lock for 50 ms.
-    key = serialization.load_pem_private_key(certificate, None, unsafe_skip_rsa_key_validation=True)
-    locked = serialization.BestAvailableEncryption(password)
-    # OpenSSL takes only a file, so the key goes there under a password that is never stored.
-    with NamedTemporaryFile(buffering=0) as file:
-        for each in x509.load_pem_x509_certificates(certificate):
-            file.write(each.public_bytes(Encoding.PEM))
-        file.write(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, locked))
-        try:
-            context.load_cert_chain(file.name, password=password)
-        except ssl.SSLError as error:
-            raise Failure(Reason.CLIENT_CERTIFICATE, error.reason or "") from None
     return context

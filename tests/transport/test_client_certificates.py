@@ -8,12 +8,17 @@ import trustme
 from cryptography.hazmat.primitives import serialization
 from django.core.exceptions import ValidationError
 
-from django_webhooks.transport import Reason, Target, clean_client_certificate, tls
+from django_webhooks.receiver_auth import ClientCertificate, OAuth2, clean_client_certificate
+from django_webhooks.transport import Reason, Target, tls
 from tests.support.proxy import Proxy
 from tests.support.receiver import Response
 from tests.transport.conftest import PATIENT, finish
 
 PAST = datetime(2020, 1, 1, tzinfo=UTC)
+
+
+def certificate(pem):
+    return pem and ClientCertificate(pem)
 
 
 def pem(ca, name="a", **options):
@@ -51,7 +56,7 @@ def test_tenants_on_one_host_share_no_connection_or_session(
     with Proxy() if proxied else nullcontext() as proxy:
         sender = make_client(proxy=proxy and proxy.url())
         for name in ["a", "nobody", "b"] * 3:
-            target = Target(receiver.url(), client_certificate=pems.get(name))
+            target = Target(receiver.url(), client_certificate=certificate(pems.get(name)))
             assert sender.post(target, {}, b"", PATIENT).excerpt == name
         # Without any reuse, the test would prove nothing.
         if connection == "close":
@@ -59,7 +64,7 @@ def test_tenants_on_one_host_share_no_connection_or_session(
         else:
             assert receiver.connections == 3
         for tag in enumerate(["a", "nobody", "b"] * 5):
-            target = Target(receiver.url(), client_certificate=pems.get(tag[1]))
+            target = Target(receiver.url(), client_certificate=certificate(pems.get(tag[1])))
             sender.start(target, {}, b"", PATIENT, tag)
         assert all(outcome.excerpt == name for (_, name), outcome in finish(sender).items())
 
@@ -67,7 +72,9 @@ def test_tenants_on_one_host_share_no_connection_or_session(
 @pytest.mark.parametrize("detail", ["certificate expired", "unknown ca"])
 def test_a_certificate_that_the_server_refuses_says_why(sender, receiver, ca, detail):
     bad = pem(trustme.CA()) if detail == "unknown ca" else pem(ca, not_after=PAST)
-    outcome = sender.post(Target(receiver.url(), client_certificate=bad), {}, b"", PATIENT)
+    outcome = sender.post(
+        Target(receiver.url(), client_certificate=certificate(bad)), {}, b"", PATIENT
+    )
     assert outcome.reason == Reason.CLIENT_CERTIFICATE
     assert outcome.detail in (detail, "")  # A reset can overtake the alert of TLS 1.3.
 
@@ -76,7 +83,7 @@ def test_the_token_url_is_shown_the_certificate_too(sender, receiver, ca):
     receiver.context.verify_mode = ssl.CERT_REQUIRED
     receiver.respond = lambda request: Response(body=b'{"access_token": "t"}')
     oauth2 = {"token_url": receiver.url("/token"), "client_id": "a", "client_secret": "b"}
-    target = Target(receiver.url(), oauth2=oauth2, client_certificate=pem(ca))
+    target = Target(receiver.url(), auth=OAuth2(oauth2), client_certificate=certificate(pem(ca)))
     assert sender.post(target, {}, b"", PATIENT).reason == Reason.OK
 
 
@@ -91,7 +98,7 @@ def test_requests_share_one_load_of_a_certificate_unless_it_fails(
         return load(ca_bundle if len(loads) > 1 else "/missing")
 
     monkeypatch.setattr(tls, "new_context", fail_once)
-    target = Target(receiver.url(), client_certificate=pem(ca))
+    target = Target(receiver.url(), client_certificate=certificate(pem(ca)))
     assert sender.post(target, {}, b"", PATIENT).reason == Reason.OUR_FAULT
     for tag in range(10):
         sender.start(target, {}, b"", PATIENT, tag)

@@ -9,7 +9,8 @@ from urllib.parse import parse_qs
 import pytest
 from django.core.exceptions import ValidationError
 
-from django_webhooks.transport import Outcome, Reason, Target, clean_oauth2
+from django_webhooks.receiver_auth import OAuth2, clean_oauth2
+from django_webhooks.transport import Outcome, Reason, Target
 from tests.support.receiver import Receiver, Response, hang
 from tests.transport.conftest import LOOPBACK, PATIENT, finish, post
 
@@ -31,7 +32,7 @@ def issuer(ca):
 @pytest.fixture
 def target(receiver, issuer):
     oauth2 = clean_oauth2({"token_url": issuer.url("/token"), **CLIENT}, LOOPBACK)
-    return Target(receiver.url(), {"authorization": "stale"}, oauth2=oauth2)
+    return Target(receiver.url(), {"authorization": "stale"}, auth=OAuth2(oauth2))
 
 
 def send(sender, target, timeout=PATIENT):
@@ -56,7 +57,7 @@ def test_django_oauth_toolkit_grants_a_token_and_accepts_it(sender, ca, tmp_path
 
             def send_with(**changes):
                 oauth2 = {"token_url": f"{base}/token", **CLIENT, **changes}
-                return send(sender, Target(f"{base}/whoami", oauth2=oauth2))
+                return send(sender, Target(f"{base}/whoami", auth=OAuth2(oauth2)))
 
             assert post(sender, f"{base}/whoami").status == 403
             assert send_with(scope="write") == Outcome(Reason.OK, 200)
@@ -102,9 +103,10 @@ def test_a_token_is_kept_for_its_lifetime(sender, target, issuer, lifetime, fetc
     assert len(issuer.requests) == fetches
 
 
-def test_a_wrong_secret_does_not_get_the_cached_token(sender, target, receiver):
+def test_a_wrong_secret_does_not_get_the_cached_token(sender, target, receiver, issuer):
     send(sender, target)
-    send(sender, Target(receiver.url(), oauth2={**dict(target.oauth2), "client_secret": "guess"}))
+    guess = {"token_url": issuer.url("/token"), **CLIENT, "client_secret": "guess", "scope": ""}
+    send(sender, Target(receiver.url(), auth=OAuth2(guess)))
     assert tokens(receiver) == ["Bearer token-1", "Bearer token-2"]
 
 

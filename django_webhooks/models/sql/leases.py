@@ -1,33 +1,35 @@
 """The queries by which workers agree on who sends to whom."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from django_webhooks.models import clock, database
-from django_webhooks.models.sql import rows
+from django_webhooks.models.sql import prepared, rows
 
 LEASE = timedelta(seconds=15)
 
 
-@contextmanager
-def brief_transaction() -> Iterator[BaseDatabaseWrapper]:
-    """A worker's transaction. PostgreSQL ends it if the worker freezes, which frees its locks."""
-    db = database.connection()
-    outermost = not db.in_atomic_block
-    with database.atomic():
-        if outermost and db.vendor == "postgresql":
-            rows.execute(db, f"SET LOCAL idle_in_transaction_session_timeout = '{LEASE.seconds}s'")
-        yield db
-
-
-def skip_locked(db: BaseDatabaseWrapper) -> str:
-    """A worker never waits for a row: that would let one subscription delay the rest."""
-    if not db.features.has_select_for_update:
-        return ""
-    return db.ops.for_update_sql(skip_locked=db.features.has_select_for_update_skip_locked)
+def lock(
+    db: BaseDatabaseWrapper,
+    columns: str,
+    ids: Collection[int],
+    condition: str = "",
+    params: Sequence[str] = (),
+) -> list[Any]:
+    """Reads and locks endpoints. It skips locked ones, or one subscription could delay the rest."""
+    among, own = rows.among(db, "subscription_id", ids)
+    # PostgreSQL then ends a worker's own transaction if the worker freezes, which frees its locks.
+    if db.vendor == "postgresql" and not db.savepoint_ids:
+        limit = f"set_config('idle_in_transaction_session_timeout', '{LEASE.seconds}s', true)"
+        condition += f" AND (SELECT {limit} IS NOT NULL)"
+    if db.features.has_select_for_update:
+        skips = db.features.has_select_for_update_skip_locked
+        condition += f" {db.ops.for_update_sql(skip_locked=skips)}"
+    sql = f"SELECT {columns} FROM django_webhooks_endpoint WHERE {among}{condition}"
+    return prepared.run(db, sql, [*own, *params])
 
 
 def claim(subscription_ids: Collection[int], worker: str, now: datetime) -> list[int]:
@@ -43,16 +45,10 @@ def _transfer(ids: Collection[int], worker: str, *, to: str, until: datetime) ->
     """Changes the leases that are this worker's or nobody's."""
     if not ids:
         return []
-    with brief_transaction() as db:
-        found = rows.select(
-            db,
-            f"""SELECT subscription_id FROM django_webhooks_endpoint
-            WHERE subscription_id IN ({rows.id_list(ids)})
-                AND (worker = %s OR leased_until <= {clock.now_sql(db.vendor)})
-            {skip_locked(db)}""",
-            [worker],
-        )
-        changed = [id_ for (id_,) in found]
+    db = database.connection()
+    with database.atomic():
+        is_free = f" AND (worker = %s OR leased_until <= {clock.now_sql(db.vendor)})"
+        changed = [id_ for (id_,) in lock(db, "subscription_id", ids, is_free, [worker])]
         rows.execute(
             db,
             f"""UPDATE django_webhooks_endpoint SET worker = %s, leased_until = %s

@@ -7,7 +7,7 @@ from django.db import transaction
 
 from django_webhooks import signals
 from django_webhooks.models import database
-from django_webhooks.models.sql import rows
+from django_webhooks.models.sql import prepared, rows
 
 CHANNEL = "django_webhooks"
 # PostgreSQL refuses a payload of 8000 bytes. An empty one has workers check every subscription.
@@ -38,9 +38,15 @@ def deliveries_queued(subscription_ids: Iterable[int]) -> None:
     transaction.on_commit(wake_workers, db.alias, robust=True)
 
 
+def workers_changed() -> None:
+    """Has the others look at their shares now."""
+    if (db := database.connection()).vendor == "postgresql":
+        rows.execute(db, f"NOTIFY {CHANNEL}")
+
+
 def listen(db: Any) -> bool:
     """False behind a pooler, which would leave our LISTEN on a connection that it lends out."""
-    if rows.select(db, "SELECT pg_backend_pid()") != [(db.connection.info.backend_pid,)]:
+    if not prepared.is_own_session(db):
         return False
     rows.execute(db, f"LISTEN {CHANNEL}")
     return True

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import chain
 from math import inf
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from django_webhooks.models import clock, database
 from django_webhooks.models.delivery import AT_ONCE
 from django_webhooks.models.endpoint import sendable_sql
 from django_webhooks.models.event import payload_for
-from django_webhooks.models.sql import rows
+from django_webhooks.models.sql import prepared, rows
 
 # A place in a queue: a due time and a delivery's id.
 Position = tuple[datetime, int]
@@ -159,8 +160,9 @@ def leased_states(subscription_ids: Collection[int], worker: str) -> dict[int, S
     now = clock.now_sql(db.vendor)
     # As a filter, the lease makes PostgreSQL expect one row, and scan a table for each that comes.
     is_held = f", p.worker = %s AND p.leased_until > {now} AND s.deleted_at IS NULL"
-    which = rows.among(db, "p.subscription_id", subscription_ids)
-    found = rows.select(db, _STATES.format(now=now, more=is_held, which=which), [worker])
+    which, ids = rows.among(db, "p.subscription_id", subscription_ids)
+    sql = _STATES.format(now=now, more=is_held, which=which)
+    found = prepared.run(db, sql, [worker, *ids])
     return {row[0]: State._make(row[:-1]) for row in found if row[-1]}
 
 
@@ -181,27 +183,32 @@ def due_deliveries(
     is_due = f"d.due_at <= {clock.now_sql(db.vendor)}"
     if db.vendor == "postgresql":
         ids, positions, limits, in_flight = zip(*reads, strict=True)
-        times = ",".join([f'"{at.isoformat()}"' for at, _ in positions])
-        skipped = ",".join([rows.id_list(own) for own in in_flight if own])
         # Each LIMIT keeps the planner on the indexes, and from stopping to compile the query.
-        statements = [
-            f"""SELECT {columns} FROM unnest(
-                '{{{rows.id_list(ids)}}}'::bigint[], '{{{rows.id_list(limits)}}}'::int[],
-                '{{{times}}}'::timestamptz[],
-                '{{{rows.id_list([id_ for _, id_ in positions])}}}'::bigint[]
-            ) w (id, n, due_at, after)
+        found = prepared.run(
+            db,
+            f"""SELECT {columns}
+            FROM unnest(%s::bigint[], %s::int[], %s::timestamptz[], %s::bigint[])
+                w (id, n, due_at, after)
             CROSS JOIN LATERAL (SELECT * FROM (
                 SELECT * FROM django_webhooks_delivery d
                 WHERE d.subscription_id = w.id AND (d.due_at, d.id) > (w.due_at, w.after)
-                    AND {is_due} AND d.id <> ALL('{{{skipped}}}'::bigint[])
+                    AND {is_due} AND d.id NOT IN (SELECT unnest(%s::bigint[]))
                 ORDER BY d.due_at, d.id LIMIT w.n
-            ) front LIMIT {max(limits)}) d
+            ) front LIMIT %s) d
             LEFT JOIN LATERAL (
                 SELECT type, size, payload FROM django_webhooks_event WHERE id = d.event_id LIMIT 1
-            ) e ON TRUE"""
-        ]
+            ) e ON TRUE""",
+            [
+                rows.id_array(ids),
+                rows.id_array(limits),
+                "{" + ",".join([at.isoformat() for at, _ in positions]) + "}",
+                rows.id_array([id_ for _, id_ in positions]),
+                rows.id_array(chain.from_iterable(in_flight)),
+                max(limits),
+            ],
+        )
     else:
-        terms = []
+        found, terms = [], []
         for id_, (due_at, after), limit, skip in reads:
             at = clock.literal(due_at, db.vendor)
             terms.append(
@@ -213,14 +220,11 @@ def due_deliveries(
                     AND d.id NOT IN ({rows.id_list([0, *skip])})
                 ORDER BY d.due_at, d.id LIMIT {limit:d}) front"""
             )
-        statements = [
-            " UNION ALL ".join(terms[start : start + UNION_TERMS])
-            for start in range(0, len(terms), UNION_TERMS)
-        ]
+        for start in range(0, len(terms), UNION_TERMS):
+            found += rows.select(db, " UNION ALL ".join(terms[start : start + UNION_TERMS]))
     due = defaultdict(list)
-    for statement in statements:
-        for row in rows.select(db, statement):
-            due[row[0]].append(Due(*row))
+    for row in found:
+        due[row[0]].append(Due(*row))
     return due
 
 
@@ -242,7 +246,7 @@ def read_payloads(deliveries: Sequence[Due]) -> None:
             due.payload = payload_for(payload, others, due.version)
 
 
-def settings(subscription_ids: Collection[int]) -> list[Settings]:
+def settings(subscription_ids: Collection[int], now: float) -> list[Settings]:
     """One statement, so that a URL comes with its own secret."""
     if not subscription_ids:
         return []
@@ -264,8 +268,8 @@ def settings(subscription_ids: Collection[int]) -> list[Settings]:
         db, f"{own} UNION ALL {shared} ORDER BY secret_id DESC"
     ):
         secrets = found.setdefault(columns[0], Settings(*columns)).secrets
-        if value:
-            until = clock.from_column(expiry, db.vendor).timestamp() if expiry else inf
+        until = clock.from_column(expiry, db.vendor).timestamp() if expiry else inf
+        if value and until > now:
             secrets.append((value, until))
     return list(found.values())
 

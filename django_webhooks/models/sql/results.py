@@ -9,11 +9,12 @@ from typing import Any
 
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from django_webhooks.models import clock
+from django_webhooks.models import clock, database
 from django_webhooks.models.attempt import Attempt
 from django_webhooks.models.delivery import Delivery, Status
 from django_webhooks.models.endpoint import Endpoint
 from django_webhooks.models.sql import leases, rows
+from django_webhooks.models.subscription import Mode
 
 
 @dataclass(slots=True)
@@ -63,12 +64,12 @@ ATTEMPT_COLUMNS = (
 
 @dataclass(repr=False)
 class Changes:
-    healths: Collection[EndpointColumns]
-    progress: Collection[DeliveryColumns]
+    healths: dict[int, EndpointColumns]
+    progress: dict[int, DeliveryColumns]
     # The values of `ATTEMPT_COLUMNS`, with the start as Unix time.
     attempts: list[tuple[Any, ...]] = field(default_factory=list)
-    # The ids of deliveries, by whether polling goes on offering them.
-    delivered: dict[bool, list[int]] = field(default_factory=lambda: defaultdict(list))
+    # The ids of deliveries, by the mode of their subscription.
+    delivered: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
 
 
 _COLUMNS: dict[type, list[str]] = {
@@ -76,23 +77,17 @@ _COLUMNS: dict[type, list[str]] = {
 }
 
 
-def lock_health(
-    db: BaseDatabaseWrapper, subscription_ids: Collection[int]
-) -> dict[int, EndpointColumns]:
+def lock_health(subscription_ids: Collection[int]) -> dict[int, EndpointColumns]:
     """Leaves out the endpoints that are gone, or that someone else has locked."""
-    found = rows.select(
-        db,
-        f"""SELECT {", ".join(_COLUMNS[EndpointColumns])} FROM django_webhooks_endpoint
-        WHERE {rows.among(db, "subscription_id", subscription_ids)} {leases.skip_locked(db)}""",
-    )
+    db = database.connection()
+    found = leases.lock(db, ", ".join(_COLUMNS[EndpointColumns]), subscription_ids)
     return {row[0]: EndpointColumns(*_loaded(db, row)) for row in found}
 
 
-def read_progress(
-    db: BaseDatabaseWrapper, delivery_ids: Collection[int]
-) -> dict[int, DeliveryColumns]:
+def read_progress(delivery_ids: Collection[int]) -> dict[int, DeliveryColumns]:
     if not delivery_ids:
         return {}
+    db = database.connection()
     found = rows.select(
         db,
         f"""SELECT {", ".join(_COLUMNS[DeliveryColumns])} FROM django_webhooks_delivery
@@ -101,19 +96,26 @@ def read_progress(
     return {row[0]: DeliveryColumns(*_loaded(db, row)) for row in found}
 
 
-def save(db: BaseDatabaseWrapper, changes: Changes, now: datetime) -> None:
+def save(changes: Changes, now: datetime) -> None:
+    db = database.connection()
     writes = rows.Writes(db)
     writes.insert(Attempt, ATTEMPT_COLUMNS, changes.attempts)
-    moment = clock.literal(now, db.vendor)
-    for keep_offer, delivery_ids in changes.delivered.items():
+    moment = clock.to_column(now, db.vendor)
+    for mode, delivery_ids in changes.delivered.items():
+        among, ids = rows.among(db, "id", delivery_ids)
         writes.add(
             f"""UPDATE django_webhooks_delivery
             SET status = '{Status.DELIVERED}', due_at = NULL, attempt_count = attempt_count + 1,
-                last_attempt_at = {moment}, delivered_at = {moment}
-                {"" if keep_offer else ", offer = NULL"}
-            WHERE {rows.among(db, "id", delivery_ids)}"""
+                last_attempt_at = %s, delivered_at = %s,
+                event_id = event_id, subscription_id = subscription_id, tenant_id = tenant_id
+                {", offer = NULL" if mode == Mode.WEBHOOK else ""}
+            WHERE {among}""",
+            [moment, moment, *ids],
         )
-    for model, items in ((Delivery, changes.progress), (Endpoint, changes.healths)):
+    for model, items in (
+        (Delivery, changes.progress.values()),
+        (Endpoint, changes.healths.values()),
+    ):
         if names := _changed(items):
             writes.update(model, names, list(map(attrgetter(*names), items)))
     writes.finish()
@@ -123,13 +125,11 @@ def _changed(items: Collection[EndpointColumns] | Collection[DeliveryColumns]) -
     """The key, and the columns that any of them has changed. Each costs PostgreSQL time to plan."""
     if not items:
         return []
-    key, *names = _COLUMNS[type(next(iter(items)))]
-    changed = [
-        name
-        for index, name in enumerate(names, 1)
-        if any(getattr(item, name) != item.stored[index] for item in items)
-    ]
-    return changed and [key, *changed]
+    names = _COLUMNS[type(next(iter(items)))]
+    now = zip(*map(attrgetter(*names), items), strict=True)
+    before = zip(*[item.stored for item in items], strict=True)
+    changed = [name for name, new, old in zip(names, now, before, strict=True) if new != old]
+    return changed and [names[0], *changed]
 
 
 def _loaded(db: BaseDatabaseWrapper, row: Sequence[Any]) -> list[Any]:

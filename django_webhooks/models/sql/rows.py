@@ -10,6 +10,7 @@ from django.db import connections, models
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from django_webhooks.models import clock
+from django_webhooks.models.sql import prepared
 
 Row = Mapping[str, Any]
 Values = Sequence[Any]
@@ -24,11 +25,16 @@ def id_list(ids: Iterable[int]) -> str:
     return ",".join(map(int.__repr__, ids)) or "NULL"
 
 
-def among(db: BaseDatabaseWrapper, column: str, ids: Iterable[int]) -> str:
-    """A condition. PostgreSQL parses and plans an array much faster than a list."""
+def id_array(ids: Iterable[int]) -> str:
+    """The same as a parameter of PostgreSQL."""
+    return f"{{{','.join(map(int.__repr__, ids))}}}"
+
+
+def among(db: BaseDatabaseWrapper, column: str, ids: Iterable[int]) -> tuple[str, list[Any]]:
+    """A condition and its parameters. On PostgreSQL it is the same text for any ids."""
     if db.vendor == "postgresql":
-        return f"{column} = ANY('{{{id_list(ids)}}}'::bigint[])"
-    return f"{column} IN ({id_list(ids)})"
+        return f"{column} = ANY(%s::bigint[])", [id_array(ids)]
+    return f"{column} IN ({id_list(ids)})", []
 
 
 def select(db: BaseDatabaseWrapper, sql: str, params: Sequence[Any] | None = None) -> list[Any]:
@@ -74,8 +80,8 @@ class Writes:
     ) -> None:
         into = f"INSERT INTO {model._meta.db_table} ({', '.join(names)})"
         if rows and self._together:
-            source, arrays = self._unnest(model, names, rows)
-            self.add(f"{into} {source}", arrays)
+            source, params = self._unnest(model, names, rows)
+            self.add(f"{into} {source}", params)
         elif rows:
             self._each(f"{into} VALUES ({', '.join(['%s'] * len(names))})", model, names, rows)
 
@@ -85,11 +91,11 @@ class Writes:
         """Gives each row its own values. The first column is the key."""
         table, (key, *rest) = model._meta.db_table, names
         if rows and self._together:
-            source, arrays = self._unnest(model, names, rows)
+            source, params = self._unnest(model, names, rows)
             self.add(
                 f"""UPDATE {table} t SET {", ".join(f"{name} = r.{name}" for name in rest)}
                 FROM ({source}) r WHERE t.{key} = r.{key}""",
-                arrays,
+                params,
             )
         elif rows:
             sql = (
@@ -101,21 +107,31 @@ class Writes:
         if self._statements:
             *first, last = self._statements
             steps = ", ".join(f"step{number} AS ({sql})" for number, sql in enumerate(first))
-            execute(self._db, f"WITH {steps} {last}" if first else last, self._params)
+            sql = f"WITH {steps} {last}" if first else last
+            prepared.run(self._db, sql, self._params)
 
     def _unnest(
         self, model: type[models.Model], names: Sequence[str], rows: Sequence[Values]
-    ) -> tuple[str, list[str]]:
-        """One array for each column: psycopg would adapt each value by itself, in Python."""
-        selected, casts, arrays = [], [], []
+    ) -> tuple[str, list[Any]]:
+        """A query for the rows, and its parameters.
+
+        A column goes as an array, since psycopg would adapt each value by itself, in Python.
+        One that holds the same in every row goes as that value.
+        """
+        selected, params = [], list[Any]()
         for name, values in zip(names, zip(*rows, strict=True), strict=True):
-            type_ = _column_type(model, name, self._db.alias)
-            is_unix = type(values[0]) is float and type_.startswith("timestamp")
-            selected.append(f"TO_TIMESTAMP({name}) AS {name}" if is_unix else name)
-            casts.append(f"%s::{'float8' if is_unix else type_}[]")
-            arrays.append(_array(values))
-        source = f"unnest({', '.join(casts)}) u ({', '.join(names)})"
-        return f"SELECT {', '.join(selected)} FROM {source}", arrays
+            type_, first = _column_type(model, name, self._db.alias), values[0]
+            if type(first) is float and type_.startswith("timestamp"):
+                # Printing an integer costs a fifth of what a float does.
+                params.append(_array([round(value * 1e6) for value in values]))
+                selected.append(f"TO_TIMESTAMP(unnest(%s::bigint[]) / 1e6::float8) AS {name}")
+            elif selected and values[-1] == first and values.count(first) == len(values):
+                params.append(first)
+                selected.append(f"%s::{type_} AS {name}")
+            else:
+                params.append(_array(values))
+                selected.append(f"unnest(%s::{type_}[]) AS {name}")
+        return f"SELECT {', '.join(selected)}", params
 
     def _each(
         self, sql: str, model: type[models.Model], names: Sequence[str], rows: Sequence[Values]

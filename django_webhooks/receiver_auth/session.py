@@ -10,6 +10,7 @@ from typing import Any
 
 from requests import PreparedRequest, Request, Response, Session
 from requests.adapters import BaseAdapter
+from requests.auth import AuthBase
 
 from django_webhooks.transport.exchange import Done, Exchange
 from django_webhooks.transport.outcome import Outcome, Reason
@@ -37,7 +38,9 @@ class GuardedAdapter(BaseAdapter):
         headers = {name: _text(value) for name, value in request.headers.items()}
         body = request.body.encode() if isinstance(request.body, str) else request.body or b""
         # An auth class may have added to the URL.
-        target, ended = self._target.at(request.url or ""), Future[Outcome]()
+        target, ended = self._target, Future[Outcome]()
+        if request.url != target.url:
+            target = Target(request.url or "", client_certificate=target.client_certificate)
 
         async def start() -> Exchange:
             return self._pool.post(target, headers, body, self._deadline, ended.set_result)
@@ -80,25 +83,33 @@ class GuardedSession(Session):
         return self.send(request, allow_redirects=False)
 
 
-async def post_with_auth(
-    pool: Pool,
-    target: Target,
-    headers: Mapping[str, str],
-    body: bytes,
-    deadline: float,
-    done: Done,
-) -> None:
-    """On a thread: an auth class may block to fetch credentials, or answer a challenge."""
+class AuthClass:
+    """A `requests` auth object. It runs on a thread, since it may block or answer a challenge."""
 
-    def post() -> Outcome:
-        session = GuardedSession(pool, target, deadline)
-        with suppress(NoResponse):
-            session.call(target.headers(headers, pool.user_agent), body, target.auth)
-        return session.adapter.outcome
+    def __init__(self, auth: AuthBase) -> None:
+        self._auth = auth
 
-    posting = in_thread(post)
-    await until_done(posting, deadline + GRACE_SECONDS)
-    done(posting.result() if posting.done() else TOO_LONG)
+    def post(
+        self,
+        pool: Pool,
+        target: Target,
+        headers: Mapping[str, str],
+        body: bytes,
+        deadline: float,
+        done: Done,
+    ) -> None:
+        def call() -> Outcome:
+            session = GuardedSession(pool, target, deadline)
+            with suppress(NoResponse):
+                session.call(target.headers(headers, pool.user_agent), body, self._auth)
+            return session.adapter.outcome
+
+        async def wait() -> None:
+            calling = in_thread(call)
+            await until_done(calling, deadline + GRACE_SECONDS)
+            done(calling.result() if calling.done() else TOO_LONG)
+
+        pool.spawn(wait(), done)
 
 
 def _text(value: str | bytes) -> str:

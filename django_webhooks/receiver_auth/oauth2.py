@@ -7,15 +7,16 @@ from functools import lru_cache, partial
 from math import inf
 from time import monotonic
 from urllib.parse import quote_plus
+from weakref import WeakKeyDictionary
 
 from django.utils import translation
 from requests import Response
 
+from django_webhooks.receiver_auth.session import GRACE_SECONDS, GuardedSession, NoResponse
 from django_webhooks.transport.exchange import Done
 from django_webhooks.transport.outcome import Outcome, Phase, Reason
 from django_webhooks.transport.pool import Pool
 from django_webhooks.transport.resolver import in_thread, until_done
-from django_webhooks.transport.session import GRACE_SECONDS, GuardedSession, NoResponse
 from django_webhooks.transport.target import Target
 from django_webhooks.transport.tls import MAX_HOSTS
 
@@ -26,6 +27,9 @@ _TOKEN = re.compile(r"[!-~]{1,16384}")
 # Only this much of a refusal is kept: the rest of the body may repeat the secret.
 _ERROR_CODE = re.compile(rb'"error"\s*:\s*"([a-z_]{1,40})"')
 
+# A token and when it expires, or why there is none.
+Grant = tuple[str, float] | Outcome
+
 
 class Token:
     """The access token of one set of credentials, which are only its key in the cache."""
@@ -33,16 +37,21 @@ class Token:
     def __init__(self, *credentials: object) -> None:
         self.value = ""
         self.expires = -inf
-        self.fetch: Future[tuple[str, float] | Outcome] | None = None
+        self.fetch: Future[Grant] | None = None
+
+
+# A pool's tokens outlast the subscriptions that the worker knows at the moment.
+_tokens: WeakKeyDictionary[Pool, Callable[..., Token]] = WeakKeyDictionary()
 
 
 class OAuth2:
-    def __init__(self, pool: Pool) -> None:
-        self._pool = pool
-        self._token = lru_cache(MAX_HOSTS)(Token)
+    def __init__(self, credentials: Mapping[str, str]) -> None:
+        """Takes the result of `clean_oauth2`."""
+        self._credentials = frozenset(credentials.items())
 
     def post(
         self,
+        pool: Pool,
         target: Target,
         headers: Mapping[str, str],
         body: bytes,
@@ -50,7 +59,9 @@ class OAuth2:
         done: Done,
         is_repeat: bool = False,
     ) -> None:
-        token = self._token(target.client_certificate, target.oauth2)
+        token_for = _tokens.get(pool) or _tokens.setdefault(pool, lru_cache(MAX_HOSTS)(Token))
+        certificate = target.client_certificate
+        token = token_for(certificate and certificate.pem, self._credentials)
 
         def send() -> None:
             target.token = used = token.value
@@ -60,30 +71,31 @@ class OAuth2:
                 if outcome.status == 401 and token.value == used:
                     token.expires = -inf
                 if outcome.status == 401 and not is_repeat:
-                    self.post(target, headers, body, deadline, done, is_repeat=True)
+                    self.post(pool, target, headers, body, deadline, done, is_repeat=True)
                 else:
                     done(outcome)
 
             bearer = {**headers, "Authorization": f"Bearer {used}"}
-            self._pool.post(target, bearer, body, deadline, check)
+            pool.post(target, bearer, body, deadline, check)
+
+        async def renew_and_send() -> None:
+            is_expired = token.expires <= monotonic()
+            ask = partial(self._fetch, pool, target, deadline)
+            if is_expired and (failure := await self._renew(token, ask, deadline)):
+                done(failure)
+            else:
+                send()
 
         if token.expires > monotonic():
             send()
         else:
-            self._pool.spawn(self._renew_for(send, token, target, deadline, done), done)
+            pool.spawn(renew_and_send(), done)
 
-    async def _renew_for(
-        self, send: Callable[[], None], token: Token, target: Target, deadline: float, done: Done
-    ) -> None:
-        is_expired = token.expires <= monotonic()
-        if is_expired and (failure := await self._renew(token, target, deadline)):
-            done(failure)
-        else:
-            send()
-
-    async def _renew(self, token: Token, target: Target, deadline: float) -> Outcome | None:
+    async def _renew(
+        self, token: Token, ask: Callable[[], Grant], deadline: float
+    ) -> Outcome | None:
         """All who need the token wait for one fetch. Returns the outcome if that fails."""
-        fetch = token.fetch = token.fetch or in_thread(partial(self._fetch, target, deadline))
+        fetch = token.fetch = token.fetch or in_thread(ask)
         await until_done(fetch, deadline + GRACE_SECONDS)
         if token.fetch is fetch:
             token.fetch = None
@@ -94,11 +106,11 @@ class OAuth2:
         token.value, token.expires = result
         return None
 
-    def _fetch(self, target: Target, deadline: float) -> tuple[str, float] | Outcome:
-        oauth2 = dict(target.oauth2)
+    def _fetch(self, pool: Pool, target: Target, deadline: float) -> Grant:
+        oauth2 = dict(self._credentials)
         # The token URL gets the client certificate too, as RFC 8705 has it.
         server = Target(oauth2["token_url"], client_certificate=target.client_certificate)
-        session = GuardedSession(self._pool, server, deadline)
+        session = GuardedSession(pool, server, deadline)
         headers = {"Accept": "application/json"}
         form = {"grant_type": "client_credentials", "scope": oauth2.get("scope") or None}
         client = {name: oauth2[name] for name in ("client_id", "client_secret")}

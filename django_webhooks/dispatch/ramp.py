@@ -1,0 +1,121 @@
+"""Which waiting job starts next: on a connection that is open, or now and then on a new one.
+
+A TLS handshake costs as much as twenty requests. Hundreds at once would delay every endpoint,
+and a receiver that answers at once needs only a few connections.
+"""
+
+from collections import Counter, defaultdict
+from time import monotonic, thread_time
+
+from django_webhooks.dispatch.job import Job, Plan
+from django_webhooks.transport import Reason, Sender
+
+# Seconds between new connections, for each one that went unanswered in the last `MEMORY`.
+GAP = 0.00004
+LONGEST_GAP = 0.01
+MEMORY = 4.0
+# While this many requests keep the loop busy, a job waits `PATIENCE` seconds for an open one.
+ENOUGH_REQUESTS = 32
+PATIENCE = 0.2
+
+# Jobs of one subscription, and whether its endpoint answered the last time.
+Batch = tuple[list[Job], bool]
+
+
+class Ramp:
+    def __init__(self, sender: Sender[Job]) -> None:
+        self._sender = sender
+        # Who waits, in order of turn. New connections go to the urgent two at a time, then
+        # gradually to those with no request on the network, and then to all.
+        self.urgent: dict[Plan, None] = {}
+        self.unserved: dict[Plan, None] = {}
+        self.waiting: dict[Plan, None] = {}
+        self._by_origin: dict[str, dict[Plan, None]] = defaultdict(dict)
+        self._jobs: list[Job] = []
+        # The recent requests that may have cost a handshake for nothing, and when they did.
+        self._unanswered: dict[Job, float] = {}
+        self._open_at = self._cpu = 0.0
+        self._measured_at, self._is_working = monotonic(), False
+
+    def take(self, ended: list[Job], batches: list[Batch]) -> list[Job]:
+        """The jobs to start, now that some have ended and others have come."""
+        self._jobs, now = [], monotonic()
+        if now > self._measured_at + PATIENCE:
+            self._is_working = thread_time() - self._cpu > (now - self._measured_at) / 5
+            self._measured_at, self._cpu = now, thread_time()
+        self._follow(ended, now)
+        if batches:
+            self._add(batches)
+        self._open(now)
+        return self._jobs
+
+    def _is_busy(self) -> bool:
+        """With enough requests, which take a fifth of a core. Those that hang take none."""
+        if self._sender.in_flight + len(self._jobs) < ENOUGH_REQUESTS:
+            return False
+        return self._is_working or thread_time() - self._cpu > PATIENCE / 5
+
+    def _follow(self, ended: list[Job], now: float) -> None:
+        """Each answer makes room for a job of the same subscription, or else of the same host."""
+        timeout = Reason.TIMEOUT
+        for job in ended:
+            (plan := job.plan).active -= 1
+            self._unanswered.pop(job, None)
+            if job.outcome.reason is timeout:
+                self._unanswered[job] = now
+            elif not plan.waiting:
+                self._share(plan.target.origin, 1)
+            else:
+                self._start(plan)
+                # While others hold the line up, a quick endpoint passes them.
+                if self._open_at > now and plan.waiting and job.duration < PATIENCE / 2:
+                    self.urgent[plan] = None
+
+    def _add(self, batches: list[Batch]) -> None:
+        taken = Counter(job.plan.target.origin for job in self._jobs)
+        for jobs, answers in batches:
+            (plan := jobs[0].plan).waiting.extend(jobs)
+            self.waiting[plan] = self._by_origin[plan.target.origin][plan] = None
+            if not plan.active or (answers and not self._is_busy()):
+                (self.urgent if answers else self.unserved)[plan] = None
+        for origin in {jobs[0].plan.target.origin for jobs, _ in batches}:
+            self._share(origin, self._sender.pool.idle(origin) - taken[origin])
+
+    def _share(self, origin: str, count: int) -> None:
+        while count > 0 and origin in self._by_origin:
+            self._start(_next_turn(self._by_origin[origin]))
+            count -= 1
+
+    def _open(self, now: float) -> None:
+        for _ in range(min(len(self.urgent), 2)):
+            self._start(next(iter(self.urgent)))
+        unanswered = self._unanswered
+        while unanswered and unanswered[oldest := next(iter(unanswered))] < now - MEMORY:
+            del unanswered[oldest]
+        self._open_at = max(self._open_at, now - LONGEST_GAP / 2)
+        while self.waiting and self._open_at <= now:
+            job = (plan := _next_turn(self.unserved or self.waiting)).waiting[0]
+            if not self.unserved and (
+                self.urgent or (self._is_busy() and job.read_at > now - PATIENCE)
+            ):
+                return
+            self._start(plan)
+            unanswered[job] = now
+            self._open_at += min(len(unanswered) * GAP, LONGEST_GAP)
+
+    def _start(self, plan: Plan) -> None:
+        self._jobs.append(plan.waiting.popleft())
+        plan.active += 1
+        self.urgent.pop(plan, None)
+        self.unserved.pop(plan, None)
+        if not plan.waiting:
+            del self.waiting[plan], self._by_origin[plan.target.origin][plan]
+            if not self._by_origin[plan.target.origin]:
+                del self._by_origin[plan.target.origin]
+
+
+def _next_turn(line: dict[Plan, None]) -> Plan:
+    """The first, which goes to the back."""
+    plan = next(iter(line))
+    line[plan] = line.pop(plan)
+    return plan

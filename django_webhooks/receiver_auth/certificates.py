@@ -1,0 +1,59 @@
+"""Client certificates. Each has a TLS context of its own, which keeps its sessions apart."""
+
+import ssl
+from concurrent.futures import Future
+from functools import lru_cache, partial
+from os import urandom
+from tempfile import NamedTemporaryFile
+
+from cryptography import x509
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat
+
+from django_webhooks.transport import Reason, tls
+from django_webhooks.transport.outcome import Failure
+from django_webhooks.transport.resolver import in_thread, until_done
+
+# Each needs its own copy of the authorities: 20 ms and 0.7 MB with certifi's.
+MAX_CONTEXTS = 256
+
+
+class ClientCertificate:
+    def __init__(self, pem: str) -> None:
+        """Takes the result of `clean_client_certificate`."""
+        self.pem = pem
+        self.ends = x509.load_pem_x509_certificate(pem.encode()).not_valid_after_utc.timestamp()
+
+    async def context(self, ca_bundle: str | None, deadline: float) -> ssl.SSLContext:
+        loading = _start_loading(self.pem, ca_bundle)
+        await until_done(loading, deadline)
+        try:
+            return loading.result(0)
+        except TimeoutError:
+            raise Failure(Reason.OUR_FAULT, "The client certificate took too long") from None
+        except OSError:
+            _start_loading.cache_clear()
+            raise Failure(Reason.OUR_FAULT, "The client certificate could not be loaded") from None
+
+
+@lru_cache(MAX_CONTEXTS)
+def _start_loading(pem: str, ca_bundle: str | None) -> Future[tls.Context]:
+    return in_thread(partial(_load, pem, ca_bundle))
+
+
+def _load(pem: str, ca_bundle: str | None) -> tls.Context:
+    context, password = tls.new_context(ca_bundle), urandom(32).hex().encode()
+    certificate = pem.encode()
+    # It was checked when it was saved. Checking an RSA key holds the interpreter lock for 50 ms.
+    key = serialization.load_pem_private_key(certificate, None, unsafe_skip_rsa_key_validation=True)
+    locked = serialization.BestAvailableEncryption(password)
+    # OpenSSL takes only a file, so the key goes there under a password that is never stored.
+    with NamedTemporaryFile(buffering=0) as file:
+        for each in x509.load_pem_x509_certificates(certificate):
+            file.write(each.public_bytes(Encoding.PEM))
+        file.write(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, locked))
+        try:
+            context.load_cert_chain(file.name, password=password)
+        except ssl.SSLError as error:
+            raise Failure(Reason.CLIENT_CERTIFICATE, error.reason or "") from None
+    return context
