@@ -8,14 +8,14 @@ from contextlib import suppress
 logger = logging.getLogger("django_webhooks")
 
 
-def log_error(message: str, error: BaseException) -> None:
-    """Gives the error's type and stack as text. Its message may quote data, and is left out.
+def describe(error: BaseException) -> str:
+    """Its class, then its stack. Its message may quote data, and is left out."""
+    return f"{type(error).__name__}\n{''.join(traceback.format_tb(error.__traceback__))}"
 
-    Sentry sends the local variables of `exc_info`, or else of the stack that logs. A new thread
-    has none.
-    """
-    stack = "".join(traceback.format_tb(error.__traceback__))
-    arguments = "%s: %s\n%s", message, type(error).__name__, stack
+
+def log_error(message: str, error: BaseException) -> None:
+    """Logs from a new thread: Sentry sends the variables of `exc_info`, or else of the stack."""
+    arguments = "%s: %s", message, describe(error)
     thread = threading.Thread(target=logger.error, args=arguments)
     with suppress(RuntimeError):  # No thread is to be had.
         thread.start()

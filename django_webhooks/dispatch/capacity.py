@@ -4,7 +4,7 @@ The unit is the slot: one request, with up to `SLOT_BYTES` of data.
 """
 
 from collections import Counter
-from enum import IntEnum, auto
+from enum import Enum, auto
 from math import ceil
 
 SLOT_BYTES = 6 * 1024
@@ -12,7 +12,7 @@ SLOT_BYTES = 6 * 1024
 SUBSCRIPTION_SLOTS = 128
 
 
-class Pace(IntEnum):
+class Pace(Enum):
     QUICK = auto()
     SLOW = auto()
     UNTRIED = auto()
@@ -25,6 +25,10 @@ class Pace(IntEnum):
 
 # Each pace has a pool to itself. Quick endpoints may start to hang with all that they hold.
 POOL_SLOTS = {Pace.QUICK: 4096, Pace.SLOW: 1024, Pace.UNTRIED: 1024, Pace.HANGING: 512}
+
+
+def slots_for(size: int) -> int:
+    return int(size) // SLOT_BYTES + 1
 
 
 class Pool:

@@ -5,7 +5,6 @@ and have no `repr` that shows them.
 """
 
 import json
-import traceback
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
@@ -14,6 +13,7 @@ from math import inf
 
 from django_webhooks.conf import conf
 from django_webhooks.encryption import MissingKey, decrypt
+from django_webhooks.logs import describe
 from django_webhooks.models import clock
 from django_webhooks.models.delivery import Addressee, message_of
 from django_webhooks.models.sql.queue import Due, Settings
@@ -38,16 +38,7 @@ class Plan:
         self.profile = conf.profiles[settings.profile]
         self.addressee = Addressee(settings.id, json.loads(settings.metadata), settings.tenant_key)
         self.timeout = self.profile.timeout.total_seconds()
-        oauth2 = json.loads(decrypt(settings.encrypted_oauth2) or "null")
-        pem = decrypt(settings.encrypted_client_certificate)
-        self.target = Target(
-            decrypt(settings.encrypted_url),
-            open_headers(settings.encrypted_headers),
-            client_certificate=pem and ClientCertificate(pem),
-            auth=OAuth2(oauth2)
-            if oauth2
-            else settings.auth and AuthClass(conf.auth(settings.auth)),
-        )
+        self.target = _target_of(settings)
         if self.profile.has_secret and not settings.secrets:
             raise LookupError(f"Subscription {settings.id} has no secret.")
         self.secrets = [decrypt(value) for value, _ in settings.secrets[:1]]
@@ -66,7 +57,7 @@ class Plan:
             return cls(revision, settings)
         except Exception as error:
             is_ours = type(error) in (MissingKey, LookupError)
-            return str(error) if is_ours else f"Subscription {settings.id}: {_describe(error)}"
+            return str(error) if is_ours else f"Subscription {settings.id}: {describe(error)}"
 
 
 class Job:
@@ -112,13 +103,19 @@ class Job:
         settings = self.plan.settings
         self.trouble = (
             f"The profile {settings.profile!r} {what} of subscription {settings.id}: "
-            f"{_describe(error)}"
+            f"{describe(error)}"
         )
 
 
-def _describe(error: BaseException) -> str:
-    """Its class, then its stack. Its message and `exc_info` could give away secrets and data."""
-    return f"{type(error).__name__}\n{''.join(traceback.format_tb(error.__traceback__))}"
+def _target_of(settings: Settings) -> Target:
+    pem, oauth2 = decrypt(settings.encrypted_client_certificate), decrypt(settings.encrypted_oauth2)
+    named = AuthClass(conf.auth(settings.auth)) if settings.auth else None
+    return Target(
+        decrypt(settings.encrypted_url),
+        open_headers(settings.encrypted_headers),
+        client_certificate=ClientCertificate(pem) if pem else None,
+        auth=OAuth2(json.loads(oauth2)) if oauth2 else named,
+    )
 
 
 def _bounded(wait: timedelta) -> timedelta:

@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from datetime import datetime, timedelta
 from time import monotonic
 
-from django_webhooks.dispatch.capacity import SLOT_BYTES, Pace, Pool
+from django_webhooks.dispatch.capacity import Pace, Pool, slots_for
 from django_webhooks.dispatch.job import Job, Plan
 from django_webhooks.models.sql.queue import START, Due, State
 from django_webhooks.transport import Reason
@@ -79,7 +79,7 @@ class Queue:
         for delivery in due[: self.room()]:
             if taken >= room:
                 break
-            slots = delivery.size // SLOT_BYTES + 1
+            slots = slots_for(delivery.size)
             taken += slots
             self.in_flight[delivery.id] = read_at, pool, slots
             jobs.append(Job(self.plan, delivery, read_at))

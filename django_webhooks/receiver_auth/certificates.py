@@ -25,20 +25,24 @@ class ClientCertificate:
         self.ends = x509.load_pem_x509_certificate(pem.encode()).not_valid_after_utc.timestamp()
 
     async def context(self, ca_bundle: str | None, deadline: float) -> ssl.SSLContext:
-        loading = _start_loading(self.pem, ca_bundle)
+        shared = _shared(self.pem, ca_bundle)
+        if not (loading := shared.loading) or (loading.done() and loading.exception()):
+            loading = shared.loading = in_thread(partial(_load, self.pem, ca_bundle))
         await until_done(loading, deadline)
         try:
             return loading.result(0)
-        except TimeoutError:
-            raise Failure(Reason.OUR_FAULT, "The client certificate took too long") from None
         except OSError:
-            _start_loading.cache_clear()
             raise Failure(Reason.OUR_FAULT, "The client certificate could not be loaded") from None
 
 
-@lru_cache(MAX_CONTEXTS)
-def _start_loading(pem: str, ca_bundle: str | None) -> Future[tls.Context]:
-    return in_thread(partial(_load, pem, ca_bundle))
+class _Shared:
+    """The context of one certificate. The arguments are only its key in the cache."""
+
+    def __init__(self, *key: str | None) -> None:
+        self.loading: Future[tls.Context] | None = None
+
+
+_shared = lru_cache(MAX_CONTEXTS)(_Shared)
 
 
 def _load(pem: str, ca_bundle: str | None) -> tls.Context:

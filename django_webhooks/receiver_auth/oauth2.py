@@ -49,7 +49,7 @@ class OAuth2:
         """Takes the result of `clean_oauth2`."""
         self._credentials = frozenset(credentials.items())
 
-    def post(
+    def __call__(
         self,
         pool: Pool,
         target: Target,
@@ -71,7 +71,7 @@ class OAuth2:
                 if outcome.status == 401 and token.value == used:
                     token.expires = -inf
                 if outcome.status == 401 and not is_repeat:
-                    self.post(pool, target, headers, body, deadline, done, is_repeat=True)
+                    self(pool, target, headers, body, deadline, done, is_repeat=True)
                 else:
                     done(outcome)
 

@@ -89,7 +89,7 @@ class AuthClass:
     def __init__(self, auth: AuthBase) -> None:
         self._auth = auth
 
-    def post(
+    def __call__(
         self,
         pool: Pool,
         target: Target,

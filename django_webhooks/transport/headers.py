@@ -65,16 +65,15 @@ def clean_headers(headers: Mapping[str, str], reserved: Iterable[str]) -> dict[s
 
 
 def head_template(request_line: str, fixed: Mapping[str, str], names: Sequence[str] = ()) -> str:
-    """The head of a request, with a `%s` for the value of each of `names`.
+    """The head of a request, to be filled by `%` from a mapping that has each of `names`.
 
-    Each of them displaces a fixed header of that name, in any letter case.
+    Each of them displaces an earlier header of that name, in any letter case.
     """
     if not all([*map(_NAME.fullmatch, [*fixed, *names]), *map(_VALUE.fullmatch, fixed.values())]):
         raise ValueError("A header's name is not a token, or its value is not printable ASCII.")
-    own = set(map(str.lower, names))
-    lines = [f"{name}: {value}" for name, value in fixed.items() if name.lower() not in own]
-    lines = [f"{request_line} HTTP/1.1", *lines, *[f"{name}: \0" for name in names], "", ""]
-    return "\r\n".join(lines).replace("%", "%%").replace("\0", "%s")
+    lines = {name.lower(): f"{name}: {value}".replace("%", "%%") for name, value in fixed.items()}
+    lines |= {name.lower(): f"{name.replace('%', '%%')}: %({name})s" for name in names}
+    return "\r\n".join([f"{request_line} HTTP/1.1".replace("%", "%%"), *lines.values(), "", ""])
 
 
 def _identity(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 from collections.abc import Coroutine, Mapping, Sequence
 from functools import partial
 from time import time
@@ -37,7 +38,8 @@ class Pool:
         self._context, self._lookups = tls.new_context(ca_bundle), Lookups()
         self._proxy = Proxy(proxy, self._context, self._lookups) if proxy else None
         # Most file descriptors are left to requests in flight and to the database.
-        self._max_idle = min(MAX_IDLE, os.sysconf("SC_OPEN_MAX") // 4)
+        descriptors = MAX_IDLE if sys.platform == "win32" else os.sysconf("SC_OPEN_MAX")
+        self._max_idle = min(MAX_IDLE, descriptors // 4)
         # By origin. The longest idle come first, among the origins and in each.
         self._idle: dict[str, list[Connection]] = {}
         self._idle_count = 0

@@ -47,7 +47,7 @@ class Sender(Generic[Tag]):
         deadline, done = monotonic() + timeout, partial(self._finish, tag)
         try:
             if target.auth:
-                target.auth.post(self.pool, target, headers, body, deadline, done)
+                target.auth(self.pool, target, headers, body, deadline, done)
             else:
                 self.pool.post(target, headers, body, deadline, done)
         except Exception as error:

@@ -1,11 +1,12 @@
 """Where a subscription's requests go, and the part of them that never changes."""
 
 import re
+import ssl
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any
+from typing import Protocol
 from urllib.parse import unquote, unquote_to_bytes
 
 from django_webhooks.transport.headers import head_template
@@ -22,16 +23,26 @@ _CLEAN_URL = re.compile(
 _TOKEN = re.compile(r"[\w.~%+-]{12,}|[\w.~%+-]*\d[\w.~%+-]*")
 
 
+class Certificate(Protocol):
+    pem: str
+    ends: float
+
+    async def context(self, ca_bundle: str | None, deadline: float) -> ssl.SSLContext: ...
+
+
 class Target:
-    """Takes the results of `clean_url` and `clean_headers`, and objects of `receiver_auth`."""
+    """Takes the results of `clean_url` and `clean_headers`.
+
+    `auth` is called in place of `Pool.post`, with the pool and then the same arguments.
+    """
 
     def __init__(
         self,
         url: str,
         extra_headers: Mapping[str, str] = MappingProxyType({}),
         *,
-        client_certificate: Any = None,
-        auth: Any = None,
+        client_certificate: Certificate | None = None,
+        auth: Callable[..., None] | None = None,
     ) -> None:
         match = _CLEAN_URL.fullmatch(url)
         if not match:
@@ -63,14 +74,13 @@ class Target:
 
     def request(self, own: Mapping[str, str], body: bytes, user_agent: str) -> bytes:
         """Raises for a header that would break the request."""
-        # The length is always ours.
         own = {**own, "Content-Length": str(len(body))}
         if (names := tuple(own)) != self._names:
             fixed = {"Host": self._authority, **self.headers({}, user_agent)}
             self._head, self._names = head_template(f"POST {self._path}", fixed, names), names
-        if not "".join(values := tuple(own.values())).isprintable():
+        if not "".join(own.values()).isprintable():
             raise ValueError("A header's value is not printable.")
-        return (self._head % values).encode("ascii") + body
+        return (self._head % own).encode("ascii") + body
 
     def hide(self, text: bytes) -> bytes:
         """Masks the path, query and header values, which error pages and redirects repeat."""

@@ -106,8 +106,7 @@ def save(changes: Changes, now: datetime) -> None:
         writes.add(
             f"""UPDATE django_webhooks_delivery
             SET status = '{Status.DELIVERED}', due_at = NULL, attempt_count = attempt_count + 1,
-                last_attempt_at = %s, delivered_at = %s,
-                event_id = event_id, subscription_id = subscription_id, tenant_id = tenant_id
+                last_attempt_at = %s, delivered_at = %s
                 {", offer = NULL" if mode == Mode.WEBHOOK else ""}
             WHERE {among}""",
             [moment, moment, *ids],
