@@ -2,7 +2,9 @@
 
 import socket
 import time
+from contextlib import closing
 from datetime import timedelta
+from itertools import count
 from uuid import uuid4
 
 import pytest
@@ -366,3 +368,42 @@ def test_an_endpoint_leaves_the_pool_of_the_untried_with_its_first_answer(answer
     assert own.pace is Pace.UNTRIED
     dispatcher.record()
     assert own.pace in (Pace.QUICK, Pace.SLOW)
+
+
+def test_a_request_is_not_sent_late_because_the_next_ones_profile_blocked(
+    ping, subscribe, receiver, configure, monkeypatch
+):
+    builds = count(1)
+
+    class BlocksOnce(Standard):
+        def body(self, message, now):
+            time.sleep(1.1 if (number := next(builds)) == 2 else 0)
+            return b'{"build": %d}' % number
+
+    monkeypatch.setattr(sending, "STALE_AFTER", 1)
+    configure(PROFILES={"standard": BlocksOnce()})
+    subscribe()
+    ping.emit_many([{}] * 2)
+    assert deliver_due() == 2
+    assert min(request.json()["build"] for request in receiver.requests) > 2
+
+
+def test_a_worker_stops_signing_with_an_old_secret_when_it_expires(
+    ping, subscribe, receiver, monkeypatch
+):
+    subscription = subscribe().subscription
+    subscriptions.rotate_secret(subscription)
+    client = Sender(allowed_networks=conf.allowed_networks, ca_bundle=conf.ca_bundle)
+    dispatcher = Dispatcher(sending.OneAtATime(client), announce)
+    with closing(client):
+        for hours in (0, 25):
+            monkeypatch.setattr(clock, "ahead", timedelta(hours=hours))
+            ping.emit({})
+            dispatcher.clock.sync()
+            for each in dispatcher.scheduler.queues.values():
+                each.renew_at = 0  # Its lease has lapsed meanwhile.
+            dispatcher.scheduler.rewind(queue.due_subscriptions())
+            dispatcher.feed()
+            dispatcher.record()
+    signatures = [request.headers["webhook-signature"].split() for request in receiver.requests]
+    assert list(map(len, signatures)) == [2, 1]

@@ -402,3 +402,25 @@ def test_a_server_that_answers_first_still_gets_the_whole_body(sender, receiver)
         while not received:
             sender.wait(PATIENT)
     assert received[0] > size
+
+
+def test_a_profiles_header_in_another_letter_case_is_not_sent_twice(sender, receiver):
+    headers = {"content-length": "9", "x-a": "old", "X-A": "%s {0}", "X-%s": "1"}
+    post(sender, receiver.url("/%25s"), headers=headers, extra={"X-Key": "100%(X-A)s"})
+    (request,) = receiver.requests
+    names = "Content-Length", "X-A", "X-%s", "X-Key"
+    assert [request.headers.get_all(name) for name in names] == [
+        ["2"],
+        ["%s {0}"],
+        ["1"],
+        ["100%(X-A)s"],
+    ]
+    assert request.path == "/%25s"
+
+
+def test_each_answer_has_its_own_status_and_excerpt(sender, receiver):
+    answers = [(200, "a"), (200, "a"), (202, "a"), (202, "b"), (500, "b"), (200, "")]
+    script, target = iter(answers), Target(receiver.url())
+    receiver.respond = lambda _: Response((one := next(script))[0], body=one[1].encode())
+    outcomes = [sender.post(target, {}, b"", PATIENT) for _ in answers]
+    assert [(outcome.status, outcome.excerpt) for outcome in outcomes] == answers

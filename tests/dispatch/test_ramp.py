@@ -1,0 +1,111 @@
+"""When new connections open, on a clock that the test moves."""
+
+from collections import Counter, deque
+from types import SimpleNamespace
+
+import pytest
+
+from django_webhooks.dispatch import ramp
+from django_webhooks.dispatch.job import Job
+from django_webhooks.transport import Outcome, Reason, Target
+
+
+class Endpoint:
+    """The part of a plan that the ramp uses."""
+
+    def __init__(self, host):
+        self.target = Target(f"https://{host}.example/")
+        self.waiting, self.active = deque(), 0
+
+
+class Loop:
+    def __init__(self):
+        self.now, self.cpu, self.in_flight = 100.0, 0.0, 0
+        self.idle = Counter()
+        self.pool = SimpleNamespace(idle=self.idle.__getitem__)
+
+    def add(self, endpoints, count, answers=True):
+        batches = [([Job(e, None, self.now) for _ in range(count)], answers) for e in endpoints]
+        return self.turn(batches=batches)
+
+    def end(self, jobs, reason=Reason.OK):
+        for job in jobs:
+            job.outcome = Outcome(reason)
+        self.in_flight -= len(jobs)
+        return self.turn(ended=jobs)
+
+    def turn(self, ended=(), batches=()):
+        started = self.ramp.take(ended, batches)
+        self.in_flight += len(started)
+        return started
+
+    def run(self, seconds, busy=False):
+        started = []
+        for _ in range(round(seconds * 1000)):
+            self.now, self.cpu = self.now + 0.001, self.cpu + 0.001 * busy
+            started += self.turn()
+        return started
+
+
+@pytest.fixture
+def loop(monkeypatch):
+    loop = Loop()
+    monkeypatch.setattr(ramp, "monotonic", lambda: loop.now)
+    monkeypatch.setattr(ramp, "thread_time", lambda: loop.cpu)
+    loop.ramp = ramp.Ramp(loop)
+    return loop
+
+
+def test_subscriptions_share_the_idle_connections_of_their_host(loop):
+    endpoints = [Endpoint("shared") for _ in range(20)]
+    loop.run(0.3, busy=True)
+    loop.idle[endpoints[0].target.origin] = 40
+    started = loop.add(endpoints, 16)
+    assert Counter(job.plan for job in started) == dict.fromkeys(endpoints, 2)
+
+
+def test_a_busy_loop_opens_more_connections_only_for_jobs_that_have_waited(loop):
+    endpoints = [Endpoint(f"host{number}") for number in range(40)]
+    loop.run(0.3, busy=True)
+    started = loop.add(endpoints, 16) + loop.run(ramp.PATIENCE * 0.9, busy=True)
+    assert Counter(job.plan for job in started) == dict.fromkeys(endpoints, 1)
+    assert loop.run(ramp.PATIENCE * 0.2, busy=True)
+
+
+def test_requests_that_hang_do_not_make_the_loop_busy(loop):
+    loop.add([Endpoint(f"host{number}") for number in range(100)], 1, answers=False)
+    loop.run(ramp.MEMORY + 1)
+    assert len(loop.add([Endpoint("healthy")], 16) + loop.run(0.01)) == 16
+
+
+def test_an_endpoint_that_answers_passes_a_flood_of_first_calls(loop):
+    flood = [Endpoint(f"host{number}") for number in range(1000)]
+    loop.add(flood, 1, answers=False)
+    loop.run(1.5)
+    assert 90 <= len(loop.run(1)) <= 110
+    healthy = Endpoint("healthy")
+    started = loop.add([healthy], 16)
+    for expected in (1, 2, 3):
+        own = [job for job in started if job.plan is healthy]
+        assert len(own) == expected
+        started = loop.end(own)
+
+
+def test_a_timeout_is_not_followed_at_once_as_an_answer_is(loop):
+    loop.run(0.3, busy=True)
+    endpoints = [Endpoint(f"host{number}") for number in range(40)]
+    first, second, *_ = loop.add(endpoints, 2) + loop.run(0.05, busy=True)
+    assert loop.end([first], Reason.TIMEOUT) == []
+    assert [job.plan for job in loop.end([second])] == [second.plan]
+
+
+def test_every_job_starts_once_and_nothing_is_kept(loop):
+    endpoints = [Endpoint(f"host{number % 3}") for number in range(9)]
+    flying = loop.add(endpoints, 5) + loop.add(endpoints[::2], 3, answers=False)
+    started = list(flying)
+    while flying:
+        flying = loop.end(flying, Reason.TIMEOUT if len(started) % 2 else Reason.OK) + loop.run(0.1)
+        started += flying
+    assert len(started) == len(set(started)) == 9 * 5 + 5 * 3
+    assert loop.ramp.urgent == loop.ramp.unserved == loop.ramp.waiting == {}
+    assert {endpoint.active for endpoint in endpoints} == {0}
