@@ -43,8 +43,10 @@ class Dispatcher:
         finished, batch = self.sending.finished, self._unrecorded
         for _ in range(len(finished)):
             job = finished.popleft()
-            if job.succeeded or self._is_for_now(job):
+            if job.succeeded:
                 batch[job.delivery.subscription_id].append(job)
+            else:
+                self._sort_failure(job)
         # Thousands can time out together. A few each turn keep the turns short for the others.
         for job in self._timed_out[:most_timeouts]:
             batch[job.delivery.subscription_id].append(job)
@@ -140,13 +142,13 @@ class Dispatcher:
             raise
         self.sending.submit(started)
 
-    def _is_for_now(self, failed: Job) -> bool:
+    def _sort_failure(self, failed: Job) -> None:
         if failed.trouble:
             self.peers.report(failed.trouble)
         if failed.outcome.reason is Reason.TIMEOUT:
             self._timed_out.append(failed)
         elif failed.outcome.reason is not Reason.OUR_FAULT or failed.outcome is UNBUILT:
-            return True
+            self._unrecorded[failed.delivery.subscription_id].append(failed)
         else:  # A fault of ours uses up no attempt: the delivery stays queued.
             owner = self.scheduler.queues[failed.delivery.subscription_id]
             owner.cursor, owner.is_due = START, True
@@ -154,7 +156,6 @@ class Dispatcher:
                 self.peers.report(failed.outcome.detail)
                 owner.held_until = monotonic() + LINGER
             self._finish([failed])
-        return False
 
     def _finish(self, jobs: list[Job]) -> None:
         owner = self.scheduler.queues[jobs[0].delivery.subscription_id]

@@ -85,21 +85,21 @@ class Job:
             return plan.profile.headers(message, body, plan.secrets, second), body
         except Exception as error:
             self.outcome = UNBUILT
-            self.blame_profile("could not build a request", error)
+            self._blame_profile("could not build a request", error)
             return None
 
-    def judge(self, outcome: Outcome) -> None:
+    def judge(self) -> None:
         """Decides what follows a failure: by the retry table alone, if the profile cannot."""
         profile, ended = self.plan.profile, self.started_at + self.duration
-        facts = self.delivery.failures + 1, outcome.status, outcome.retry_after, ended
+        facts = self.delivery.failures + 1, self.outcome.status, self.outcome.retry_after, ended
         try:
             retry_in, pause, disable = profile.judge(*facts)
             self.verdict = Verdict(retry_in and _bounded(retry_in), _bounded(pause), disable)
         except Exception as error:
             self.verdict = Profile.judge(profile, *facts)
-            self.blame_profile("could not judge a failed attempt", error)
+            self._blame_profile("could not judge a failed attempt", error)
 
-    def blame_profile(self, what: str, error: Exception) -> None:
+    def _blame_profile(self, what: str, error: Exception) -> None:
         settings = self.plan.settings
         self.trouble = (
             f"The profile {settings.profile!r} {what} of subscription {settings.id}: "

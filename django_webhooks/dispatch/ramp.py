@@ -4,7 +4,7 @@ A TLS handshake costs as much as twenty requests. Hundreds at once would delay e
 and a receiver that answers at once needs only a few connections.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter, OrderedDict, defaultdict
 from time import monotonic, thread_time
 
 from django_webhooks.dispatch.job import Job, Plan
@@ -25,23 +25,23 @@ Batch = tuple[list[Job], bool]
 class Ramp:
     def __init__(self, sender: Sender[Job]) -> None:
         self._sender = sender
-        # Who waits, in order of turn. New connections go to the urgent two at a time, then
-        # gradually to those with no request on the network, and then to all.
-        self.urgent: dict[Plan, None] = {}
-        self.unserved: dict[Plan, None] = {}
-        self.waiting: dict[Plan, None] = {}
+        # Three lines for a new connection. A few endpoints that answer need not wait for the gap.
+        self.exempt: dict[Plan, None] = {}
+        # Next come those with no request under way, and last all that have a job waiting.
+        self.unserved: OrderedDict[Plan, None] = OrderedDict()
+        self.everyone: dict[Plan, None] = {}
         self._by_origin: dict[str, dict[Plan, None]] = defaultdict(dict)
         self._jobs: list[Job] = []
         # The recent requests that may have cost a handshake for nothing, and when they did.
         self._unanswered: dict[Job, float] = {}
-        self._open_at = self._cpu = 0.0
-        self._measured_at, self._is_working = monotonic(), False
+        self._open_at = self._cpu = self._cpu_share = 0.0
+        self._measured_at = monotonic()
 
     def take(self, ended: list[Job], batches: list[Batch]) -> list[Job]:
         """The jobs to start, now that some have ended and others have come."""
         self._jobs, now = [], monotonic()
         if now > self._measured_at + PATIENCE:
-            self._is_working = thread_time() - self._cpu > (now - self._measured_at) / 5
+            self._cpu_share = (thread_time() - self._cpu) / (now - self._measured_at)
             self._measured_at, self._cpu = now, thread_time()
         self._follow(ended, now)
         if batches:
@@ -50,10 +50,10 @@ class Ramp:
         return self._jobs
 
     def _is_busy(self) -> bool:
-        """With enough requests, which take a fifth of a core. Those that hang take none."""
+        """The number of requests alone would count those that hang, which cost no CPU."""
         if self._sender.in_flight + len(self._jobs) < ENOUGH_REQUESTS:
             return False
-        return self._is_working or thread_time() - self._cpu > PATIENCE / 5
+        return self._cpu_share > 0.2 or (thread_time() - self._cpu) / PATIENCE > 0.2
 
     def _follow(self, ended: list[Job], now: float) -> None:
         """Each answer makes room for a job of the same subscription, or else of the same host."""
@@ -67,19 +67,30 @@ class Ramp:
                 self._share(plan.target.origin, 1)
             else:
                 self._start(plan)
-                # While others hold the line up, a quick endpoint passes them.
-                if self._open_at > now and plan.waiting and job.duration < PATIENCE / 2:
-                    self.urgent[plan] = None
+                # While others fill the gaps, each answer earns one more connection.
+                is_held_up = self._open_at > now and plan.waiting and job.outcome.status
+                if is_held_up and (job.duration < PATIENCE / 2 or not self._is_busy()):
+                    self._exempt(plan)
 
     def _add(self, batches: list[Batch]) -> None:
         taken = Counter(job.plan.target.origin for job in self._jobs)
         for jobs, answers in batches:
             (plan := jobs[0].plan).waiting.extend(jobs)
-            self.waiting[plan] = self._by_origin[plan.target.origin][plan] = None
-            if not plan.active or (answers and not self._is_busy()):
-                (self.urgent if answers else self.unserved)[plan] = None
+            self.everyone[plan] = self._by_origin[plan.target.origin][plan] = None
+            if answers and not (plan.active and self._is_busy()):
+                self._exempt(plan)
+            if not plan.active:
+                self.unserved[plan] = None
+        # Those that answer go to the front, past any that only used to.
+        for jobs, answers in reversed(batches):
+            if answers and jobs[0].plan in self.unserved:
+                self.unserved.move_to_end(jobs[0].plan, last=False)
         for origin in {jobs[0].plan.target.origin for jobs, _ in batches}:
             self._share(origin, self._sender.pool.idle(origin) - taken[origin])
+
+    def _exempt(self, plan: Plan) -> None:
+        if len(self.exempt) < ENOUGH_REQUESTS:
+            self.exempt[plan] = None
 
     def _share(self, origin: str, count: int) -> None:
         while count > 0 and origin in self._by_origin:
@@ -87,17 +98,16 @@ class Ramp:
             count -= 1
 
     def _open(self, now: float) -> None:
-        for _ in range(min(len(self.urgent), 2)):
-            self._start(next(iter(self.urgent)))
+        # Two at a time, so that answers are read between their handshakes.
+        for _ in range(min(len(self.exempt), 2)):
+            self._start(next(iter(self.exempt)))
         unanswered = self._unanswered
         while unanswered and unanswered[oldest := next(iter(unanswered))] < now - MEMORY:
             del unanswered[oldest]
         self._open_at = max(self._open_at, now - LONGEST_GAP / 2)
-        while self.waiting and self._open_at <= now:
-            job = (plan := _next_turn(self.unserved or self.waiting)).waiting[0]
-            if not self.unserved and (
-                self.urgent or (self._is_busy() and job.read_at > now - PATIENCE)
-            ):
+        while self.everyone and self._open_at <= now:
+            job = (plan := _next_turn(self.unserved or self.everyone)).waiting[0]
+            if not self.unserved and job.read_at > now - PATIENCE and self._is_busy():
                 return
             self._start(plan)
             unanswered[job] = now
@@ -106,10 +116,11 @@ class Ramp:
     def _start(self, plan: Plan) -> None:
         self._jobs.append(plan.waiting.popleft())
         plan.active += 1
-        self.urgent.pop(plan, None)
-        self.unserved.pop(plan, None)
+        self.exempt.pop(plan, None)
+        if plan in self.unserved:
+            del self.unserved[plan]
         if not plan.waiting:
-            del self.waiting[plan], self._by_origin[plan.target.origin][plan]
+            del self.everyone[plan], self._by_origin[plan.target.origin][plan]
             if not self._by_origin[plan.target.origin]:
                 del self._by_origin[plan.target.origin]
 

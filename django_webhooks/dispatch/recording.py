@@ -118,11 +118,8 @@ def _apply(
 def _fail(
     progress: DeliveryColumns, health: EndpointColumns, job: Job, counts: bool, recorded: Recorded
 ) -> list[NoticeKind]:
-    delivery, facts = (
-        job.delivery,
-        (job.attempt_id, health.subscription_id, job.outcome.reason.value),
-    )
-    logger.info("Attempt %s to subscription %s failed: %s.", *facts)
+    delivery, reason, id_ = job.delivery, job.outcome.reason.value, health.subscription_id
+    logger.info("Attempt %s to subscription %s failed: %s.", job.attempt_id, id_, reason)
     ended = datetime.fromtimestamp(job.started_at + job.duration, UTC)
     progress.attempt_count += 1
     progress.last_attempt_at = datetime.fromtimestamp(job.started_at, UTC)

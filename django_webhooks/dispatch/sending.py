@@ -56,12 +56,9 @@ class Sending:
             job.duration = now - job.started_at if now > job.started_at else 0.0
             job.outcome, job.succeeded = outcome, outcome.reason is ok
             if not job.succeeded:
-                if (
-                    outcome.reason is Reason.TIMEOUT
-                    and job.duration > job.plan.timeout + STALE_AFTER
-                ):
-                    job.outcome = FROZEN
-                job.judge(job.outcome)
+                is_late = job.duration > job.plan.timeout + STALE_AFTER
+                job.outcome = FROZEN if is_late and outcome.reason is Reason.TIMEOUT else outcome
+                job.judge()
             self.finished.append(job)
 
 
@@ -115,7 +112,7 @@ class EventLoop(Sending):
                 unsent = self._start(ramp.take(ended, batches))
                 if len(self.finished) >= self._wanted and not self._enough.is_set():
                     self._enough.set()
-                seconds = 0 if unsent or ramp.urgent else TICK if ramp.waiting else 1
+                seconds = 0 if unsent or ramp.exempt else TICK if ramp.everyone else 1
                 self._finish(results := self._sender.wait(seconds))
                 ended = unsent + [job for job, _ in results]
         finally:
@@ -124,8 +121,9 @@ class EventLoop(Sending):
     def _start(self, jobs: list[Job]) -> list[Job]:
         """Returns those that were not sent."""
         # One stage at a time for all of them, which keeps its code in the processor's cache.
-        now = monotonic() + self.clock.offset
-        requests = [job.build(now) for job in jobs]
+        now, oldest = monotonic() + self.clock.offset, monotonic() - STALE_AFTER
+        requests = [job.build(now) if job.read_at > oldest else None for job in jobs]
+        # Again, since a profile may have blocked.
         oldest, unsent = monotonic() - STALE_AFTER, []
         for job, request in zip(jobs, requests, strict=True):
             if request and job.read_at > oldest:

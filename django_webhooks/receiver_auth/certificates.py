@@ -3,6 +3,7 @@
 import ssl
 from concurrent.futures import Future
 from functools import lru_cache, partial
+from hashlib import sha256
 from os import urandom
 from tempfile import NamedTemporaryFile
 
@@ -21,13 +22,13 @@ MAX_CONTEXTS = 256
 class ClientCertificate:
     def __init__(self, pem: str) -> None:
         """Takes the result of `clean_client_certificate`."""
-        self.pem = pem
+        self._pem, self.fingerprint = pem, sha256(pem.encode()).hexdigest()
         self.ends = x509.load_pem_x509_certificate(pem.encode()).not_valid_after_utc.timestamp()
 
     async def context(self, ca_bundle: str | None, deadline: float) -> ssl.SSLContext:
-        shared = _shared(self.pem, ca_bundle)
+        shared = _shared(self.fingerprint, ca_bundle)
         if not (loading := shared.loading) or (loading.done() and loading.exception()):
-            loading = shared.loading = in_thread(partial(_load, self.pem, ca_bundle))
+            loading = shared.loading = in_thread(partial(_load, self._pem, ca_bundle))
         await until_done(loading, deadline)
         try:
             return loading.result(0)

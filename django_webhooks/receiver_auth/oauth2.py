@@ -61,7 +61,7 @@ class OAuth2:
     ) -> None:
         token_for = _tokens.get(pool) or _tokens.setdefault(pool, lru_cache(MAX_HOSTS)(Token))
         certificate = target.client_certificate
-        token = token_for(certificate and certificate.pem, self._credentials)
+        token = token_for(certificate and certificate.fingerprint, self._credentials)
 
         def send() -> None:
             target.token = used = token.value

@@ -24,7 +24,7 @@ _TOKEN = re.compile(r"[\w.~%+-]{12,}|[\w.~%+-]*\d[\w.~%+-]*")
 
 
 class Certificate(Protocol):
-    pem: str
+    fingerprint: str
     ends: float
 
     async def context(self, ca_bundle: str | None, deadline: float) -> ssl.SSLContext: ...
@@ -57,7 +57,7 @@ class Target:
         self.token = ""  # The access token in use, so that `hide` knows it.
         self.last_success: tuple[bytes, Outcome] | None = None
         # Requests share a connection only if all of this is the same.
-        self.origin = f"{self._authority} {client_certificate and client_certificate.pem}"
+        self.origin = f"{self._authority} {client_certificate and client_certificate.fingerprint}"
         if userinfo:
             extra_headers = {"Authorization": basic_authorization(userinfo), **extra_headers}
         # By lower-case name, so an Authorization header replaces the URL's credentials.

@@ -28,9 +28,10 @@ class Loop:
         batches = [([Job(e, None, self.now) for _ in range(count)], answers) for e in endpoints]
         return self.turn(batches=batches)
 
-    def end(self, jobs, reason=Reason.OK):
+    def end(self, jobs, reason=Reason.OK, duration=0):
         for job in jobs:
-            job.outcome = Outcome(reason)
+            job.outcome = Outcome(reason, 200 if reason is Reason.OK else None)
+            job.duration = duration
         self.in_flight -= len(jobs)
         return self.turn(ended=jobs)
 
@@ -78,9 +79,11 @@ def test_requests_that_hang_do_not_make_the_loop_busy(loop):
     assert len(loop.add([Endpoint("healthy")], 16) + loop.run(0.01)) == 16
 
 
-def test_an_endpoint_that_answers_passes_a_flood_of_first_calls(loop):
+@pytest.mark.parametrize("used_to_answer", [False, True])
+@pytest.mark.parametrize("duration", [0.01, 0.5])
+def test_an_endpoint_that_answers_passes_a_flood_of_others(loop, used_to_answer, duration):
     flood = [Endpoint(f"host{number}") for number in range(1000)]
-    loop.add(flood, 1, answers=False)
+    loop.add(flood, 1, answers=used_to_answer)
     loop.run(1.5)
     assert 90 <= len(loop.run(1)) <= 110
     healthy = Endpoint("healthy")
@@ -88,7 +91,15 @@ def test_an_endpoint_that_answers_passes_a_flood_of_first_calls(loop):
     for expected in (1, 2, 3):
         own = [job for job in started if job.plan is healthy]
         assert len(own) == expected
-        started = loop.end(own)
+        started = loop.end(own, duration=duration)
+
+
+def test_an_endpoint_is_not_held_up_by_a_thousand_that_have_just_begun_to_hang(loop):
+    flood = [Endpoint(f"host{number}") for number in range(1000)]
+    loop.add(flood, 1)
+    started = loop.add([healthy := Endpoint("healthy")], 1) + loop.run(ramp.LONGEST_GAP)
+    assert healthy in [job.plan for job in started]
+    assert len(started) < 50
 
 
 def test_a_timeout_is_not_followed_at_once_as_an_answer_is(loop):
@@ -107,5 +118,5 @@ def test_every_job_starts_once_and_nothing_is_kept(loop):
         flying = loop.end(flying, Reason.TIMEOUT if len(started) % 2 else Reason.OK) + loop.run(0.1)
         started += flying
     assert len(started) == len(set(started)) == 9 * 5 + 5 * 3
-    assert loop.ramp.urgent == loop.ramp.unserved == loop.ramp.waiting == {}
+    assert loop.ramp.exempt == loop.ramp.unserved == loop.ramp.everyone == {}
     assert {endpoint.active for endpoint in endpoints} == {0}

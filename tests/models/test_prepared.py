@@ -46,21 +46,25 @@ def test_a_lost_connection_is_djangos_error_and_the_next_one_prepares_again(db):
     assert len(statements(db)) == 1
 
 
-def test_a_plan_for_an_empty_table_does_not_outlast_a_backlog(db, monkeypatch):
-    def scans_to_find_one():
-        count = "SELECT seq_scan FROM pg_stat_xact_user_tables WHERE relname = 'backlog'"
-        [(before,)] = rows.select(db, count)
-        prepared.run(db, "SELECT * FROM backlog WHERE id = %s", [1])
-        return rows.select(db, count)[0][0] - before
-
-    rows.execute(db, "CREATE TEMPORARY TABLE backlog (id int PRIMARY KEY); ANALYZE backlog")
-    db.set_autocommit(False)
+def test_a_plan_for_an_empty_table_does_not_scan_the_backlog_that_follows(db, monkeypatch):
     monkeypatch.setattr(prepared, "PLAN_SECONDS", 3600)
-    assert scans_to_find_one() == 1
+    rows.execute(db, "CREATE TEMPORARY TABLE backlog (id int PRIMARY KEY); ANALYZE backlog")
+    find = "SELECT * FROM backlog WHERE id = %s"
+    assert prepared.run(db, find, [1]) == []
+    db.set_autocommit(False)
     rows.execute(db, "INSERT INTO backlog SELECT generate_series(1, 10000)")
-    assert scans_to_find_one() == 1
-    monkeypatch.setattr(prepared, "PLAN_SECONDS", 0)
-    assert scans_to_find_one() == 0
+    assert prepared.run(db, find, [1]) == [(1,)]
+    read = "SELECT seq_tup_read FROM pg_stat_xact_user_tables WHERE relname = 'backlog'"
+    assert rows.select(db, read) == [(0,)]
+
+
+@pytest.mark.parametrize(("seconds", "plans"), [(3600, 1), (0, 3)])
+def test_an_old_plan_is_made_again(db, monkeypatch, seconds, plans):
+    monkeypatch.setattr(prepared, "PLAN_SECONDS", seconds)
+    # The planner runs an immutable function, and keeps the result.
+    function = "pg_temp.once() RETURNS float8 IMMUTABLE LANGUAGE sql AS 'SELECT random()'"
+    rows.execute(db, f"CREATE FUNCTION {function}")
+    assert len({prepared.run(db, "SELECT pg_temp.once()", [])[0] for _ in range(3)}) == plans
 
 
 def test_only_a_workers_own_transaction_is_ended_when_it_freezes(subscribe):

@@ -21,7 +21,8 @@ def lock(
 ) -> list[Any]:
     """Reads and locks endpoints. It skips locked ones, or one subscription could delay the rest."""
     among, own = rows.among(db, "subscription_id", ids)
-    # PostgreSQL then ends a worker's own transaction if the worker freezes, which frees its locks.
+    # PostgreSQL then ends the transaction if the worker freezes, which frees its locks. With a
+    # savepoint, the transaction is the host's.
     if db.vendor == "postgresql" and not db.savepoint_ids:
         limit = f"set_config('idle_in_transaction_session_timeout', '{LEASE.seconds}s', true)"
         condition += f" AND (SELECT {limit} IS NOT NULL)"

@@ -116,7 +116,8 @@ class Writes:
         """A query for the rows, and its parameters.
 
         A column goes as an array, since psycopg would adapt each value by itself, in Python.
-        One that holds the same in every row goes as that value.
+        One that holds the same in every row goes as that value, except the first, which
+        gives the number of rows.
         """
         selected, params = [], list[Any]()
         for name, values in zip(names, zip(*rows, strict=True), strict=True):
