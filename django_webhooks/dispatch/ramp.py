@@ -107,7 +107,11 @@ class Ramp:
         self._open_at = max(self._open_at, now - LONGEST_GAP / 2)
         while self.everyone and self._open_at <= now:
             job = (plan := _next_turn(self.unserved or self.everyone)).waiting[0]
-            if not self.unserved and job.read_at > now - PATIENCE and self._is_busy():
+            # An answer may soon free a connection: its own, or that of another on a crowded host.
+            can_wait = (
+                not self.unserved or len(self._by_origin[plan.target.origin]) > ENOUGH_REQUESTS
+            )
+            if can_wait and job.read_at > now - PATIENCE and self._is_busy():
                 return
             self._start(plan)
             unanswered[job] = now

@@ -58,6 +58,13 @@ def test_a_plan_for_an_empty_table_does_not_scan_the_backlog_that_follows(db, mo
     assert rows.select(db, read) == [(0,)]
 
 
+def test_a_sweep_may_scan_until_the_next_prepared_statement(db):
+    prepared.run(db, DOUBLE, [1])
+    prepared.allow_scans(db)
+    assert rows.select(db, "SHOW enable_seqscan") == [("on",)]
+    assert prepared.run(db, "SELECT current_setting('enable_seqscan')", []) == [("off",)]
+
+
 @pytest.mark.parametrize(("seconds", "plans"), [(3600, 1), (0, 3)])
 def test_an_old_plan_is_made_again(db, monkeypatch, seconds, plans):
     monkeypatch.setattr(prepared, "PLAN_SECONDS", seconds)

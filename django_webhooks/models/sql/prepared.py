@@ -6,9 +6,6 @@ from typing import Any
 
 # A plan is made for the size that its tables have at the time.
 PLAN_SECONDS = 1.0
-# A backlog can commit just after a plan was made for an empty table, so that must not scan it.
-# And with unknown limits a plan can look costly enough to be compiled, which takes long.
-SETTINGS = "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off"
 
 
 class Statements:
@@ -18,24 +15,44 @@ class Statements:
         self._connection: Any = None
         self._cursor: Any = None
         self._planned_at = monotonic()
+        self._may_scan = True
 
     def cursor(self, db: Any) -> Any:
         # In a transaction, a rollback would undo the settings.
-        if not (db.in_atomic_block or (db.connection and db.connection is self._connection)):
+        if not db.in_atomic_block:
             db.ensure_connection()
-            self._cursor = None
-            if hasattr(db.connection, "prepare_threshold") and is_own_session(db):
-                db.connection.prepare_threshold = 5  # Django's None forbids it.
-                db.connection.execute(SETTINGS)
-                # Django's own cursors write the parameters into the text.
-                self._cursor = db.Database.Cursor(db.connection)
-            self._connection = db.connection
-        if not self._cursor or db.connection is not self._connection:
+            if db.connection is not self._connection:
+                self._start(db)
+            # A backlog can commit just after a plan was made for its empty table.
+            self.allow_scans(db, False)
+        if self._may_scan or db.connection is not self._connection:
             return None
         if monotonic() > self._planned_at + PLAN_SECONDS:
             db.connection.execute("DISCARD PLANS")
             self._planned_at = monotonic()
         return self._cursor
+
+    def allow_scans(self, db: Any, allowed: bool) -> None:
+        if self._cursor and db.connection is self._connection and allowed != self._may_scan:
+            db.connection.execute(f"SET enable_seqscan = {allowed}")
+            self._may_scan = allowed
+
+    def _start(self, db: Any) -> None:
+        self._cursor, self._may_scan = None, True
+        if hasattr(db.connection, "prepare_threshold") and is_own_session(db):
+            db.connection.prepare_threshold = 5  # Django's None forbids it.
+            # With unknown limits a plan can look costly enough to be compiled, which takes long.
+            db.connection.execute("SET plan_cache_mode = force_generic_plan; SET jit = off")
+            # Django's own cursors write the parameters into the text.
+            self._cursor = db.Database.Cursor(db.connection)
+        self._connection = db.connection
+
+
+def allow_scans(db: Any) -> None:
+    """For a query that is meant to read a whole table. It lasts until the next `run`."""
+    if hasattr(db, "webhooks_statements"):
+        with db.wrap_database_errors:
+            db.webhooks_statements.allow_scans(db, True)
 
 
 def enable(db: Any) -> None:

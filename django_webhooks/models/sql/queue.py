@@ -105,6 +105,7 @@ def due_subscriptions(among: Collection[int] | None = None) -> list[State]:
     elif (front := _earliest_due(db, now)) is None:
         return []
     else:
+        prepared.allow_scans(db)
         conditions = [sendable_sql("p", "s")]
         if front:
             by_hand = f"SELECT subscription_id {_by_time(db)} due_at = {at_once}"
