@@ -47,9 +47,9 @@ class Tuning(NamedTuple):
 
 
 # By the behaviour of the endpoints.
-BEST = {"ok": Tuning(2, 200, 1000, 100), "mixed": Tuning(2, 1000, 500, 1)}
+BEST = {"ok": Tuning(2, 200, 8000, 32), "mixed": Tuning(2, 1000, 500, 1)}
 CANDIDATES = {
-    "ok": [Tuning(*each) for each in product((1, 2), (100, 200), (500, 1000), (32, 100))],
+    "ok": [Tuning(*each) for each in product((1, 2), (100, 200), (500, 2000, 8000), (32, 100))],
     "mixed": [Tuning(*each) for each in product((1, 2), (250, 500, 1000), (500,), (1, 16))],
 }
 

@@ -35,14 +35,14 @@ class Ramp:
         # The recent requests that may have cost a handshake for nothing, and when they did.
         self._unanswered: dict[Job, float] = {}
         self._open_at = self._cpu = self._cpu_share = 0.0
-        self._measured_at = monotonic()
+        self._measured_at, self._opened = monotonic(), 0
 
     def take(self, ended: list[Job], batches: list[Batch]) -> list[Job]:
         """The jobs to start, now that some have ended and others have come."""
         self._jobs, now = [], monotonic()
         if now > self._measured_at + PATIENCE:
             self._cpu_share = (thread_time() - self._cpu) / (now - self._measured_at)
-            self._measured_at, self._cpu = now, thread_time()
+            self._measured_at, self._cpu, self._opened = now, thread_time(), 0
         self._follow(ended, now)
         if batches:
             self._add(batches)
@@ -53,7 +53,7 @@ class Ramp:
         """The number of requests alone would count those that hang, which cost no CPU."""
         if self._sender.in_flight + len(self._jobs) < ENOUGH_REQUESTS:
             return False
-        return self._cpu_share > 0.2 or (thread_time() - self._cpu) / PATIENCE > 0.2
+        return self._cpu_share > 0.2 or self._opened >= ENOUGH_REQUESTS
 
     def _follow(self, ended: list[Job], now: float) -> None:
         """Each answer makes room for a job of the same subscription, or else of the same host."""
@@ -114,6 +114,7 @@ class Ramp:
             if can_wait and job.read_at > now - PATIENCE and self._is_busy():
                 return
             self._start(plan)
+            self._opened += 1
             unanswered[job] = now
             self._open_at += min(len(unanswered) * GAP, LONGEST_GAP)
 
