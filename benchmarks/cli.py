@@ -58,7 +58,7 @@ def main(scratch: Path) -> int:
         for name, scenario in _choose(bench, options).items():
             print(f"\n== {name} (at {time.monotonic() - started:.0f} s)", flush=True)
             bench.scenario, bench.runs = name, range(options.runs or scenario.runs)
-            _run(bench, scenario, options.timeout)
+            _run(bench, scenario, 0 if options.tune else options.timeout)
             reporting.write(bench)
             if options.publish:
                 manual.write(bench)

@@ -2,11 +2,13 @@
 
 import gc
 import logging
+import os
 import resource
 import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from math import inf
 from threading import Thread
 from time import monotonic
@@ -54,7 +56,7 @@ def run(
     loop = WorkerLoop(Dispatcher(sending, announcer))
     failures: list[str] = []
     sender = _start("webhooks-sender", sending.run, failures)
-    dispatcher = _start("webhooks-dispatcher", loop.run, failures)
+    dispatcher = _start("webhooks-dispatcher", partial(_dispatch, loop), failures)
     if maintain:
         _start("webhooks-maintenance", maintain, failures)
     longest = max(profile.timeout.total_seconds() for profile in conf.profiles.values())
@@ -94,6 +96,13 @@ def _prepare() -> None:
     options.pop("pool", None)
     for name, value in _CONNECTION_OPTIONS.get(db.vendor, {}).items():
         options.setdefault(name, value)
+
+
+def _dispatch(loop: WorkerLoop) -> None:
+    # Or this thread would interrupt a database on the same machine for each 8 KB of a result.
+    with suppress(AttributeError, OSError):  # Only Linux has it.
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    loop.run()
 
 
 def _start(name: str, work: Callable[[], None], failures: list[str]) -> Thread:

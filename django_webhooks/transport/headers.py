@@ -65,15 +65,19 @@ def clean_headers(headers: Mapping[str, str], reserved: Iterable[str]) -> dict[s
 
 
 def head_template(request_line: str, fixed: Mapping[str, str], names: Sequence[str] = ()) -> str:
-    """The head of a request, to be filled by `%` from a mapping that has each of `names`.
+    """The head of a request, with a `%s` for the value of each of `names`.
 
     Each of them displaces an earlier header of that name, in any letter case.
     """
     if not all([*map(_NAME.fullmatch, [*fixed, *names]), *map(_VALUE.fullmatch, fixed.values())]):
         raise ValueError("A header's name is not a token, or its value is not printable ASCII.")
-    lines = {name.lower(): f"{name}: {value}".replace("%", "%%") for name, value in fixed.items()}
-    lines |= {name.lower(): f"{name.replace('%', '%%')}: %({name})s" for name in names}
-    return "\r\n".join([f"{request_line} HTTP/1.1".replace("%", "%%"), *lines.values(), "", ""])
+    last = {name.lower(): number for number, name in enumerate(names)}
+    lines = [f"{name}: {value}" for name, value in fixed.items() if name.lower() not in last]
+    text = "\r\n".join([f"{request_line} HTTP/1.1", *lines]).replace("%", "%%")
+    for number, name in enumerate(names):
+        # `%.0s` takes a value and writes nothing.
+        text += f"\r\n{name.replace('%', '%%')}: %s" if last[name.lower()] == number else "%.0s"
+    return text + "\r\n\r\n"
 
 
 def _identity(name: str) -> str:

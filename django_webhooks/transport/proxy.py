@@ -75,7 +75,7 @@ class Proxy:
     async def _ask(self, line: str, host: str, deadline: float) -> tuple[Connection, Exchange]:
         ended = asyncio.Event()
         tunnel = _Tunnel(lambda *_: ended.set())
-        head = head_template(line, {"Host": host, **self._headers}) % {}
+        head = head_template(line, {"Host": host, **self._headers}) % ()
         exchange = Exchange(head.encode(), deadline)
         try:
             addresses = await self._lookups.resolve(self._host, deadline)

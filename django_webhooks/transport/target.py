@@ -74,13 +74,12 @@ class Target:
 
     def request(self, own: Mapping[str, str], body: bytes, user_agent: str) -> bytes:
         """Raises for a header that would break the request."""
-        own = {**own, "Content-Length": str(len(body))}
-        if (names := tuple(own)) != self._names:
+        if (names := (*own, "Content-Length")) != self._names:
             fixed = {"Host": self._authority, **self.headers({}, user_agent)}
             self._head, self._names = head_template(f"POST {self._path}", fixed, names), names
         if not "".join(own.values()).isprintable():
             raise ValueError("A header's value is not printable.")
-        return (self._head % own).encode("ascii") + body
+        return (self._head % (*own.values(), len(body))).encode("ascii") + body
 
     def hide(self, text: bytes) -> bytes:
         """Masks the path, query and header values, which error pages and redirects repeat."""

@@ -60,6 +60,10 @@ ATTEMPT_COLUMNS = (
     *("id", "delivery_id", "subscription_id", "tenant_id", "number", "masked_url", "started_at"),
     *("duration_ms", "status_code", "reason", "phase", "detail", "response_excerpt"),
 )
+# Before PostgreSQL splits a page of an index whose columns a statement does not set, it searches
+# the page for dead rows. That saves disk in a trickle, and finds next to none in a backlog.
+BACKLOG = 200
+_KEYS = ", event_id = event_id, subscription_id = subscription_id, tenant_id = tenant_id"
 
 
 @dataclass(repr=False)
@@ -103,10 +107,11 @@ def save(changes: Changes, now: datetime) -> None:
     moment = clock.to_column(now, db.vendor)
     for mode, delivery_ids in changes.delivered.items():
         among, ids = rows.among(db, "id", delivery_ids)
+        is_backlog = db.vendor == "postgresql" and len(delivery_ids) >= BACKLOG
         writes.add(
             f"""UPDATE django_webhooks_delivery
             SET status = '{Status.DELIVERED}', due_at = NULL, attempt_count = attempt_count + 1,
-                last_attempt_at = %s, delivered_at = %s
+                last_attempt_at = %s, delivered_at = %s {_KEYS if is_backlog else ""}
                 {", offer = NULL" if mode == Mode.WEBHOOK else ""}
             WHERE {among}""",
             [moment, moment, *ids],
