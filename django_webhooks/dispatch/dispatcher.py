@@ -35,6 +35,7 @@ class Dispatcher:
         self._announce = announce
         self._unrecorded: dict[int, list[Job]] = defaultdict(list)
         self._timed_out: list[Job] = []
+        self._last_fed: list[Job] = []
         self._may_be_written = False
         # About how many results came in the last second, and when that was last brought up to date.
         self._recent = self._recent_at = 0.0
@@ -66,6 +67,7 @@ class Dispatcher:
 
     def feed(self) -> None:
         """Gives a turn to the subscriptions that wait for one."""
+        self._last_fed = []
         if not (chosen := self.scheduler.choose(len(self.sending.unserved))):
             return
         # Taken before the lease is checked, so that a freeze at any later point is noticed.
@@ -103,7 +105,9 @@ class Dispatcher:
         sending.wait(1, max(longest, 0))
         if sending.finished:
             # A turn costs much the same for one result as for hundreds, so let more come in.
-            sending.wait(self.in_flight - self.in_flight // 16, min(self._recent * GATHER, RECHECK))
+            # Once the last turn's are back, the rest are slow, and would hold those endpoints up.
+            seconds = min(self._recent * GATHER, RECHECK)
+            sending.wait(self.in_flight - self.in_flight // 16, seconds, or_for=self._last_fed)
         sending.is_woken = False
 
     def _refresh(self, queues: list[Queue]) -> set[Queue]:
@@ -134,7 +138,7 @@ class Dispatcher:
         return ready
 
     def _submit(self, started: list[Batch]) -> None:
-        every = [job for jobs, _ in started for job in jobs]
+        self._last_fed = every = [job for jobs, _ in started for job in jobs]
         try:
             queue.read_payloads([job.delivery for job in every if job.delivery.payload is None])
         except Exception:

@@ -1,7 +1,7 @@
 """The event loop that makes every request, on one thread. No database here."""
 
 from collections import deque
-from collections.abc import Mapping, Sized
+from collections.abc import Mapping, Sequence, Sized
 from threading import Event
 from time import monotonic
 from typing import Protocol
@@ -33,18 +33,24 @@ class Sending:
         self.finished: deque[Job] = deque()
         self.is_woken = False
         self._wanted, self._enough = 0, Event()
+        self._awaited: Sequence[Job] = ()
         # The subscriptions that wait for their first connection.
         self.unserved: Sized = ()
 
     def submit(self, batches: list[Batch]) -> None:
         raise NotImplementedError
 
-    def wait(self, count: int, seconds: float) -> None:
-        """Until so many jobs have finished, the time is up, or `wake` is called."""
-        self._wanted = count
+    def wait(self, count: int, seconds: float, or_for: Sequence[Job] = ()) -> None:
+        """Until so many jobs or these have finished, the time is up, or `wake` is called."""
+        self._wanted, self._awaited = count, or_for
         self._enough.clear()
-        if len(self.finished) < count and not self.is_woken:
+        if not (self._has_enough() or self.is_woken):
             self._enough.wait(seconds)
+
+    def _has_enough(self) -> bool:
+        if len(self.finished) >= self._wanted:
+            return True
+        return bool(awaited := self._awaited) and all(job.duration for job in reversed(awaited))
 
     def wake(self) -> None:
         self.is_woken = True
@@ -110,7 +116,7 @@ class EventLoop(Sending):
                 self.turns += 1
                 batches = [submitted.popleft() for _ in range(len(submitted))]
                 unsent = self._start(ramp.take(ended, batches))
-                if len(self.finished) >= self._wanted and not self._enough.is_set():
+                if not self._enough.is_set() and self._has_enough():
                     self._enough.set()
                 seconds = 0 if unsent or ramp.exempt else TICK if ramp.everyone else 1
                 self._finish(results := self._sender.wait(seconds))

@@ -5,6 +5,7 @@ import time
 from contextlib import closing
 from datetime import timedelta
 from itertools import count
+from threading import Thread
 from uuid import uuid4
 
 import pytest
@@ -26,7 +27,7 @@ from django_webhooks.models import (
     Status,
     clock,
 )
-from django_webhooks.models.sql import queue
+from django_webhooks.models.sql import queue, results
 from django_webhooks.profiles import MeuPedido, Standard
 from django_webhooks.transport import Outcome, Reason, Sender
 from tests.support import receiver as answers
@@ -407,3 +408,24 @@ def test_a_worker_stops_signing_with_an_old_secret_when_it_expires(
             dispatcher.record()
     signatures = [request.headers["webhook-signature"].split() for request in receiver.requests]
     assert list(map(len, signatures)) == [2, 1]
+
+
+def test_a_turn_does_not_wait_for_older_requests_once_its_own_are_back(answered):
+    dispatcher = answered()
+    waiting = Thread(
+        target=dispatcher.sending.wait,
+        args=[2, 3600, list(dispatcher.sending.finished)],
+        daemon=True,
+    )
+    waiting.start()
+    waiting.join(30)
+    assert not waiting.is_alive()
+
+
+def test_a_backlog_is_recorded_as_a_trickle_is(ping, subscribe, monkeypatch):
+    monkeypatch.setattr(results, "BACKLOG", 1)
+    subscription = subscribe().subscription
+    events = ping.emit_many([{}] * 3)
+    assert deliver_due() == 3
+    delivered = subscription.deliveries.filter(status=Status.DELIVERED, tenant=subscription.tenant)
+    assert {delivery.event for delivery in delivered} == set(events)

@@ -120,3 +120,10 @@ def test_every_job_starts_once_and_nothing_is_kept(loop):
     assert len(started) == len(set(started)) == 9 * 5 + 5 * 3
     assert loop.ramp.exempt == loop.ramp.unserved == loop.ramp.everyone == {}
     assert {endpoint.active for endpoint in endpoints} == {0}
+
+
+def test_first_calls_to_one_host_wait_a_moment_for_each_others_connections(loop):
+    crowd = [Endpoint("shared") for _ in range(1000)]
+    started = loop.add(crowd, 1, answers=False) + loop.run(ramp.PATIENCE * 0.9)
+    assert len(started) == ramp.ENOUGH_REQUESTS
+    assert len(loop.end(started)) == len(started)
