@@ -53,7 +53,7 @@ class Exchange:
         if (last := target.last_success) and last[0] == self.body and last[1].status == status:
             return last[1]
         # Hidden before it is cut, or the first half of a credential could remain.
-        excerpt = storable(target.hide(self.body), MAX_EXCERPT_BYTES)
+        excerpt = storable(target.hide(self.body), MAX_EXCERPT_BYTES) if self.body else ""
         if status < 300:
             target.last_success = self.body[:MAX_EXCERPT_BYTES], Outcome(Reason.OK, status, excerpt)
             return target.last_success[1]

@@ -184,6 +184,8 @@ def due_deliveries(
     is_due = f"d.due_at <= {clock.now_sql(db.vendor)}"
     if db.vendor == "postgresql":
         ids, positions, limits, in_flight = zip(*reads, strict=True)
+        times, after_ids = zip(*positions, strict=True)
+        skipped = list(chain.from_iterable(in_flight))
         # Each LIMIT keeps the planner on the indexes, and from stopping to compile the query.
         found = prepared.run(
             db,
@@ -200,11 +202,7 @@ def due_deliveries(
                 SELECT type, size, payload FROM django_webhooks_event WHERE id = d.event_id LIMIT 1
             ) e ON TRUE""",
             [
-                rows.id_array(ids),
-                rows.id_array(limits),
-                "{" + ",".join([at.isoformat() for at, _ in positions]) + "}",
-                rows.id_array([id_ for _, id_ in positions]),
-                rows.id_array(chain.from_iterable(in_flight)),
+                *map(rows.array, (ids, limits, times, after_ids, skipped)),
                 max(limits),
             ],
         )

@@ -25,15 +25,10 @@ def id_list(ids: Iterable[int]) -> str:
     return ",".join(map(int.__repr__, ids)) or "NULL"
 
 
-def id_array(ids: Iterable[int]) -> str:
-    """The same as a parameter of PostgreSQL."""
-    return f"{{{','.join(map(int.__repr__, ids))}}}"
-
-
 def among(db: BaseDatabaseWrapper, column: str, ids: Iterable[int]) -> tuple[str, list[Any]]:
     """A condition and its parameters. On PostgreSQL it is the same text for any ids."""
     if db.vendor == "postgresql":
-        return f"{column} = ANY(%s::bigint[])", [id_array(ids)]
+        return f"{column} = ANY(%s::bigint[])", [array(list(ids))]
     return f"{column} IN ({id_list(ids)})", []
 
 
@@ -124,13 +119,13 @@ class Writes:
             type_, first = _column_type(model, name, self._db.alias), values[0]
             if type(first) is float and type_.startswith("timestamp"):
                 # Printing an integer costs a fifth of what a float does.
-                params.append(_array([round(value * 1e6) for value in values]))
+                params.append(array([round(value * 1e6) for value in values]))
                 selected.append(f"TO_TIMESTAMP(unnest(%s::bigint[]) / 1e6::float8) AS {name}")
             elif selected and values[-1] == first and values.count(first) == len(values):
                 params.append(first)
                 selected.append(f"%s::{type_} AS {name}")
             else:
-                params.append(_array(values))
+                params.append(array(values))
                 selected.append(f"unnest(%s::{type_}[]) AS {name}")
         return f"SELECT {', '.join(selected)}", params
 
@@ -157,7 +152,7 @@ def _time(value: datetime | float | str | None, vendor: str) -> str | None:
     return clock.to_column(value, vendor) if isinstance(value, datetime) else value
 
 
-def _array(values: Values) -> str:
+def array(values: Values) -> str:
     """PostgreSQL's form of an array. It is JSON's but for the brackets and the escapes."""
     text = _to_json(values)[1:-1]
     if "\\" in text:
