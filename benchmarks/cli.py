@@ -101,7 +101,7 @@ def _parse() -> argparse.Namespace:
     add = parser.add_argument
     add("--only", nargs="+", choices=SCENARIOS, metavar="NAME", help=", ".join(SCENARIOS))
     add("--peers", nargs="*", choices=INSTALLERS, default=list(INSTALLERS), help="default: all")
-    add("--runs", type=int, default=0, help="how many to take the median of (default: 1 to 3)")
+    add("--runs", type=int, default=0, help="how many to take the median of (default: 1 to 7)")
     add("--scale", type=float, default=1.0, help="shrinks the workloads, for a quick try")
     add("--timeout", type=int, default=240, help="seconds for each scenario; 0 is no limit")
     add("--resume", action="store_true", help="keeps the last results, and runs what they lack")
@@ -114,7 +114,7 @@ def _parse() -> argparse.Namespace:
         const=[],
         type=shlex.split,
         metavar="OPTIONS",
-        help="records one delivery process, as in --py-spy='--gil --format=flamegraph'",
+        help="records one delivery process, as in --py-spy='--gil --format=raw'",
     )
     add("--output", type=Path, default=ROOT / "build" / "bench", help="default: build/bench")
     options = parser.parse_args()

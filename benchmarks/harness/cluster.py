@@ -54,10 +54,10 @@ def _profiled(bench: Bench) -> AbstractContextManager[None]:
 def _py_spy(bench: Bench, options: list[str]) -> Iterator[None]:
     pid = worker_pids()[0]
     profile = bench.output / f"worker-{pid}.profile"
-    command = [str(Path(sys.executable).with_name("py-spy")), "record", "--format=raw"]
-    command += [f"--pid={pid}", f"--output={profile}", *options]
+    command = [str(Path(sys.executable).with_name("py-spy")), "record", *options]
+    command += [f"--pid={pid}", f"--output={profile}"]
     with processes.logging_to(bench.scratch / "py-spy.log", command) as spy:
         yield
         spy.send_signal(signal.SIGINT)
         spy.wait()
-    print(f"Wrote {profile}.")
+    print(f"Wrote {profile}." if profile.exists() else "py-spy wrote no profile.")

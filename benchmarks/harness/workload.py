@@ -15,7 +15,7 @@ from django_webhooks.encoding import encode
 from django_webhooks.encryption import encrypt
 from django_webhooks.models import AT_ONCE, Endpoint, Secret, Subscription, Tenant
 from django_webhooks.models.tenant import digest
-from django_webhooks.transport import origin
+from django_webhooks.transport.urls import origin
 
 KB = 1000
 BYTES_PER_EMIT = 5_000_000

@@ -29,12 +29,12 @@ class Scenario(NamedTuple):
 
 
 SCENARIOS = {
-    "drain": Scenario(drains.drain, "drains", runs=3),
+    "drain": Scenario(drains.drain, "drains", runs=7),
     "celery": Scenario(drains.celery, "drains"),
     "production": Scenario(drains.production, "drains", runs=2),
     "one-endpoint": Scenario(drains.one_endpoint, "drains", runs=2),
     "closing": Scenario(drains.closing, "drains", runs=2),
-    "latency": Scenario(latency.postgresql, "latency", runs=2),
+    "latency": Scenario(latency.postgresql, "latency", runs=3),
     "latency-mariadb": Scenario(partial(latency.polled, vendor="mysql"), "latency"),
     "latency-sqlite": Scenario(partial(latency.polled, vendor="sqlite"), "latency"),
     "computing-task": Scenario(isolation.computing_task, "latency"),
