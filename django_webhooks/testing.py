@@ -1,7 +1,6 @@
 """For a host's tests: see what was emitted, and deliver it with only the network replaced."""
 
 import json
-import socket
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
@@ -9,7 +8,7 @@ from datetime import timedelta
 from functools import partial
 from ipaddress import ip_address, ip_network
 from typing import Any, NamedTuple, Self
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 from urllib.parse import urlsplit
 from uuid import UUID
 
@@ -19,14 +18,17 @@ from django.utils.datastructures import CaseInsensitiveMapping
 
 from django_webhooks import registry, signals, tenants
 from django_webhooks.conf import conf
-from django_webhooks.dispatch import deliver_due, network_replaced
+from django_webhooks.dispatch import deliver_due, foreground
+from django_webhooks.dispatch.ramp import Batch
+from django_webhooks.dispatch.sending import EventLoop
 from django_webhooks.events import emitting, failures
 from django_webhooks.events.bindings import internals, pending
 from django_webhooks.maintenance import steps
 from django_webhooks.models import Delivery, Endpoint, Event, clock, database
 from django_webhooks.models.sql.outbox import NewEvent
-from django_webhooks.transport import Outcome, Reason, Target, clean_url, resolver
+from django_webhooks.transport import Outcome, Reason, Target, resolver
 from django_webhooks.transport.addresses import Address
+from django_webhooks.transport.urls import clean_url
 
 __all__ = ["Emitted", "Outcome", "Reason", "Request", "Sandbox"]
 
@@ -70,7 +72,7 @@ class Sandbox:
         for replacement in (
             patch.object(emitting, "write", self._write),
             patch.object(failures, "report", _raise),
-            network_replaced(self),
+            _network_replaced(self.post),
             patch.object(resolver, "look_up", _look_up),
             patch.object(clock, "ahead", clock.ahead),
             patch.object(database, "on_commit", partial(_on_commit, database.on_commit)),
@@ -140,7 +142,8 @@ class Sandbox:
         before = len(self.requests)
         _store_owed_events()
         _run_upkeep()
-        deliver_due(client=self)
+        with _network_replaced(self.post):
+            deliver_due()
         _run_upkeep()
         return self.requests[before:]
 
@@ -197,6 +200,32 @@ class Sandbox:
             self._tenant_keys[item.event.id] = item.tenant_key
 
 
+class _OneAtATime(EventLoop):
+    """Has no loop. It posts in order and in the test's thread, whose transaction it shares."""
+
+    def __init__(self, post: Callable[..., Outcome]) -> None:
+        def start(*request: Any) -> None:
+            *arguments, done = request
+            done(post(*arguments))
+
+        super().__init__(Mock(start=start))
+
+    def submit(self, batches: list[Batch]) -> None:
+        for job in [job for jobs, _ in batches for job in jobs]:
+            self._start([job])
+            self._finish()
+
+    def run(self) -> None:
+        pass
+
+
+def _network_replaced(post: Callable[..., Outcome]) -> Any:
+    """`webhooks listen` brings a sender of its own, and keeps it."""
+    return patch.object(
+        foreground, "EventLoop", lambda *own: EventLoop(*own) if own else _OneAtATime(post)
+    )
+
+
 def _raise(type_: registry.Declaration, object_key: str, error: Exception) -> None:
     raise error
 
@@ -226,9 +255,7 @@ def _on_commit(real: Callable[..., None], callback: Callable[[], None]) -> None:
 
 def _look_up(host: str) -> list[Address]:
     """Knows no name but localhost. The address guard still judges that, and IP addresses."""
-    if host != "localhost":
-        raise socket.gaierror(socket.EAI_NONAME, "The sandbox looks up no names.")
-    return [ip_address("127.0.0.1")]
+    return [ip_address("127.0.0.1")] if host == "localhost" else []
 
 
 def _outcome(answer: Answer) -> Outcome:

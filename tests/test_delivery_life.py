@@ -27,6 +27,7 @@ from django_webhooks.models import Delivery, Subscription, clock
 from django_webhooks.models.resend import Progress
 from django_webhooks.profiles import Standard
 from django_webhooks.subscriptions import offers
+from django_webhooks.testing import _network_replaced
 from django_webhooks.transport import Outcome, Reason
 from tests.support.clockwork import skip_waits
 
@@ -185,7 +186,8 @@ class DeliveryLife(RuleBasedStateMachine):
 
     def deliver(self, answers):
         network = Network(answers)
-        assert deliver_due(client=network) == len(network.requests)
+        with _network_replaced(network.post):
+            assert deliver_due() == len(network.requests)
         for id_, succeeded in network.requests:
             assert id_ in self.model.sendable()
             self.model.attempt(self.model.lives[id_], succeeded)

@@ -17,7 +17,9 @@ from django.utils.module_loading import import_string
 
 from django_webhooks.conf import DEFAULTS, conf
 from django_webhooks.profiles import Profile
-from django_webhooks.transport.pool import Pool
+from django_webhooks.transport.proxy import Proxy
+from django_webhooks.transport.resolver import Lookups
+from django_webhooks.transport.tls import new_context
 
 MAX_PROFILE_NAME = 50
 MAX_AUTH_NAME = 40
@@ -94,11 +96,6 @@ def _is_auth(value: Any) -> bool:
     )
 
 
-def _builds_pool(**options: Any) -> bool:
-    Pool(**options)
-    return True
-
-
 RULES = {
     "PROFILES": Rule(
         "E003",
@@ -114,13 +111,13 @@ RULES = {
     ),
     "CA_BUNDLE": Rule(
         "E005",
-        _or_unset(lambda path: _builds_pool(ca_bundle=os.fspath(path))),
+        _or_unset(lambda path: new_context(os.fspath(path))),
         "the path of a readable file of PEM certificates",
         "Leave it out to trust the public authorities.",
     ),
     "PROXY": Rule(
         "E006",
-        _or_unset(lambda url: _builds_pool(proxy=url)),
+        _or_unset(lambda url: Proxy(url, new_context(None), Lookups())),
         "a URL of the form http[s]://[user:password@]host[:port]",
         "Requests are tunnelled with CONNECT; SOCKS proxies are not supported.",
     ),

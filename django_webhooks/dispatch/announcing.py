@@ -1,8 +1,7 @@
 """Logs what was recorded, sends the lifecycle signals, and has the emails sent."""
 
 import logging
-from queue import Full, Queue
-from threading import Thread
+from queue import SimpleQueue
 
 from django.db import connections, reset_queries
 
@@ -25,12 +24,8 @@ def announce(recorded: Recorded) -> None:
         for attempt in Attempt.objects.filter(pk__in=recorded.attempts).order_by("pk"):
             signals.attempt_made.send_robust(Attempt, attempt=attempt)
     for delivery in Delivery.objects.filter(pk__in=recorded.exhausted):
-        logger.warning(
-            "Delivery %s of event %s to subscription %s has used up its attempts.",
-            delivery.uuid,
-            delivery.event_id,
-            delivery.subscription_id,
-        )
+        message = "Delivery %s of event %s to subscription %s has used up its attempts."
+        logger.warning(message, delivery.uuid, delivery.event_id, delivery.subscription_id)
         signals.delivery_failed.send_robust(Delivery, delivery=delivery)
     subscriptions = Subscription.objects.in_bulk([id_ for id_, _ in recorded.incidents])
     for id_, kind in recorded.incidents:
@@ -41,34 +36,24 @@ def announce(recorded: Recorded) -> None:
         signals.task_requested.send(Notice, task="send_notices", ids=[])
 
 
-class Announcer:
-    """Announces from a thread of its own: a host's receiver or a dead broker may take any time."""
+class Announcer(SimpleQueue[Recorded | None]):
+    """For a thread of its own: a host's receiver or a dead broker may take any time."""
 
-    def __init__(self) -> None:
-        self._batches: Queue[Recorded] = Queue(MAX_WAITING_BATCHES)
-        Thread(target=self._serve, name="webhooks-announcer", daemon=True).start()
-
-    @property
-    def is_idle(self) -> bool:
-        return not self._batches.unfinished_tasks
-
-    def __call__(self, recorded: Recorded) -> None:
+    def offer(self, recorded: Recorded) -> None:
         if recorded.exhausted or recorded.incidents or signals.attempt_made.has_listeners(Attempt):
-            try:
-                self._batches.put_nowait(recorded)
-            except Full:
+            if self.qsize() < MAX_WAITING_BATCHES:
+                self.put(recorded)
+            else:
                 logger.error("Dropped lifecycle signals: their receivers cannot keep up.")
 
-    def _serve(self) -> None:
-        while True:
-            recorded = self._batches.get()
+    def run(self) -> None:
+        """Until it is given None."""
+        while recorded := self.get():
             try:
                 announce(recorded)
             except Exception:
                 logger.exception("Could not send the lifecycle signals.")
-            finally:
-                reset_queries()
-                # Most workers announce seldom, and should not hold a connection for it.
-                if self._batches.empty():
-                    connections.close_all()
-                self._batches.task_done()
+            reset_queries()
+            # Most workers announce seldom, and should not hold a connection for it.
+            if self.empty():
+                connections.close_all()

@@ -4,6 +4,7 @@ The unit is the slot: one request, with up to `SLOT_BYTES` of data.
 """
 
 from collections import Counter
+from collections.abc import Iterator
 from enum import Enum, auto
 from math import ceil
 
@@ -27,22 +28,32 @@ class Pace(Enum):
 POOL_SLOTS = {Pace.QUICK: 4096, Pace.SLOW: 1024, Pace.UNTRIED: 1024, Pace.HANGING: 512}
 
 
-def slots_for(size: int) -> int:
-    return int(size) // SLOT_BYTES + 1
-
-
 class Pool:
     def __init__(self, size: int) -> None:
         self.size = self.free = size
         # The ids of the subscriptions that wait for a turn, by tenant. Both are in order of turn.
         self.waiting: dict[int, dict[int, None]] = {}
-        # When to go through them again, if nothing changes before.
-        self.look_at = 0.0
+        self.look_at = 0.0  # When to go through them again, if nothing changes before.
         self._by_tenant: Counter[int] = Counter()
+
+    @property
+    def is_wanted(self) -> bool:
+        return bool(self.waiting) and self.free > 0
 
     def wait(self, tenant_id: int, subscription_id: int) -> None:
         self.waiting.setdefault(tenant_id, {})[subscription_id] = None
         self.look_at = 0
+
+    def turns(self) -> Iterator[int]:
+        """Takes out one subscription of each tenant that has room, and round again."""
+        for tenant_id in (tenants := list(self.waiting)):
+            if self.free > 0 and self.room(tenant_id):
+                waiting = self.waiting.pop(tenant_id)
+                del waiting[id_ := next(iter(waiting))]
+                if waiting:
+                    self.waiting[tenant_id] = waiting
+                    tenants.append(tenant_id)
+                yield id_
 
     def room(self, tenant_id: int, held: int = 0) -> int:
         """The slots that a subscription which holds `held` may take.

@@ -10,14 +10,12 @@ from time import monotonic
 
 from django_webhooks.dispatch import recording
 from django_webhooks.dispatch.capacity import SLOT_BYTES
-from django_webhooks.dispatch.job import UNBUILT, UNSENT, Job, Plan
+from django_webhooks.dispatch.job import Job, Plan
 from django_webhooks.dispatch.peers import Peers
-from django_webhooks.dispatch.queues import Queue
-from django_webhooks.dispatch.ramp import Batch
-from django_webhooks.dispatch.scheduler import LINGER, RECHECK, Scheduler
-from django_webhooks.dispatch.sending import Sending
+from django_webhooks.dispatch.queues import LINGER, Queue
+from django_webhooks.dispatch.scheduler import RECHECK, Scheduler
+from django_webhooks.dispatch.sending import EventLoop
 from django_webhooks.models.sql import queue
-from django_webhooks.models.sql.queue import START
 from django_webhooks.transport import Reason
 
 # Seconds that a turn waits for more results, for each one that came in the last second.
@@ -26,98 +24,94 @@ TIMEOUTS_A_TURN = 32
 
 
 class Dispatcher:
-    def __init__(self, sending: Sending, announce: Callable[[recording.Recorded], None]) -> None:
-        self.sending = sending
-        self.clock = sending.clock
-        self.peers = Peers(self.clock)
-        self.scheduler = Scheduler(self.peers)
-        self.attempts = self.in_flight = 0
-        self._announce = announce
+    def __init__(self, sending: EventLoop, announce: Callable[[recording.Recorded], None]) -> None:
+        self.sending, self._announce, self.peers = sending, announce, Peers()
+        self.scheduler, self.in_flight = Scheduler(self.peers), 0
         self._unrecorded: dict[int, list[Job]] = defaultdict(list)
-        self._timed_out: list[Job] = []
-        self._last_fed: list[Job] = []
-        self._may_be_written = False
+        self._timed_out, self._last_fed = list[Job](), list[Job]()
         # About how many results came in the last second, and when that was last brought up to date.
         self._recent = self._recent_at = 0.0
 
-    def record(self, most_timeouts: int | None = TIMEOUTS_A_TURN) -> None:
-        finished, batch = self.sending.finished, self._unrecorded
-        for _ in range(len(finished)):
-            job = finished.popleft()
-            if job.succeeded:
-                batch[job.delivery.subscription_id].append(job)
-            else:
-                self._sort_failure(job)
+    def record(self, most_timeouts: int | None = TIMEOUTS_A_TURN) -> int:
+        """Returns the number of attempts."""
+        finished, batch, timeout = self.sending.finished, self._unrecorded, Reason.TIMEOUT
+        left_over = set(batch)  # A commit can succeed and its answer be lost.
+        for job in [finished.popleft() for _ in range(len(finished))]:
+            if job.trouble:
+                self.peers.report(job.trouble)
+            is_timeout = job.outcome.reason is timeout
+            (self._timed_out if is_timeout else batch[job.delivery.subscription_id]).append(job)
         # Thousands can time out together. A few each turn keep the turns short for the others.
         for job in self._timed_out[:most_timeouts]:
             batch[job.delivery.subscription_id].append(job)
         del self._timed_out[:most_timeouts]
         if not batch:
-            return
-        # A commit can succeed and its answer be lost.
-        again, self._may_be_written = self._may_be_written, True
-        recorded = recording.record(batch, self.peers.worker, self.clock.now(), again=again)
+            return 0
+        recorded = recording.record(batch, self.peers.worker, self.peers.now(), again=left_over)
         self._recent *= exp(self._recent_at - (now := monotonic()))
         self._recent_at = now
         for id_ in [id_ for id_ in batch if id_ not in recorded.postponed]:
-            self._finish(batch.pop(id_))
-        self._may_be_written = again and bool(batch)
-        self.attempts += len(recorded.attempts)
+            (owner := self.scheduler.queues[id_]).finish(jobs := batch.pop(id_))
+            self.scheduler.set_due(owner, owner.is_due)
+            self.in_flight -= len(jobs)
+            self._recent += len(jobs) + 10  # Its endpoint's row costs as much as ten results.
         self._announce(recorded)
+        return len(recorded.attempts)
 
     def feed(self) -> None:
         """Gives a turn to the subscriptions that wait for one."""
-        self._last_fed = []
-        if not (chosen := self.scheduler.choose(len(self.sending.unserved))):
+        self._last_fed, batches = [], []
+        if not (chosen := self.scheduler.choose(len(self.sending.ramp.unserved))):
             return
+        self.sending.offset = self.peers.offset
         # Taken before the lease is checked, so that a freeze at any later point is noticed.
-        read_at, now = monotonic(), self.clock.now()
+        read_at, now = monotonic(), self.peers.now()
         # One more than will fit shows whether a subscription needs another turn.
         reads = [(q.id, q.cursor, count + 1, q.in_flight) for q, count in chosen.items()]
         fronts = queue.due_deliveries(reads, SLOT_BYTES)
         # Read after the deliveries: no event is sent under settings that are older than it.
         ready = self._refresh([each for each in chosen if each.id in fronts])
-        started = []
         for each, count in chosen.items():
-            front = fronts.get(each.id, []) if each in ready else []
+            front, pace = fronts.get(each.id, []), each.pace
             due = front if each.state.is_open else [one for one in front if one.at_once]
-            pace, jobs = each.pace, []
-            if due:
-                jobs = each.start(due[:count], self.scheduler.pools[pace], read_at, now)
-            if len(jobs) < len(due) or (each.id in fronts and each not in ready and each.is_due):
-                self.scheduler.add(each)
-            else:
-                each.is_due = False
+            pool = self.scheduler.pools[pace]
+            jobs = each.start(due[:count], pool, read_at, now) if each in ready else []
             if jobs:
-                self.in_flight += len(jobs)
-                started.append((jobs, pace.answers))
-        if started:
-            self._submit(started)
+                batches.append((jobs, pace.answers))
+                self._last_fed += jobs
+            self.scheduler.set_due(each, len(jobs) < len(due) and each.renew_at > 0)
+        self.in_flight += len(self._last_fed)
+        try:
+            queue.read_payloads([j.delivery for j in self._last_fed if j.delivery.payload is None])
+        except Exception:
+            self.sending.finished.extend(self._last_fed)
+            raise
+        self.sending.submit(batches)
 
     def rest(self, longest: float) -> None:
         """Returns when another turn is worth its cost."""
-        sending, pools = self.sending, self.scheduler.pools
+        finished, fed = self.sending.finished, self._last_fed
         if self._unrecorded or self._timed_out:
             longest = min(longest, RECHECK)
-        for pool in pools.values():
-            if pool.waiting and pool.free > 0:
-                longest = min(longest, pool.look_at - monotonic())
-        sending.wait(1, max(longest, 0))
-        if sending.finished:
-            # A turn costs much the same for one result as for hundreds, so let more come in.
-            # Once the last turn's are back, the rest are slow, and would hold those endpoints up.
-            seconds = min(self._recent * GATHER, RECHECK)
-            sending.wait(self.in_flight - self.in_flight // 16, seconds, or_for=self._last_fed)
-        sending.is_woken = False
+        looks = [p.look_at - monotonic() for p in self.scheduler.pools.values() if p.is_wanted]
+        self.sending.wait(min([longest, *looks]), lambda: finished)
+        # A turn costs much the same for one result as for hundreds, so let more come in. Once the
+        # last turn's are back, the rest are slow, and would hold those endpoints up.
+        if finished:
+            most = self.in_flight - self.in_flight // 16
+            self.sending.wait(
+                min(self._recent * GATHER, RECHECK),
+                lambda: len(finished) >= most or (fed and all(j.duration for j in reversed(fed))),
+            )
+        self.sending.is_woken = False
 
     def _refresh(self, queues: list[Queue]) -> set[Queue]:
         """Reads what changed. Returns those that may be sent to."""
         states = queue.leased_states([each.id for each in queues], self.peers.worker)
-        ready, outdated, now = set(), {}, self.clock.now().timestamp()
+        ready, outdated, now = set(), {}, self.peers.now().timestamp()
         for each in queues:
             if each.id not in states:  # It was deleted, or another worker has it.
-                each.renew_at, each.is_due = 0, False
-                self.scheduler.contested.add(each.id)
+                self.scheduler.lose(each)
                 continue
             each.state = states[each.id]
             if each.plan and each.plan.revision == each.state.revision and each.plan.expires > now:
@@ -126,45 +120,12 @@ class Dispatcher:
                 outdated[each.id] = each
         for settings in queue.settings(outdated, now):
             each = outdated[settings.id]
-            plan = Plan.open(each.state.revision, settings)
-            if isinstance(plan, str):
+            if isinstance(plan := Plan.open(each.state.revision, settings), str):
                 self.peers.report(plan)
                 each.held_until = monotonic() + LINGER
                 continue
             # A change may have moved deliveries to before the cursor: read them again.
-            if each.cursor == START:
+            if each.cursor == queue.START:
                 ready.add(each)
-            each.plan, each.cursor = plan, START
+            each.plan, each.cursor = plan, queue.START
         return ready
-
-    def _submit(self, started: list[Batch]) -> None:
-        self._last_fed = every = [job for jobs, _ in started for job in jobs]
-        try:
-            queue.read_payloads([job.delivery for job in every if job.delivery.payload is None])
-        except Exception:
-            self.sending.finished.extend(every)
-            raise
-        self.sending.submit(started)
-
-    def _sort_failure(self, failed: Job) -> None:
-        if failed.trouble:
-            self.peers.report(failed.trouble)
-        if failed.outcome.reason is Reason.TIMEOUT:
-            self._timed_out.append(failed)
-        elif failed.outcome.reason is not Reason.OUR_FAULT or failed.outcome is UNBUILT:
-            self._unrecorded[failed.delivery.subscription_id].append(failed)
-        else:  # A fault of ours uses up no attempt: the delivery stays queued.
-            owner = self.scheduler.queues[failed.delivery.subscription_id]
-            owner.cursor, owner.is_due = START, True
-            if failed.outcome is not UNSENT:
-                self.peers.report(failed.outcome.detail)
-                owner.held_until = monotonic() + LINGER
-            self._finish([failed])
-
-    def _finish(self, jobs: list[Job]) -> None:
-        owner = self.scheduler.queues[jobs[0].delivery.subscription_id]
-        owner.finish(jobs)
-        self.in_flight -= len(jobs)
-        self._recent += len(jobs) + 10  # Its endpoint's row costs as much as ten results.
-        if owner.is_due:
-            self.scheduler.add(owner)

@@ -1,11 +1,10 @@
 """What an attempt means for its delivery and its endpoint. No database here."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from django_webhooks.dispatch.job import Job
 from django_webhooks.models import DisabledReason, NoticeKind, Offer, Status
 from django_webhooks.models.sql.results import DeliveryColumns, EndpointColumns
-from django_webhooks.profiles import Profile, Verdict
 from django_webhooks.transport import Reason
 
 # A blip that fails one burst of requests is no incident: see also the profile's `warn_after`.
@@ -23,71 +22,59 @@ def after_success(health: EndpointColumns, job: Job) -> list[NoticeKind]:
 
 
 def after_failure(health: EndpointColumns, job: Job, now: datetime) -> list[NoticeKind]:
-    outcome, verdict = job.outcome, job.verdict
-    started_at = now - timedelta(seconds=job.duration)
+    outcome, started_at = job.outcome, now - timedelta(seconds=job.duration)
     previous, health.last_failure_at = health.last_failure_at, started_at
     health.last_failure_reason, health.last_failure_status = outcome.reason.value, outcome.status
-    if verdict.pause:
-        _wait_until(health, now + verdict.pause)
+    if job.verdict.pause:
+        _wait_until(health, now + job.verdict.pause)
     if health.disabled_at:
         return []
     if not health.failure_count:
         health.excused_failures, health.excused_seconds, previous = 0, 0, None
     health.failure_count += 1
     health.failing_since = health.failing_since or started_at
-    # Our resolver may be the one at fault.
-    excused = outcome.reason is Reason.DNS_TEMPORARY
-    if excused:
+    lasted, notices = now - health.failing_since, []
+    if health.failure_count >= WARN_AFTER_FAILURES and lasted >= job.plan.profile.warn_after:
+        notices += [] if health.incident == NoticeKind.FAILING else [NoticeKind.FAILING]
+        health.incident = NoticeKind.FAILING.value
+    if outcome.reason is Reason.DNS_TEMPORARY:  # Our resolver may be the one at fault.
         health.excused_failures += 1
         health.excused_seconds += max((started_at - (previous or started_at)).total_seconds(), 0)
-    profile, lasted = job.plan.profile, now - health.failing_since
-    notices = []
-    if health.failure_count >= WARN_AFTER_FAILURES and lasted >= profile.warn_after:
-        notices += _enter(health, NoticeKind.FAILING)
-    failures = health.failure_count - health.excused_failures
-    lasted -= timedelta(seconds=health.excused_seconds)
-    if not excused and (reason := _reason_to_disable(profile, verdict, failures, lasted)):
+    elif reason := _why_disable(health, job, lasted):
         health.disabled_at, health.disabled_reason = now, reason.value
-        # One that was reactivated and is disabled again needs telling again.
-        health.incident = ""
-        notices += _enter(health, NoticeKind.DISABLED)
+        health.incident = NoticeKind.DISABLED.value
+        notices.append(NoticeKind.DISABLED)
     return notices
 
 
-def reschedule(
-    progress: DeliveryColumns,
-    health: EndpointColumns,
-    job: Job,
-    now: datetime,
-) -> None:
-    """Sets the retry, or gives up."""
-    verdict = job.verdict
+def reschedule(progress: DeliveryColumns, health: EndpointColumns, job: Job, now: datetime) -> bool:
+    """Counts a failed attempt, and sets the retry. Returns True if it gives up instead."""
+    progress.attempt_count += 1
+    progress.last_attempt_at = datetime.fromtimestamp(job.started_at, UTC)
+    # If it was cleared or resent while in flight, that decision stands.
+    if progress.status != Status.PENDING or progress.failures != job.delivery.failures:
+        return False
     progress.failures += 1
-    if verdict.retry_in is None or job.delivery.is_test:
+    if (wait := job.verdict.retry_in) is None or job.delivery.is_test:
         progress.status, progress.due_at = Status.FAILED.value, None
         progress.offer = progress.offer and Offer.OPEN.value
     elif job.plan.settings.ordered and not job.delivery.at_once:
         # It keeps its place at the front, and the whole queue waits.
-        _wait_until(health, now + verdict.retry_in)
+        _wait_until(health, now + wait)
     else:
-        progress.due_at = now + verdict.retry_in
+        progress.due_at = now + wait
+    return progress.status == Status.FAILED
 
 
-def _reason_to_disable(
-    profile: Profile, verdict: Verdict, failures: int, lasted: timedelta
-) -> DisabledReason | None:
-    if verdict.disable:
+def _why_disable(health: EndpointColumns, job: Job, lasted: timedelta) -> DisabledReason | None:
+    most, longest = job.plan.profile.disable_after_failures, job.plan.profile.disable_after
+    if job.verdict.disable:
         return DisabledReason.GONE
-    if profile.disable_after_failures and failures >= profile.disable_after_failures:
+    if most and health.failure_count - health.excused_failures >= most:
         return DisabledReason.FAILURES
-    if profile.disable_after and lasted >= profile.disable_after:
+    if longest and lasted - timedelta(seconds=health.excused_seconds) >= longest:
         return DisabledReason.OUTAGE
     return None
-
-
-def _enter(health: EndpointColumns, incident: NoticeKind) -> list[NoticeKind]:
-    told, health.incident = health.incident, incident.value
-    return [] if told == incident else [incident]
 
 
 def _wait_until(health: EndpointColumns, moment: datetime) -> None:

@@ -14,7 +14,6 @@ from math import inf
 from django_webhooks.conf import conf
 from django_webhooks.encryption import MissingKey, decrypt
 from django_webhooks.logs import describe
-from django_webhooks.models import clock
 from django_webhooks.models.delivery import Addressee, message_of
 from django_webhooks.models.sql.queue import Due, Settings
 from django_webhooks.models.subscription import open_headers
@@ -25,6 +24,7 @@ from django_webhooks.transport import Outcome, Reason, Target
 UNSENT = Outcome(Reason.OUR_FAULT, detail="It waited too long to be sent.")
 UNBUILT = Outcome(Reason.OUR_FAULT, detail="Its request could not be built.")
 _NO_RETRY = Verdict(None)
+_LONGEST = timedelta(days=36500)  # A longer wait could overflow a date.
 
 
 class Plan:
@@ -33,12 +33,10 @@ class Plan:
     def __init__(self, revision: int, settings: Settings) -> None:
         if settings.profile not in conf.profiles:
             raise LookupError(f"The profile {settings.profile!r} is not in WEBHOOKS['PROFILES'].")
-        self.revision = revision
-        self.settings = settings
+        self.revision, self.settings = revision, settings
         self.profile = conf.profiles[settings.profile]
         self.addressee = Addressee(settings.id, json.loads(settings.metadata), settings.tenant_key)
-        self.timeout = self.profile.timeout.total_seconds()
-        self.target = _target_of(settings)
+        self.timeout, self.target = self.profile.timeout.total_seconds(), _target_of(settings)
         if self.profile.has_secret and not settings.secrets:
             raise LookupError(f"Subscription {settings.id} has no secret.")
         self.secrets = [decrypt(value) for value, _ in settings.secrets[:1]]
@@ -47,8 +45,7 @@ class Plan:
                 self.secrets.append(decrypt(value))
         self.expires = min([expiry for _, expiry in settings.secrets], default=inf)
         # For the event loop alone: the jobs that have yet to start, and how many are under way.
-        self.waiting: deque[Job] = deque()
-        self.active = 0
+        self.waiting, self.active = deque[Job](), 0
 
     @classmethod
     def open(cls, revision: int, settings: Settings) -> "Plan | str":
@@ -66,12 +63,8 @@ class Job:
     def __init__(self, plan: Plan, delivery: Due, read_at: float) -> None:
         self.plan, self.delivery, self.read_at = plan, delivery, read_at
         self.outcome, self.succeeded, self.verdict = UNSENT, False, _NO_RETRY
-        self.trouble = ""  # An error in the profile, for the operator.
+        self.trouble = ""  # A fault on our side, for the operator.
         self.started_at = self.duration = 0.0
-
-    @property
-    def attempt_id(self) -> str:
-        return clock.id_at(self.started_at, self.delivery.uuid)
 
     def build(self, now: float) -> tuple[Mapping[str, str], bytes] | None:
         """The signed headers and the body."""
@@ -88,36 +81,29 @@ class Job:
             self._blame_profile("could not build a request", error)
             return None
 
-    def judge(self) -> None:
+    def fail(self, outcome: Outcome) -> None:
         """Decides what follows a failure: by the retry table alone, if the profile cannot."""
+        self.outcome = outcome
+        if outcome.reason is Reason.OUR_FAULT:
+            self.trouble = outcome.detail
+            return
         profile, ended = self.plan.profile, self.started_at + self.duration
-        facts = self.delivery.failures + 1, self.outcome.status, self.outcome.retry_after, ended
+        facts = self.delivery.failures + 1, outcome.status, outcome.retry_after, ended
         try:
-            retry_in, pause, disable = profile.judge(*facts)
-            self.verdict = Verdict(retry_in and _bounded(retry_in), _bounded(pause), disable)
+            wait, pause, disable = profile.judge(*facts)
+            self.verdict = Verdict(wait and min(wait, _LONGEST), min(pause, _LONGEST), disable)
         except Exception as error:
             self.verdict = Profile.judge(profile, *facts)
             self._blame_profile("could not judge a failed attempt", error)
 
     def _blame_profile(self, what: str, error: Exception) -> None:
-        settings = self.plan.settings
-        self.trouble = (
-            f"The profile {settings.profile!r} {what} of subscription {settings.id}: "
-            f"{describe(error)}"
-        )
+        name, id_ = self.plan.settings.profile, self.plan.settings.id
+        self.trouble = f"The profile {name!r} {what} of subscription {id_}: {describe(error)}"
 
 
 def _target_of(settings: Settings) -> Target:
     pem, oauth2 = decrypt(settings.encrypted_client_certificate), decrypt(settings.encrypted_oauth2)
     named = AuthClass(conf.auth(settings.auth)) if settings.auth else None
-    return Target(
-        decrypt(settings.encrypted_url),
-        open_headers(settings.encrypted_headers),
-        client_certificate=ClientCertificate(pem) if pem else None,
-        auth=OAuth2(json.loads(oauth2)) if oauth2 else named,
-    )
-
-
-def _bounded(wait: timedelta) -> timedelta:
-    """Raises for what is no duration. A longer one could overflow a date."""
-    return min(wait, timedelta(days=36500))
+    auth = OAuth2(json.loads(oauth2)) if oauth2 else named
+    url, headers = decrypt(settings.encrypted_url), open_headers(settings.encrypted_headers)
+    return Target(url, headers, ClientCertificate(pem) if pem else None, auth)

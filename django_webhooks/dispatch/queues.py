@@ -4,33 +4,30 @@ from collections import defaultdict, deque
 from datetime import datetime, timedelta
 from time import monotonic
 
-from django_webhooks.dispatch.capacity import Pace, Pool, slots_for
-from django_webhooks.dispatch.job import Job, Plan
+from django_webhooks.dispatch.capacity import SLOT_BYTES, Pace, Pool
+from django_webhooks.dispatch.job import UNBUILT, UNSENT, Job, Plan
 from django_webhooks.models.sql.queue import START, Due, State
 from django_webhooks.transport import Reason
 
 # In seconds.
 SLOW_AFTER = 1.0
 RATE_WINDOW = 1.0
+LINGER = 2.0  # An idle lease is kept for a while, so that a steady trickle needs no new ones.
 # A transaction may commit after a later one. Each read looks back this far, and polls the rest.
 COMMIT_LAG = timedelta(seconds=1)
 
 
 class Queue:
     def __init__(self, state: State) -> None:
-        self.id, self.tenant_id = state.id, state.tenant_id
-        self.state = state
+        self.id, self.tenant_id, self.state = state.id, state.tenant_id, state
         self.plan: Plan | None = None
-        # More may be due than has been read.
-        self.is_due = False
+        self.is_due = False  # More may be due than has been read.
         # Reads go on from here. The index still lists delivered rows until they are vacuumed.
         self.cursor = START
         # By delivery, oldest first: when it was read, and its slots. It stays until it is recorded.
         self.in_flight: dict[int, tuple[float, Pool, int]] = {}
-        self.slots = 0
-        self.used_at = monotonic()
+        self.slots, self.used_at, self.held_until = 0, monotonic(), 0.0
         self.renew_at = 0.0  # Zero without the lease.
-        self.held_until = 0.0
         self._finished_at: deque[float] = deque()
 
     @property
@@ -45,10 +42,8 @@ class Queue:
     @property
     def limit(self) -> int:
         """How many requests may be in flight."""
-        if self.plan is None:
-            return self.state.max_in_flight
-        limit = 1 if self.plan.settings.ordered else self.state.max_in_flight
-        if threshold := self.plan.profile.disable_after_failures:
+        limit = 1 if self.plan and self.plan.settings.ordered else self.state.max_in_flight
+        if threshold := self.plan and self.plan.profile.disable_after_failures:
             # Exactly that many failures disable it, with none more on their way.
             counted = max(self.state.failure_count - self.state.excused_failures, 0)
             limit = min(limit, max(threshold - counted, 1))
@@ -63,9 +58,7 @@ class Queue:
 
     def room(self) -> int:
         """How many more requests its own controls allow now."""
-        if monotonic() < self.held_until:
-            return 0
-        limit = self.limit
+        limit = 0 if monotonic() < self.held_until else self.limit
         if self.plan and (rate := self.plan.settings.rate_limit):
             # Counted until a second after its answer, a request keeps to the limit by the
             # receiver's clock too, however long it took to connect.
@@ -77,12 +70,10 @@ class Queue:
         assert self.plan
         room, taken, jobs = pool.room(self.tenant_id, self.slots), 0, []
         for delivery in due[: self.room()]:
-            if taken >= room:
-                break
-            slots = slots_for(delivery.size)
-            taken += slots
-            self.in_flight[delivery.id] = read_at, pool, slots
-            jobs.append(Job(self.plan, delivery, read_at))
+            if taken < room:
+                taken += (slots := int(delivery.size) // SLOT_BYTES + 1)
+                self.in_flight[delivery.id] = read_at, pool, slots
+                jobs.append(Job(self.plan, delivery, read_at))
         self.slots += taken
         pool.take(self.tenant_id, taken)
         # In order, nothing may be passed over, however late it committed.
@@ -91,18 +82,19 @@ class Queue:
         return jobs
 
     def finish(self, jobs: list[Job]) -> None:
-        self.used_at = monotonic()
-        freed: dict[Pool, int] = defaultdict(int)
+        self.used_at, freed, our_fault = monotonic(), defaultdict[Pool, int](int), Reason.OUR_FAULT
         for job in jobs:
             _, pool, slots = self.in_flight.pop(job.delivery.id)
             freed[pool] += slots
+            if job.outcome.reason is our_fault:  # It is still queued.
+                self.cursor, self.is_due = START, True
+                if job.outcome not in (UNSENT, UNBUILT):
+                    self.held_until = self.used_at + LINGER
         for pool, slots in freed.items():
-            self.slots -= slots
+            self.slots, pool.look_at = self.slots - slots, 0
             pool.take(self.tenant_id, -slots)
-            pool.look_at = 0
-        last = jobs[-1]
-        if last.outcome.reason is not Reason.OUR_FAULT:
-            # Its pace decides its pool, before its state is read again.
+        # Its pace decides its pool, before its state is read again.
+        if (last := jobs[-1]).outcome.reason is not our_fault:
             failures = 0 if last.succeeded else self.state.failure_count + 1
             last_ms = round(last.duration * 1000)
             self.state = self.state._replace(failure_count=failures, last_duration_ms=last_ms)

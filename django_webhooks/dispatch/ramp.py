@@ -8,7 +8,8 @@ from collections import Counter, OrderedDict, defaultdict
 from time import monotonic, thread_time
 
 from django_webhooks.dispatch.job import Job, Plan
-from django_webhooks.transport import Reason, Sender
+from django_webhooks.transport import Reason
+from django_webhooks.transport.pool import Pool
 
 # Seconds between new connections, for each one that went unanswered in the last `MEMORY`.
 GAP = 0.00004
@@ -23,8 +24,8 @@ Batch = tuple[list[Job], bool]
 
 
 class Ramp:
-    def __init__(self, sender: Sender[Job]) -> None:
-        self._sender = sender
+    def __init__(self, pool: Pool) -> None:
+        self._pool, self._in_flight = pool, 0
         # Three lines for a new connection. A few endpoints that answer need not wait for the gap.
         self.exempt: dict[Plan, None] = {}
         # Next come those with no request under way, and last all that have a job waiting.
@@ -40,6 +41,7 @@ class Ramp:
     def take(self, ended: list[Job], batches: list[Batch]) -> list[Job]:
         """The jobs to start, now that some have ended and others have come."""
         self._jobs, now = [], monotonic()
+        self._in_flight -= len(ended)
         if now > self._measured_at + PATIENCE:
             self._cpu_share = (thread_time() - self._cpu) / (now - self._measured_at)
             self._measured_at, self._cpu, self._opened = now, thread_time(), 0
@@ -51,7 +53,7 @@ class Ramp:
 
     def _is_busy(self) -> bool:
         """The number of requests alone would count those that hang, which cost no CPU."""
-        if self._sender.in_flight + len(self._jobs) < ENOUGH_REQUESTS:
+        if self._in_flight < ENOUGH_REQUESTS:
             return False
         return self._cpu_share > 0.2 or self._opened >= ENOUGH_REQUESTS
 
@@ -86,7 +88,7 @@ class Ramp:
             if answers and jobs[0].plan in self.unserved:
                 self.unserved.move_to_end(jobs[0].plan, last=False)
         for origin in {jobs[0].plan.target.origin for jobs, _ in batches}:
-            self._share(origin, self._sender.pool.idle(origin) - taken[origin])
+            self._share(origin, len(self._pool.idle.get(origin, ())) - taken[origin])
 
     def _exempt(self, plan: Plan) -> None:
         if len(self.exempt) < ENOUGH_REQUESTS:
@@ -120,10 +122,9 @@ class Ramp:
 
     def _start(self, plan: Plan) -> None:
         self._jobs.append(plan.waiting.popleft())
-        plan.active += 1
+        plan.active, self._in_flight = plan.active + 1, self._in_flight + 1
         self.exempt.pop(plan, None)
-        if plan in self.unserved:
-            del self.unserved[plan]
+        self.unserved.pop(plan, None)
         if not plan.waiting:
             del self.everyone[plan], self._by_origin[plan.target.origin][plan]
             if not self._by_origin[plan.target.origin]:

@@ -6,16 +6,12 @@ from time import monotonic
 
 from django_webhooks.dispatch.capacity import POOL_SLOTS, Pace, Pool
 from django_webhooks.dispatch.peers import Peers
-from django_webhooks.dispatch.queues import RATE_WINDOW, Queue
+from django_webhooks.dispatch.queues import LINGER, RATE_WINDOW, Queue
 from django_webhooks.models import AT_ONCE
 from django_webhooks.models.sql import leases, queue
-from django_webhooks.models.sql.queue import START, State
 
-# The most deliveries that one turn reads for a pool.
-BATCH = 512
-# In seconds. An idle lease is kept for a while, so that a steady trickle needs no new ones.
-LINGER = 2.0
-RECHECK = 0.05
+BATCH = 512  # The most deliveries that one turn reads for a pool.
+RECHECK = 0.05  # Seconds.
 
 
 class Scheduler:
@@ -23,9 +19,7 @@ class Scheduler:
         self.queues: dict[int, Queue] = {}
         self.pools = {pace: Pool(slots) for pace, slots in POOL_SLOTS.items()}
         # The subscriptions that had something due while another worker held their lease.
-        self.contested: set[int] = set()
-        self._leased: set[Queue] = set()
-        self._peers = peers
+        self.contested, self.leased, self._peers = set[int](), set[Queue](), peers
 
     def serves(self, subscription_id: int) -> bool:
         if self._peers.is_mine(subscription_id):
@@ -36,90 +30,58 @@ class Scheduler:
 
     def notice(self, subscription_ids: Iterable[int]) -> None:
         """These may have something due."""
-        unknown = []
-        for id_ in filter(self.serves, subscription_ids):
-            if known := self.queues.get(id_):
-                self.add(known)
-            else:
-                unknown.append(id_)
-        if unknown:
-            self.rewind(queue.due_subscriptions(unknown))
+        served = set(filter(self.serves, subscription_ids))
+        for id_ in served & self.queues.keys():
+            self.set_due(self.queues[id_])
+        self.rewind(queue.due_subscriptions([id_ for id_ in served if id_ not in self.queues]))
 
-    def rewind(self, states: Iterable[State]) -> None:
+    def rewind(self, states: Iterable[queue.State]) -> None:
         """These have something due, perhaps before where their last read ended."""
         for state in states:
             if self.serves(state.id):
                 found = self.queues.get(state.id) or self.queues.setdefault(state.id, Queue(state))
-                found.cursor, found.is_due = START, True
+                found.cursor, found.is_due = queue.START, True
                 # What is due may be only what is in flight. A hanging one can wait until that ends.
                 if not found.in_flight or found.pace is not Pace.HANGING:
-                    self.add(found)
+                    self.set_due(found)
 
-    def add(self, due: Queue) -> None:
+    def set_due(self, each: Queue, is_due: bool = True) -> None:
         """One that is at its cap needs no turn until a request of its own has ended."""
-        due.is_due = True
-        if len(due.in_flight) < due.limit:
-            self.pools[due.pace].wait(due.tenant_id, due.id)
-
-    def add_all_due(self) -> None:
-        for each in self.queues.values():
-            if each.is_due:
-                self.add(each)
+        each.is_due = is_due
+        if is_due and len(each.in_flight) < each.limit:
+            self.pools[each.pace].wait(each.tenant_id, each.id)
 
     def choose(self, unserved: int) -> dict[Queue, int]:
-        """The queues to read now, all leased, and how many deliveries of each.
-
-        `unserved` subscriptions still wait for a connection. More such would only go stale.
-        """
+        """The queues to read now, all leased, and how many deliveries of each."""
         chosen: dict[Queue, int] = {}
         for pace, pool in self.pools.items():
-            if not pool.waiting or pool.free <= 0 or monotonic() < pool.look_at:
-                continue
-            if pace.answers:
-                chosen |= self._choose_from(pool, BATCH)
-            elif unserved < BATCH // 8:
-                chosen |= self._choose_from(pool, BATCH // 4)
-            else:
+            if pool.is_wanted and monotonic() >= pool.look_at:
                 pool.look_at = monotonic() + RECHECK
+                # While many still wait for a first connection, more such would only go stale.
+                if pace.answers or unserved < BATCH // 8:
+                    chosen |= self._choose_from(pool, BATCH if pace.answers else BATCH // 4)
         self.claim(chosen)
-        for refused in [each for each in chosen if not each.renew_at]:
-            del chosen[refused]
-            self.contested.add(refused.id)
-            self._forget(refused)
-        return chosen
+        return {each: count for each, count in chosen.items() if each.renew_at}
 
     def _choose_from(self, pool: Pool, budget: int) -> dict[Queue, int]:
-        """One subscription of each tenant in turn, and round again while the batch has room."""
         share = max(budget // sum(map(len, pool.waiting.values())), 1)
-        chosen: dict[Queue, int] = {}
-        later: list[Queue] = []
-        tenants = list(pool.waiting)
-        for tenant_id in tenants:
-            if budget <= 0 or pool.free <= 0:
-                break
-            if not pool.room(tenant_id):
+        chosen, later = dict[Queue, int](), []
+        for id_ in pool.turns():
+            if not (each := self.queues.get(id_)) or not self.serves(id_):
+                self._forget(id_)
                 continue
-            waiting = pool.waiting.pop(tenant_id)
-            del waiting[id_ := next(iter(waiting))]
-            if waiting:
-                pool.waiting[tenant_id] = waiting
-                tenants.append(tenant_id)
-            if (each := self.queues.get(id_)) is None:
-                continue
-            if not self.serves(id_):
-                self._forget(each)
-            elif self.pools[each.pace] is pool and (
-                count := min(share, each.room(), pool.room(tenant_id, each.slots))
-            ):
-                chosen[each] = count
-                budget -= count
-                pool.take(tenant_id, count)
-            else:
+            count = min(share, each.room(), pool.room(each.tenant_id, each.slots))
+            if not count or self.pools[each.pace] is not pool:
                 later.append(each)
+                continue
+            chosen[each], budget = count, budget - count
+            pool.take(each.tenant_id, count)
+            if budget <= 0:
+                break
         for each, count in chosen.items():
             pool.take(each.tenant_id, -count)  # They are taken again once their sizes are known.
         for each in later:
-            self.add(each)
+            self.set_due(each)
         pool.look_at = 0 if budget <= 0 else monotonic() + RECHECK
         return chosen
 
@@ -127,42 +89,40 @@ class Scheduler:
         """Takes or renews the leases that need it."""
         now = monotonic()
         needed = {each.id: each for each in queues if each.renew_at <= now}
-        held = set(leases.claim(needed, self._peers.worker, self._peers.clock.now()))
-        for id_, each in needed.items():
-            each.renew_at = now + leases.LEASE.total_seconds() / 3 if id_ in held else 0
-            if id_ in held:
-                self._leased.add(each)
+        for id_ in leases.claim(needed, self._peers.worker, self._peers.now()):
+            self.leased.add(held := needed.pop(id_))
+            held.renew_at = now + leases.LEASE.total_seconds() / 3
+        for each in needed.values():
+            self.lose(each)
+
+    def lose(self, each: Queue) -> None:
+        """Its lease is not to be had now. The next poll tries again."""
+        each.renew_at = 0
+        self.contested.add(each.id)
+        self._forget(each.id)
 
     def renew(self) -> None:
-        self.claim([each for each in self._leased if each.in_flight])
+        self.claim([each for each in self.leased if each.in_flight])
 
-    def release_idle(self, *, leaving: bool = False) -> None:
-        now, is_mine = monotonic(), self._peers.is_mine
-        self._release(
-            [
-                each
-                for each in self._leased
-                if not each.in_flight
-                and (leaving or not is_mine(each.id) or now > each.used_at + LINGER)
-            ]
-        )
+    def release_idle(self, linger: float = LINGER) -> None:
+        horizon, is_mine = monotonic() - linger, self._peers.is_mine
+        idle = [each for each in self.leased if not each.in_flight]
+        self.release([each for each in idle if each.used_at <= horizon or not is_mine(each.id)])
 
-    def release_all(self) -> None:
-        self._release(list(self._leased))
-
-    def _release(self, queues: Collection[Queue]) -> None:
+    def release(self, queues: Collection[Queue]) -> None:
         """The next owner knows nothing of recent requests, so it waits until they cannot count."""
         recent = {each.id for each in queues if each.in_flight or each.recently_finished}
-        worker, now = self._peers.worker, self._peers.clock.now()
-        leases.release({each.id for each in queues} - recent, worker, AT_ONCE)
-        leases.release(recent, worker, now + timedelta(seconds=RATE_WINDOW))
-        for each in queues:
-            self._leased.remove(each)
+        later = self._peers.now() + timedelta(seconds=RATE_WINDOW)
+        leases.release({each.id for each in queues} - recent, self._peers.worker, AT_ONCE)
+        leases.release(recent, self._peers.worker, later)
+        for each in list(queues):
+            self.leased.remove(each)
             each.renew_at = 0
-            if not each.is_due:
-                self._forget(each)
+            if not (each.is_due and self._peers.is_mine(each.id)):
+                self._forget(each.id)
 
-    def _forget(self, idle: Queue) -> None:
-        idle.is_due = False
-        if idle not in self._leased:
-            self.queues.pop(idle.id, None)
+    def _forget(self, subscription_id: int) -> None:
+        if each := self.queues.get(subscription_id):
+            each.is_due = False
+            if each not in self.leased:
+                del self.queues[subscription_id]

@@ -1,10 +1,9 @@
 """The subscription that `webhooks listen` makes for itself, delivers to, and takes away again."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from ipaddress import ip_network
 from pathlib import Path
-from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db.models import Q
@@ -26,10 +25,6 @@ def subscription_to(
 ) -> Iterator[tuple[Subscription, Callable[[], int]]]:
     """Yields it, and a function that delivers to it. Only this process trusts `ca_path`."""
     with ExitStack() as stack:
-        sender: Sender[Any] = Sender(
-            allowed_networks=LOOPBACK, ca_bundle=str(ca_path), user_agent=conf.user_agent
-        )
-        stack.enter_context(closing(sender))
         # Leased before any worker can see it, and deleted before the lease is given up.
         with database.atomic():
             subscription = subscriptions.subscribe(
@@ -39,8 +34,10 @@ def subscription_to(
                 events=events,
                 description=DESCRIPTION,
                 allowed_networks=LOOPBACK,
+                max_in_flight=1,  # So that events are printed in their order.
             ).subscription
-            deliver = stack.enter_context(dispatch.reserved(subscription, sender))
+            sender = Sender(LOOPBACK, str(ca_path), None, conf.user_agent)
+            deliver = stack.enter_context(dispatch.reserved(subscription.pk, sender))
         stack.callback(_remove, subscription)
         yield subscription, deliver
 

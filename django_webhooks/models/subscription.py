@@ -14,7 +14,7 @@ from django_webhooks.models import clock
 from django_webhooks.models.base import PrimaryQuerySet
 from django_webhooks.models.tenant import Tenant
 from django_webhooks.profiles import Profile
-from django_webhooks.transport import mask_url
+from django_webhooks.transport.urls import mask_url
 
 
 class Mode(models.TextChoices):

@@ -15,8 +15,8 @@ from requests import Response
 from django_webhooks.receiver_auth.session import GRACE_SECONDS, GuardedSession, NoResponse
 from django_webhooks.transport.exchange import Done
 from django_webhooks.transport.outcome import Outcome, Phase, Reason
-from django_webhooks.transport.pool import Pool
 from django_webhooks.transport.resolver import in_thread, until_done
+from django_webhooks.transport.sender import Sender
 from django_webhooks.transport.target import Target
 from django_webhooks.transport.tls import MAX_HOSTS
 
@@ -40,8 +40,8 @@ class Token:
         self.fetch: Future[Grant] | None = None
 
 
-# A pool's tokens outlast the subscriptions that the worker knows at the moment.
-_tokens: WeakKeyDictionary[Pool, Callable[..., Token]] = WeakKeyDictionary()
+# A sender's tokens outlast the subscriptions that the worker knows at the moment.
+_tokens: WeakKeyDictionary[Sender, Callable[..., Token]] = WeakKeyDictionary()
 
 
 class OAuth2:
@@ -51,7 +51,7 @@ class OAuth2:
 
     def __call__(
         self,
-        pool: Pool,
+        sender: Sender,
         target: Target,
         headers: Mapping[str, str],
         body: bytes,
@@ -59,28 +59,28 @@ class OAuth2:
         done: Done,
         is_repeat: bool = False,
     ) -> None:
-        token_for = _tokens.get(pool) or _tokens.setdefault(pool, lru_cache(MAX_HOSTS)(Token))
+        token_for = _tokens.get(sender) or _tokens.setdefault(sender, lru_cache(MAX_HOSTS)(Token))
         certificate = target.client_certificate
         token = token_for(certificate and certificate.fingerprint, self._credentials)
 
         def send() -> None:
-            target.token = used = token.value
+            used, target.token = token.value, token.value.encode()
 
             def check(outcome: Outcome) -> None:
                 # Unless another request has renewed it already.
                 if outcome.status == 401 and token.value == used:
                     token.expires = -inf
                 if outcome.status == 401 and not is_repeat:
-                    self(pool, target, headers, body, deadline, done, is_repeat=True)
+                    self(sender, target, headers, body, deadline, done, is_repeat=True)
                 else:
                     done(outcome)
 
             bearer = {**headers, "Authorization": f"Bearer {used}"}
-            pool.post(target, bearer, body, deadline, check)
+            sender.send(target, bearer, body, deadline, check)
 
         async def renew_and_send() -> None:
             is_expired = token.expires <= monotonic()
-            ask = partial(self._fetch, pool, target, deadline)
+            ask = partial(self._fetch, sender, target, deadline)
             if is_expired and (failure := await self._renew(token, ask, deadline)):
                 done(failure)
             else:
@@ -89,7 +89,7 @@ class OAuth2:
         if token.expires > monotonic():
             send()
         else:
-            pool.spawn(renew_and_send(), done)
+            sender.spawn(renew_and_send(), done)
 
     async def _renew(
         self, token: Token, ask: Callable[[], Grant], deadline: float
@@ -106,11 +106,11 @@ class OAuth2:
         token.value, token.expires = result
         return None
 
-    def _fetch(self, pool: Pool, target: Target, deadline: float) -> Grant:
+    def _fetch(self, sender: Sender, target: Target, deadline: float) -> Grant:
         oauth2 = dict(self._credentials)
         # The token URL gets the client certificate too, as RFC 8705 has it.
         server = Target(oauth2["token_url"], client_certificate=target.client_certificate)
-        session = GuardedSession(pool, server, deadline)
+        session = GuardedSession(sender, server, deadline)
         headers = {"Accept": "application/json"}
         form = {"grant_type": "client_credentials", "scope": oauth2.get("scope") or None}
         client = {name: oauth2[name] for name in ("client_id", "client_secret")}

@@ -14,8 +14,8 @@ from requests.auth import AuthBase
 
 from django_webhooks.transport.exchange import Done, Exchange
 from django_webhooks.transport.outcome import Outcome, Reason
-from django_webhooks.transport.pool import Pool
 from django_webhooks.transport.resolver import in_thread, until_done
+from django_webhooks.transport.sender import Sender
 from django_webhooks.transport.target import Target
 
 # A thread's result may come this many seconds after the deadline of its last request.
@@ -30,8 +30,8 @@ class NoResponse(Exception):
 class GuardedAdapter(BaseAdapter):
     """Blocks its thread while the loop makes the request."""
 
-    def __init__(self, pool: Pool, target: Target, deadline: float) -> None:
-        self._pool, self._target, self._deadline = pool, target, deadline
+    def __init__(self, sender: Sender, target: Target, deadline: float) -> None:
+        self._sender, self._target, self._deadline = sender, target, deadline
         self.outcome = TOO_LONG  # Until a request has been made.
 
     def send(self, request: PreparedRequest, *args: Any, **kwargs: Any) -> Response:
@@ -43,13 +43,13 @@ class GuardedAdapter(BaseAdapter):
             target = Target(request.url or "", client_certificate=target.client_certificate)
 
         async def start() -> Exchange:
-            return self._pool.post(target, headers, body, self._deadline, ended.set_result)
+            return self._sender.send(target, headers, body, self._deadline, ended.set_result)
 
         if (seconds := self._deadline - monotonic()) <= 0:
             if self.outcome is not TOO_LONG:
                 self.outcome = Outcome(Reason.TIMEOUT)
             raise NoResponse
-        exchange = asyncio.run_coroutine_threadsafe(start(), self._pool.loop).result(seconds)
+        exchange = asyncio.run_coroutine_threadsafe(start(), self._sender.loop).result(seconds)
         self.outcome = ended.result(seconds + GRACE_SECONDS)
         if self.outcome.status is None:
             raise NoResponse
@@ -57,7 +57,7 @@ class GuardedAdapter(BaseAdapter):
         response.request, response.url, response.raw = request, target.url, BytesIO(exchange.body)
         response.connection = self  # type: ignore[assignment]
         response.status_code = self.outcome.status
-        response.headers.update(exchange.headers())
+        response.headers.update({_text(name): _text(v) for name, v in exchange.headers.items()})
         response.headers.pop("location", None)  # The session would prepare to follow it.
         return response
 
@@ -68,11 +68,11 @@ class GuardedAdapter(BaseAdapter):
 class GuardedSession(Session):
     """Made for one attempt, so that no cookie passes from one tenant to another."""
 
-    def __init__(self, pool: Pool, target: Target, deadline: float) -> None:
+    def __init__(self, sender: Sender, target: Target, deadline: float) -> None:
         super().__init__()
         self.trust_env = False
         self._url = target.url
-        self.adapter = GuardedAdapter(pool, target, deadline)
+        self.adapter = GuardedAdapter(sender, target, deadline)
         self.adapters.clear()
         self.mount("https://", self.adapter)
 
@@ -91,7 +91,7 @@ class AuthClass:
 
     def __call__(
         self,
-        pool: Pool,
+        sender: Sender,
         target: Target,
         headers: Mapping[str, str],
         body: bytes,
@@ -99,9 +99,9 @@ class AuthClass:
         done: Done,
     ) -> None:
         def call() -> Outcome:
-            session = GuardedSession(pool, target, deadline)
+            session = GuardedSession(sender, target, deadline)
             with suppress(NoResponse):
-                session.call(target.headers(headers, pool.user_agent), body, self._auth)
+                session.call(target.headers(headers, sender.user_agent), body, self._auth)
             return session.adapter.outcome
 
         async def wait() -> None:
@@ -109,8 +109,8 @@ class AuthClass:
             await until_done(calling, deadline + GRACE_SECONDS)
             done(calling.result() if calling.done() else TOO_LONG)
 
-        pool.spawn(wait(), done)
+        sender.spawn(wait(), done)
 
 
 def _text(value: str | bytes) -> str:
-    return value.decode() if isinstance(value, bytes) else value
+    return value.decode(errors="replace") if isinstance(value, bytes) else value

@@ -16,8 +16,9 @@ from django_webhooks.encryption import MissingKey, decrypt, encrypt
 from django_webhooks.models import Notice, NoticeKind, Subscription, clock
 from django_webhooks.receiver_auth import clean_client_certificate, clean_oauth2
 from django_webhooks.subscriptions.errors import Errors
-from django_webhooks.transport import clean_headers, clean_url, origin
 from django_webhooks.transport.addresses import Network
+from django_webhooks.transport.headers import clean_headers
+from django_webhooks.transport.urls import clean_url, origin
 
 # Shown in place of a header's value. Sent back as the value, it keeps the stored one.
 MASK = "********"

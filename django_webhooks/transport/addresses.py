@@ -1,7 +1,7 @@
 """Which addresses may be called."""
 
 from collections.abc import Iterable, Sequence
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_network
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 Address = IPv4Address | IPv6Address
 Network = IPv4Network | IPv6Network
@@ -18,6 +18,14 @@ _SPECIAL = [
     ip_network("2002::/16"),  # 6to4
     ip_network("3fff::/20"),  # documentation
 ]
+
+
+def literal(host: str) -> list[Address]:
+    """The address that `host` spells, or nothing if it is a name."""
+    try:
+        return [ip_address(host)]
+    except ValueError:
+        return []
 
 
 def permitted(addresses: Iterable[Address], allowed_networks: Sequence[Network]) -> list[Address]:

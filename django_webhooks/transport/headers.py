@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from wsgiref.util import is_hop_by_hop
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
@@ -20,17 +21,12 @@ _VALUE = re.compile(r"[ -~]*")
 _PROTECTED_PREFIXES = ("content-", "proxy-", "x-forwarded-", "x-http-method")
 _PROTECTED = {
     "accept-encoding",
-    "connection",
     "expect",
     "forwarded",
     "host",
     "http2-settings",
-    "keep-alive",
     "max-forwards",
-    "te",
     "trailer",
-    "transfer-encoding",
-    "upgrade",
     "user-agent",
     "via",
     "x-method-override",
@@ -45,18 +41,22 @@ def clean_headers(headers: Mapping[str, str], reserved: Iterable[str]) -> dict[s
     if len(headers) > MAX_HEADERS:
         message = _("At most %(limit)d extra headers are allowed.")
         raise ValidationError(message, code="too_many", params={"limit": MAX_HEADERS})
-    protected = _PROTECTED | set(map(_identity, reserved))
+    ours = _PROTECTED | set(map(_identity, reserved))
     cleaned: dict[str, str] = {}
     for raw_name, value in headers.items():
-        name = _clean_name(raw_name)
-        identity = _identity(name)
-        if identity in protected or identity.startswith(_PROTECTED_PREFIXES):
+        identity = _identity(name := _clean_name(raw_name))
+        if identity in ours or identity.startswith(_PROTECTED_PREFIXES) or is_hop_by_hop(identity):
             message = _("The header %(name)s is reserved and cannot be set.")
             raise ValidationError(message, code="reserved", params={"name": name})
         if identity in map(_identity, cleaned):
             message = _("The header %(name)s is given more than once.")
             raise ValidationError(message, code="duplicate", params={"name": name})
-        cleaned[name] = _clean_value(name, value)
+        cleaned[name] = value.strip(BLANKS) if isinstance(value, str) else ""
+        if not cleaned[name] or not _VALUE.fullmatch(cleaned[name]):
+            message = _(
+                "The header %(name)s needs a value: one line of text, without accents or emoji."
+            )
+            raise ValidationError(message, code="value", params={"name": name})
         if sum(map(len, [*cleaned, *cleaned.values()])) > MAX_TOTAL_LENGTH:
             message = _("With %(name)s, the extra headers are longer than %(limit)d characters.")
             params = {"name": name, "limit": MAX_TOTAL_LENGTH}
@@ -90,23 +90,10 @@ def _clean_name(text: str) -> str:
     if len(name) > MAX_NAME_LENGTH or not _NAME.fullmatch(name):
         # Quote the first word only: the rest of a pasted "Name: value" is the value.
         word = _NAME.match(name)
-        raise ValidationError(
-            _(
-                "The header name starting with “%(name)s” is not valid. "
-                "Use up to %(limit)d letters, digits and hyphens."
-            ),
-            code="name",
-            params={"name": word[0][:MAX_NAME_LENGTH] if word else "", "limit": MAX_NAME_LENGTH},
+        message = _(
+            "The header name starting with “%(name)s” is not valid. "
+            "Use up to %(limit)d letters, digits and hyphens."
         )
+        params = {"name": word[0][:MAX_NAME_LENGTH] if word else "", "limit": MAX_NAME_LENGTH}
+        raise ValidationError(message, code="name", params=params)
     return name
-
-
-def _clean_value(name: str, text: object) -> str:
-    value = text.strip(BLANKS) if isinstance(text, str) else ""
-    if not value or not _VALUE.fullmatch(value):
-        raise ValidationError(
-            _("The header %(name)s needs a value: one line of text, without accents or emoji."),
-            code="value",
-            params={"name": name},
-        )
-    return value

@@ -5,9 +5,6 @@ from typing import NamedTuple
 from django.db.models import TextChoices
 from django.utils.translation import gettext_lazy as _
 
-MAX_EXCERPT_BYTES = 1024
-MAX_DETAIL_BYTES = 255
-
 
 class Reason(TextChoices):
     OK = "ok", _("Delivered")
@@ -38,18 +35,14 @@ class Reason(TextChoices):
 
     @classmethod
     def for_status(cls, status: int) -> "Reason":
-        return _BY_STATUS.get(status) or _BY_STATUS_CLASS.get(status // 100, cls.HTTP_ERROR)
+        if status in (401, 403):
+            return cls.UNAUTHORIZED
+        if status in (404, 405, 410):
+            return cls.NOT_FOUND
+        by_class = {2: cls.OK, 3: cls.REDIRECT, 5: cls.SERVER_ERROR}
+        return cls.RATE_LIMITED if status == 429 else by_class.get(status // 100, cls.HTTP_ERROR)
 
 
-_BY_STATUS_CLASS = {2: Reason.OK, 3: Reason.REDIRECT, 5: Reason.SERVER_ERROR}
-_BY_STATUS = {
-    401: Reason.UNAUTHORIZED,
-    403: Reason.UNAUTHORIZED,
-    404: Reason.NOT_FOUND,
-    405: Reason.NOT_FOUND,
-    410: Reason.NOT_FOUND,
-    429: Reason.RATE_LIMITED,
-}
 _ADVICE = {
     Reason.OK: "",
     Reason.REDIRECT: _(
@@ -109,11 +102,4 @@ class Failure(Exception):
 
     def __init__(self, reason: Reason, detail: str = "") -> None:
         super().__init__(reason, detail)
-        self.reason = reason
-        self.detail = detail
-
-
-def storable(data: bytes, limit: int) -> str:
-    """Text that any database takes, of at most `limit` bytes in UTF-8."""
-    text = data[:limit].decode(errors="replace").replace("\0", "\ufffd")
-    return text.encode()[:limit].decode(errors="ignore")
+        self.reason, self.detail = reason, detail

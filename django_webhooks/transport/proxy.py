@@ -2,27 +2,21 @@
 
 import asyncio
 from time import monotonic
+from typing import Any
 from urllib.parse import urlsplit
 
+from django_webhooks.transport import sockets
 from django_webhooks.transport.addresses import Address
-from django_webhooks.transport.connection import Connection
-from django_webhooks.transport.exchange import Done, Exchange
-from django_webhooks.transport.headers import head_template
+from django_webhooks.transport.exchange import Done, explain
 from django_webhooks.transport.outcome import Failure, Outcome, Reason
 from django_webhooks.transport.resolver import Lookups
-from django_webhooks.transport.sockets import connect, first_to_answer
 from django_webhooks.transport.target import basic_authorization
 from django_webhooks.transport.tls import Context
 
 PROBE_SECONDS = 0.5
-
-
-class _Tunnel(Connection):
-    def on_headers_complete(self) -> None:
-        """What follows the proxy's headers is the endpoint's."""
-        super().on_headers_complete()
-        self.on_message_complete()
-        self.keep_alive = True
+# Why a tunnel failed, by the proxy's status: with 200, it closed at once. Any other is our fault.
+_REASONS = {200: Reason.RESET, 403: Reason.FORBIDDEN_ADDRESS, 504: Reason.TIMEOUT}
+_REASONS |= dict.fromkeys([500, 502, 503], Reason.UNREACHABLE)
 
 
 class Proxy:
@@ -34,66 +28,55 @@ class Proxy:
             is_valid = False
         if not (is_valid and parts.hostname):
             raise ValueError("The proxy must be given as http[s]://[user:password@]host[:port].")
-        self._context = context if parts.scheme == "https" else None
-        self._host, self._port = parts.hostname, parts.port or (443 if self._context else 80)
+        self._host, self._lookups, is_secure = parts.hostname, lookups, parts.scheme == "https"
+        self._port, name = parts.port or (443 if is_secure else 80), self._host.rstrip(".")
+        self._tls: Any = {"ssl": context, "server_hostname": name} if is_secure else {}
         userinfo = parts.netloc.rpartition("@")[0]
-        self._headers = {"Proxy-Authorization": basic_authorization(userinfo)} if userinfo else {}
-        self._lookups = lookups
+        self._login = userinfo and f"Proxy-Authorization: {basic_authorization(userinfo)}\r\n"
 
-    async def tunnel(self, address: Address, port: int, deadline: float) -> asyncio.Transport:
+    async def tunnel(self, address: Address, port: int, deadline: float) -> Any:
         # The proxy gets the vetted address: given the name, it could resolve it to another.
         authority = f"[{address}]:{port}" if address.version == 6 else f"{address}:{port}"
-        tunnel, answer = await self._ask(f"CONNECT {authority}", authority, deadline)
-        if answer.status == 200 and not tunnel.transport.is_closing():
-            tunnel.detach()
-            return tunnel.transport
-        tunnel.abort()
-        match answer.status:
-            case 200:
-                reason = Reason.RESET
-            case 403:
-                reason = Reason.FORBIDDEN_ADDRESS
-            case 407 if "x-smokescreen-error" in answer.headers():
-                reason = Reason.FORBIDDEN_ADDRESS
-            case 500 | 502 | 503:
-                reason = Reason.UNREACHABLE
-            case 504:
-                reason = Reason.TIMEOUT
-            case _:
-                reason = Reason.OUR_FAULT
-        raise Failure(reason, f"The proxy answered {answer.status}")
+        transport, status, head = await self._ask(f"CONNECT {authority}", authority, deadline)
+        if status == 200 and not transport.is_closing():
+            return transport
+        transport.abort()
+        is_denied = status == 407 and b"\nx-smokescreen-error:" in head.lower()
+        reason = Reason.FORBIDDEN_ADDRESS if is_denied else _REASONS.get(status, Reason.OUR_FAULT)
+        raise Failure(reason, f"The proxy answered {status}")
 
     async def vouch_for(self, outcome: Outcome, done: Done) -> None:
         """The outcome stands if the proxy gives any answer, a refusal too."""
         try:
-            probe, _ = await self._ask("OPTIONS *", self._host, monotonic() + PROBE_SECONDS)
+            probe, *_ = await self._ask("OPTIONS *", self._host, monotonic() + PROBE_SECONDS)
             probe.abort()
         except (Failure, TimeoutError):
             outcome = Outcome(Reason.OUR_FAULT, detail="The proxy stopped answering")
         done(outcome)
 
-    async def _ask(self, line: str, host: str, deadline: float) -> tuple[Connection, Exchange]:
-        ended = asyncio.Event()
-        tunnel = _Tunnel(lambda *_: ended.set())
-        head = head_template(line, {"Host": host, **self._headers}) % ()
-        exchange = Exchange(head.encode(), deadline)
+    async def _ask(self, line: str, host: str, deadline: float) -> tuple[Any, int, bytes]:
+        """The transport, the status and the head. What follows that is the endpoint's."""
+        transport, status, reader = None, 0, asyncio.StreamReader()
         try:
             addresses = await self._lookups.resolve(self._host, deadline)
-            sock = await first_to_answer(connect, addresses, self._port, deadline)
-            await tunnel.open(sock, self._context, self._host, deadline)
-            tunnel.attach(exchange)
-            tunnel.write()
-            try:
-                await ended.wait()
-            except asyncio.CancelledError:
-                tunnel.abort()
+            sock = await sockets.first_to_answer(sockets.connect, addresses, self._port, deadline)
+            async with asyncio.timeout(deadline - monotonic()):
+                transport, _ = await asyncio.get_running_loop().create_connection(
+                    lambda: asyncio.StreamReaderProtocol(reader), sock=sock, **self._tls
+                )
+                transport.write(f"{line} HTTP/1.1\r\nHost: {host}\r\n{self._login}\r\n".encode())
+                while status < 200:  # An interim response may come first.
+                    head = await reader.readuntil(b"\n")
+                    status = int(head.partition(b"HTTP/1.")[2][2:5])
+                    while (header := await reader.readuntil(b"\n")).strip():
+                        head += header
+            return transport, status, head
+        except BaseException as error:
+            if transport:
+                transport.abort()
+            is_refusal = isinstance(error, Failure | OSError | EOFError | ValueError)
+            if isinstance(error, TimeoutError) or not is_refusal:
                 raise
-            if not exchange.status:
-                raise tunnel.error
-        except TimeoutError:
-            raise
-        except (Failure, OSError) as error:
             self._lookups.forget(self._host)
-            cause = exchange.failure(error).reason.value
+            cause = explain(error)[0].value
             raise Failure(Reason.OUR_FAULT, f"The proxy cannot be used: {cause}") from None
-        return tunnel, exchange

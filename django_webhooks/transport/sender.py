@@ -1,15 +1,21 @@
-"""Many requests at once on one thread, each from its start to its outcome."""
+"""Many requests at once on one thread, each to a vetted address, on a kept or a new connection."""
 
+import asyncio
+import ssl
 import sys
-from collections.abc import Mapping
-from contextlib import suppress
-from functools import partial
-from time import monotonic
-from typing import Any, Generic, TypeVar
+from collections.abc import Coroutine, Mapping, Sequence
+from time import monotonic, time
+from typing import Any
 
 from django_webhooks.logs import log_error
-from django_webhooks.transport.outcome import Outcome
-from django_webhooks.transport.pool import Pool, our_fault
+from django_webhooks.transport import sockets, tls
+from django_webhooks.transport.addresses import Network, permitted
+from django_webhooks.transport.connection import Connection
+from django_webhooks.transport.exchange import Done, Exchange, explain, storable
+from django_webhooks.transport.outcome import Failure, Outcome, Phase, Reason
+from django_webhooks.transport.pool import Pool
+from django_webhooks.transport.proxy import Proxy
+from django_webhooks.transport.resolver import Lookups
 from django_webhooks.transport.target import Target
 
 if sys.platform == "win32":
@@ -17,77 +23,121 @@ if sys.platform == "win32":
 else:
     from uvloop import new_event_loop
 
-Tag = TypeVar("Tag")
 
+class Sender:
+    """Its loop runs only inside `run`. Another thread may do nothing but stop that."""
 
-class Sender(Generic[Tag]):
-    """One thread starts requests and waits for them. Only `wake` may be called from another.
-
-    The event loop runs only inside `wait`, so the caller's own code is never asynchronous.
-    """
-
-    def __init__(self, **options: Any) -> None:
-        """Takes the options of `Pool`."""
-        self.pool = Pool(**options)
-        self._loop = self.pool.loop = new_event_loop()
+    def __init__(
+        self, networks: Sequence[Network], ca_bundle: str | None, proxy: str | None, user_agent: str
+    ) -> None:
+        self._networks, self._ca_bundle, self.user_agent = networks, ca_bundle, user_agent
+        self._context, self._lookups = tls.new_context(ca_bundle), Lookups()
+        self._proxy = Proxy(proxy, self._context, self._lookups) if proxy else None
+        self.loop = new_event_loop()
         # The default handler logs with `exc_info`, whose variables hold secrets.
-        self._loop.set_exception_handler(
+        self.loop.set_exception_handler(
             lambda _, facts: log_error(facts["message"], facts.get("exception", Exception()))
         )
-        self._finished: list[tuple[Tag, Outcome]] = []
-        # The requests whose outcome `wait` has yet to return.
-        self.in_flight = 0
-        self._woken = False
+        self.pool, self._tasks = Pool(self.loop), set[asyncio.Task[object]]()
 
     def start(
-        self, target: Target, headers: Mapping[str, str], body: bytes, timeout: float, tag: Tag
+        self, target: Target, headers: Mapping[str, str], body: bytes, timeout: float, done: Done
     ) -> None:
         """Never blocks or raises. `timeout` covers all from the name lookup to the response."""
-        self.in_flight += 1
-        deadline, done = monotonic() + timeout, partial(self._finish, tag)
         try:
-            if target.auth:
-                target.auth(self.pool, target, headers, body, deadline, done)
-            else:
-                self.pool.post(target, headers, body, deadline, done)
+            (target.auth or Sender.send)(self, target, headers, body, monotonic() + timeout, done)
         except Exception as error:
-            done(our_fault(error))
+            done(_our_fault(error))
 
-    def wait(self, seconds: float) -> list[tuple[Tag, Outcome]]:
-        """Does the work, until a request has ended, `wake` is called or the time is up."""
-        timer = self._loop.call_later(0 if self._finished or self._woken else seconds, self.wake)
-        self._loop.run_forever()
-        while not (self._finished or self._woken):
-            self._loop.run_forever()
+    def run(self, seconds: float) -> None:
+        timer = self.loop.call_later(seconds, self.loop.stop)
+        self.loop.run_forever()
         timer.cancel()
-        finished, self._finished, self._woken = self._finished, [], False
-        self.in_flight -= len(finished)
-        return finished
-
-    def wake(self) -> None:
-        self._woken = True
-        with suppress(RuntimeError):  # It is closed.
-            self._loop.call_soon_threadsafe(self._loop.stop)
-
-    def post(
-        self: "Sender[Any]", target: Target, headers: Mapping[str, str], body: bytes, timeout: float
-    ) -> Outcome:
-        """One request, for a sender that has no other in flight."""
-        self.wait(0)  # Notices what became of the idle connections.
-        self.start(target, headers, body, timeout, None)
-        while not (finished := self.wait(timeout)):
-            pass
-        return finished[0][1]
 
     def close(self) -> None:
         """Requests in flight are dropped, with no outcome."""
-        if not self._loop.is_closed():
-            closing = self._loop.create_task(self.pool.close())
-            while not closing.done():
-                self.wait(0)
-            self._loop.close()
+        self.pool.close()
+        for task in self._tasks:
+            task.cancel()
+        while self._tasks:
+            self.run(0)
+        self.run(0)  # The last sockets close.
+        self.loop.close()
 
-    def _finish(self, tag: Tag, outcome: Outcome) -> None:
-        if not self._finished:
-            self._loop.stop()
-        self._finished.append((tag, outcome))
+    def send(
+        self, target: Target, headers: Mapping[str, str], body: bytes, deadline: float, done: Done
+    ) -> Exchange:
+        """One request as it stands, for a target's `auth`."""
+        exchange = Exchange(target, target.request(headers, body, self.user_agent), deadline, done)
+        if target.client_certificate and target.client_certificate.ends <= time():
+            done(Outcome(Reason.CLIENT_CERTIFICATE, detail="certificate expired", phase=Phase.TLS))
+        elif idle := self.pool.idle.get(target.origin):
+            self.pool.send(idle.pop(), exchange)
+        else:
+            self.spawn(self._send_anew(exchange), done)
+        return exchange
+
+    def spawn(self, work: Coroutine[Any, Any, object], done: Done) -> None:
+        """`work` sees to it that `done` is called, unless it raises."""
+
+        def check(task: asyncio.Task[object]) -> None:
+            self._tasks.remove(task)
+            if not task.cancelled() and (error := task.exception()):
+                done(_our_fault(error))
+
+        self._tasks.add(task := self.loop.create_task(work))
+        task.add_done_callback(check)
+
+    async def _send_anew(self, exchange: Exchange) -> None:
+        target, deadline, began = exchange.target, exchange.deadline, exchange.phases
+        connection = Connection(target.origin, self._ended)
+        try:
+            began[Phase.DNS] = monotonic()
+            found = await self._lookups.resolve(target.host, deadline)
+            if not (vetted := permitted(found, self._networks)):
+                raise Failure(Reason.FORBIDDEN_ADDRESS)
+            own = target.client_certificate
+            context = await own.context(self._ca_bundle, deadline) if own else self._context
+            began[Phase.CONNECTING] = monotonic()
+            reach = self._proxy.tunnel if self._proxy else sockets.connect
+            stream = await sockets.first_to_answer(reach, vetted, target.port, deadline)
+            began[Phase.TLS] = monotonic()
+            await connection.open(stream, context, target.host, deadline)
+        except (Failure, OSError) as error:
+            self._fail(exchange, error)
+        else:
+            began[Phase.WAITING] = monotonic()
+            self.pool.add(connection, exchange)
+
+    def _ended(self, connection: Connection, exchange: Exchange | None) -> None:
+        idle, error = self.pool.idle[connection.origin], connection.error
+        if connection.is_open:
+            idle.append(connection)
+        elif connection in idle:
+            idle.remove(connection)
+        if exchange and exchange.status:
+            if exchange.phases:  # The connection is new.
+                tls.remember_session(connection.tls)
+            exchange.done(exchange.outcome())
+        elif exchange and error:
+            is_dropped = isinstance(error, ConnectionError | ssl.SSLError) and not exchange.received
+            # A kept connection closed as it set out. Only once: the request may crash the server.
+            if is_dropped and not exchange.phases:
+                self.spawn(self._send_anew(exchange), exchange.done)
+            else:
+                self._fail(exchange, error)
+
+    def _fail(self, exchange: Exchange, error: OSError | Failure) -> None:
+        self._lookups.forget(exchange.target.host)  # The server may have moved.
+        reason, detail = explain(error)
+        outcome = Outcome(reason, detail=storable(detail.encode()), phase=exchange.slowest_phase())
+        # Inside a tunnel, a proxy that dies or freezes looks just like an endpoint that does.
+        if self._proxy and reason in (Reason.RESET, Reason.TIMEOUT) and not detail:
+            self.spawn(self._proxy.vouch_for(outcome, exchange.done), exchange.done)
+        else:
+            exchange.done(outcome)
+
+
+def _our_fault(error: BaseException) -> Outcome:
+    log_error("Could not send a request", error)
+    return Outcome(Reason.OUR_FAULT, detail=type(error).__name__)

@@ -5,7 +5,6 @@ import ssl
 from base64 import b64encode
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from types import MappingProxyType
 from typing import Protocol
 from urllib.parse import unquote, unquote_to_bytes
 
@@ -31,45 +30,33 @@ class Certificate(Protocol):
 
 
 class Target:
-    """Takes the results of `clean_url` and `clean_headers`.
-
-    `auth` is called in place of `Pool.post`, with the pool and then the same arguments.
-    """
+    """Takes the results of `clean_url` and `clean_headers`. `auth` stands in for `Sender.send`."""
 
     def __init__(
         self,
         url: str,
-        extra_headers: Mapping[str, str] = MappingProxyType({}),
-        *,
+        extra_headers: Mapping[str, str] | None = None,
         client_certificate: Certificate | None = None,
         auth: Callable[..., None] | None = None,
     ) -> None:
-        match = _CLEAN_URL.fullmatch(url)
-        if not match:
+        if not (match := _CLEAN_URL.fullmatch(url)):
             raise ValueError("The URL is not in the form that clean_url returns.")
         userinfo, self._authority, host, port, path = match.groups()
-        self.host: str = host.strip("[]")
-        self.port = int(port or 443)
-        self._path = path or "/"
+        self.host, self.port, self._path = host.strip("[]"), int(port or 443), path or "/"
         self.url = f"https://{self._authority}{self._path}"
         self._names: tuple[str, ...] = ()
         self.auth, self.client_certificate = auth, client_certificate
-        self.token = ""  # The access token in use, so that `hide` knows it.
+        self.token = b""  # The access token in use, so that `hide` knows it.
         self.last_success: tuple[bytes, Outcome] | None = None
         # Requests share a connection only if all of this is the same.
         self.origin = f"{self._authority} {client_certificate and client_certificate.fingerprint}"
-        if userinfo:
-            extra_headers = {"Authorization": basic_authorization(userinfo), **extra_headers}
-        # By lower-case name, so an Authorization header replaces the URL's credentials.
-        self._extra = {name.lower(): (name, value) for name, value in extra_headers.items()}
-
-    def __repr__(self) -> str:
-        return f"<Target {self.host} port {self.port}>"
+        login = [("Authorization", basic_authorization(userinfo))] if userinfo else []
+        self._extra = [*login, *(extra_headers or {}).items()]
 
     def headers(self, own: Mapping[str, str], user_agent: str) -> dict[str, str]:
-        """All but Host and Content-Length. An extra header never displaces one of `own`."""
+        """All but Host and Content-Length. Of two with one name in any case, the later stands."""
         headers = {"User-Agent": user_agent, "Accept": "*/*", "Accept-Encoding": "identity"}
-        pairs = [*headers.items(), *self._extra.values(), *own.items()]
+        pairs = [*headers.items(), *self._extra, *own.items()]
         return dict({name.lower(): (name, value) for name, value in pairs}.values())
 
     def request(self, own: Mapping[str, str], body: bytes, user_agent: str) -> bytes:
@@ -83,16 +70,13 @@ class Target:
 
     def hide(self, text: bytes) -> bytes:
         """Masks the path, query and header values, which error pages and redirects repeat."""
-        if self.token:
-            text = text.replace(self.token.encode(), MASK.encode())
-        for credential in self._credentials:
+        for credential in filter(None, [self.token, *self._credentials]):
             text = text.replace(credential, MASK.encode())
         return text
 
     @cached_property
     def _credentials(self) -> list[bytes]:
-        values = [value for _, value in self._extra.values()]
-        texts = [self._path, *self._path.split("?", 1), *values]
+        texts = [self._path, *self._path.split("?", 1), *(value for _, value in self._extra)]
         # Found also where the slashes are escaped, or "Bearer" is left out.
         words = {word for text in texts for word in _TOKEN.findall(text)}
         found = {form for text in {*texts, *words} for form in (text, unquote(text))}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address
 from urllib.parse import quote, urlsplit
 
@@ -9,8 +10,8 @@ import idna
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from django_webhooks.transport.addresses import Network, permitted
-from django_webhooks.transport.resolver import start_lookup
+from django_webhooks.transport import resolver
+from django_webhooks.transport.addresses import Network, literal, permitted
 
 MAX_URL_LENGTH = 2048
 LOOKUP_SECONDS = 2.0
@@ -37,19 +38,26 @@ def clean_url(text: str, allowed_networks: Sequence[Network], *, resolve: bool =
     No message quotes the URL, which may hold a password. Without `resolve`, a name is not looked
     up until it is called.
     """
-    parts = _split(text.strip(BLANKS))
+    text = _within_limit(text.strip(BLANKS))
+    if not (parts := _URL.match(text)):
+        raise ValidationError(_("The URL must start with https://."), code="scheme")
+    if " " in text or "\\" in text or not text.isprintable():
+        message = _("The URL cannot contain spaces, backslashes or invisible characters.")
+        raise ValidationError(message, code="characters")
     if parts["userinfo"] == MASK:
-        raise ValidationError(
-            _("The user and password are hidden as ***. Type them again, or remove them."),
-            code="masked",
-        )
-    host, port = _clean_host(parts["host"]), _clean_port(parts["port"])
+        message = _("The user and password are hidden as ***. Type them again, or remove them.")
+        raise ValidationError(message, code="masked")
+    host, port = _clean_host(parts["host"]), _clean_port(parts["port"] or "443")
     credentials = _quote(parts["userinfo"]) + "@" if parts["userinfo"] else ""
     path = _quote(parts["path"].removeprefix("/"), safe="/?@[]")
-    url = f"https://{credentials}{host}{port}/{path}"
-    _check_length(url)
-    if resolve or host.startswith("[") or _NUMBER.fullmatch(host.rpartition(".")[2]):
-        _check_addresses(host.strip("[]"), allowed_networks)
+    url = _within_limit(f"https://{credentials}{host}{port}/{path}")
+    # A name that is not found may exist tomorrow, and every connection is checked anyway.
+    if not (found := literal(host.strip("[]"))) and resolve:
+        with suppress(OSError):
+            found = resolver.in_thread(lambda: resolver.look_up(host) or []).result(LOOKUP_SECONDS)
+    if found and not permitted(found, allowed_networks):
+        message = _("The URL leads to a private or reserved address. Use a public one.")
+        raise ValidationError(message, code="forbidden_address")
     return url
 
 
@@ -60,61 +68,34 @@ def mask_url(url: str) -> str:
 
 def origin(url: str) -> str:
     """The scheme, host and port of a clean URL."""
-    parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+    return "https://" + urlsplit(url).netloc.rpartition("@")[2]
 
 
-def _split(text: str) -> re.Match[str]:
-    _check_length(text)
-    parts = _URL.match(text)
-    if not parts:
-        raise ValidationError(_("The URL must start with https://."), code="scheme")
-    if " " in text or "\\" in text or not text.isprintable():
-        raise ValidationError(
-            _("The URL cannot contain spaces, backslashes or invisible characters."),
-            code="characters",
-        )
-    return parts
-
-
-def _check_length(url: str) -> None:
+def _within_limit(url: str) -> str:
     if len(url) > MAX_URL_LENGTH:
-        raise ValidationError(
-            _("The URL is longer than %(limit)d characters."),
-            code="too_long",
-            params={"limit": MAX_URL_LENGTH},
-        )
+        message = _("The URL is longer than %(limit)d characters.")
+        raise ValidationError(message, code="too_long", params={"limit": MAX_URL_LENGTH})
+    return url
 
 
 def _clean_host(host: str) -> str:
-    try:
+    with suppress(ValueError):
         if host.startswith("[") and host.endswith("]") and "%" not in host:
             address = IPv6Address(host[1:-1])
             return str(address.ipv4_mapped or f"[{address}]")
-        labels = [
-            label if label.isascii() else idna.alabel(label).decode()
-            for label in idna.uts46_remap(host, std3_rules=False).removesuffix(".").split(".")
-        ]
+        labels = idna.uts46_remap(host, std3_rules=False).removesuffix(".").split(".")
+        labels = [label if label.isascii() else idna.alabel(label).decode() for label in labels]
         name = ".".join(labels)
         # Resolvers read 0x7f.1 and 2130706433 as addresses. Only the plain spelling is taken.
         if _NUMBER.fullmatch(labels[-1]):
             return str(IPv4Address(name))
-    except ValueError:
-        raise _bad_host() from None
-    if len(name) > 253 or not all(map(_LABEL.fullmatch, labels)):
-        raise _bad_host()
-    return name
+        if len(name) <= 253 and all(map(_LABEL.fullmatch, labels)):
+            return name
+    message = _("The URL needs a valid server name or IP address after https://.")
+    raise ValidationError(message, code="host")
 
 
-def _bad_host() -> ValidationError:
-    return ValidationError(
-        _("The URL needs a valid server name or IP address after https://."), code="host"
-    )
-
-
-def _clean_port(text: str | None) -> str:
-    if not text:
-        return ""
+def _clean_port(text: str) -> str:
     if not (text.isascii() and text.isdigit() and 0 < int(text) < 65536):
         raise ValidationError(_("The URL's port must be a number from 1 to 65535."), code="port")
     return "" if int(text) == 443 else f":{int(text)}"
@@ -122,15 +103,3 @@ def _clean_port(text: str | None) -> str:
 
 def _quote(text: str, safe: str = "") -> str:
     return quote(_STRAY_PERCENT.sub("%25", text), safe="%!$&'()*+,;=:" + safe)
-
-
-def _check_addresses(host: str, allowed_networks: Sequence[Network]) -> None:
-    try:
-        addresses = start_lookup(host).result(LOOKUP_SECONDS)
-    except OSError:
-        return  # The name may exist tomorrow, and every connection is checked anyway.
-    if not permitted(addresses, allowed_networks):
-        raise ValidationError(
-            _("The URL leads to a private or reserved address. Use a public one."),
-            code="forbidden_address",
-        )

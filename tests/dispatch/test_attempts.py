@@ -1,5 +1,6 @@
 """What is recorded of an attempt, and what follows it under each contract."""
 
+import asyncio
 import socket
 import time
 from contextlib import closing
@@ -11,7 +12,7 @@ from uuid import uuid4
 import pytest
 from django.db import OperationalError
 
-from django_webhooks import registry, signals, subscriptions
+from django_webhooks import registry, signals, subscriptions, testing
 from django_webhooks.conf import conf
 from django_webhooks.dispatch import deliver_due, recording, sending
 from django_webhooks.dispatch.announcing import announce
@@ -29,10 +30,11 @@ from django_webhooks.models import (
 )
 from django_webhooks.models.sql import queue, results
 from django_webhooks.profiles import MeuPedido, Standard
-from django_webhooks.transport import Outcome, Reason, Sender
+from django_webhooks.transport import Outcome, Reason
 from tests.support import receiver as answers
 from tests.support.clockwork import deliver_all, skip_waits
 from tests.support.receiver import Response
+from tests.support.sender import BlockingSender
 from tests.support.threads import together
 
 
@@ -202,9 +204,9 @@ def test_retry_after_holds_the_queue_only_on_standard(ping, subscribe, receiver,
     assert deliver_due() == (0 if holds else 1)
 
 
-class Answering:
-    def __init__(self, outcome):
-        self.post = lambda *request: outcome
+def deliver_answering(outcome):
+    with testing._network_replaced(lambda *request: outcome):
+        return deliver_due()
 
 
 def test_a_name_that_fails_for_now_is_a_warning_that_does_not_count_towards_disabling(
@@ -212,10 +214,10 @@ def test_a_name_that_fails_for_now_is_a_warning_that_does_not_count_towards_disa
 ):
     subscribe(tenant="store", profile="meupedido", contact_email="owner@example.com")
     place_orders(30)
-    assert deliver_due(client=Answering(Outcome(Reason.DNS_TEMPORARY))) == 30
+    assert deliver_answering(Outcome(Reason.DNS_TEMPORARY)) == 30
     assert (Endpoint.objects.get().state, Notice.objects.get().kind) == (State.FAILING, "failing")
     place_orders(30)
-    assert deliver_due(client=Answering(Outcome(Reason.REFUSED))) == 20
+    assert deliver_answering(Outcome(Reason.REFUSED)) == 20
     assert Endpoint.objects.get().state == State.DISABLED
 
 
@@ -225,7 +227,7 @@ def test_the_time_that_a_name_failed_for_is_no_part_of_an_outage(ping, subscribe
     Endpoint.objects.update(failing_since=long_ago, last_failure_at=long_ago, failure_count=1)
     for reason in (Reason.DNS_TEMPORARY, Reason.REFUSED):
         ping.emit({})
-        deliver_due(client=Answering(Outcome(reason)))
+        deliver_answering(Outcome(reason))
         assert Endpoint.objects.get().state == State.FAILING
 
 
@@ -242,7 +244,7 @@ def test_a_failed_attempt_says_where_its_time_went(ping, subscribe, receiver, co
 def test_any_response_is_stored_as_it_came(ping, subscribe, excerpt):
     subscribe()
     ping.emit({})
-    deliver_due(client=Answering(Outcome(Reason.OK, 200, excerpt)))
+    deliver_answering(Outcome(Reason.OK, 200, excerpt))
     assert Attempt.objects.get().response_excerpt == excerpt
 
 
@@ -258,6 +260,22 @@ def test_a_profile_that_cannot_judge_gets_its_retry_table_and_harms_no_other(
     ping.emit({})
     assert deliver_all() == len(receiver.requests) == broken.max_attempts + 1
     assert f"could not judge a failed attempt of subscription {failing.pk}" in caplog.text
+
+
+@pytest.mark.parametrize("method", ["headers", "judge"])
+def test_a_profile_is_not_called_inside_a_running_event_loop(
+    ping, subscribe, receiver, configure, caplog, method
+):
+    def runs_a_coroutine(self, *args):
+        asyncio.run(asyncio.sleep(0))
+        return getattr(Standard, method)(self, *args)
+
+    configure(PROFILES={"standard": type("Own", (Standard,), {method: runs_a_coroutine})()})
+    subscribe()
+    receiver.respond = lambda _: Response(500)
+    ping.emit({})
+    assert deliver_due() == 1
+    assert "could not" not in caplog.text
 
 
 def test_nothing_is_pushed_while_sending_is_off(ping, subscribe, receiver, configure):
@@ -309,14 +327,14 @@ def answered(ping, subscribe):
     def answered():
         subscribe()
         ping.emit({})
-        dispatcher = Dispatcher(sending.OneAtATime(client), announce)
-        dispatcher.clock.sync()
+        dispatcher = Dispatcher(testing._OneAtATime(client.post), announce)
+        dispatcher.peers.sync()
         dispatcher.scheduler.rewind(queue.due_subscriptions())
         dispatcher.feed()
         assert dispatcher.sending.finished
         return dispatcher
 
-    client = Sender(allowed_networks=conf.allowed_networks, ca_bundle=conf.ca_bundle)
+    client = BlockingSender(allowed_networks=conf.allowed_networks, ca_bundle=conf.ca_bundle)
     yield answered
     client.close()
 
@@ -394,13 +412,13 @@ def test_a_worker_stops_signing_with_an_old_secret_when_it_expires(
 ):
     subscription = subscribe().subscription
     subscriptions.rotate_secret(subscription)
-    client = Sender(allowed_networks=conf.allowed_networks, ca_bundle=conf.ca_bundle)
-    dispatcher = Dispatcher(sending.OneAtATime(client), announce)
+    client = BlockingSender(allowed_networks=conf.allowed_networks, ca_bundle=conf.ca_bundle)
+    dispatcher = Dispatcher(testing._OneAtATime(client.post), announce)
     with closing(client):
         for hours in (0, 25):
             monkeypatch.setattr(clock, "ahead", timedelta(hours=hours))
             ping.emit({})
-            dispatcher.clock.sync()
+            dispatcher.peers.sync()
             for each in dispatcher.scheduler.queues.values():
                 each.renew_at = 0  # Its lease has lapsed meanwhile.
             dispatcher.scheduler.rewind(queue.due_subscriptions())
@@ -410,13 +428,12 @@ def test_a_worker_stops_signing_with_an_old_secret_when_it_expires(
     assert list(map(len, signatures)) == [2, 1]
 
 
-def test_a_turn_does_not_wait_for_older_requests_once_its_own_are_back(answered):
+def test_a_turn_does_not_wait_for_older_requests_once_its_own_are_back(answered, monkeypatch):
     dispatcher = answered()
-    waiting = Thread(
-        target=dispatcher.sending.wait,
-        args=[2, 3600, list(dispatcher.sending.finished)],
-        daemon=True,
-    )
+    dispatcher.in_flight += 1
+    monkeypatch.setattr(dispatcher, "_recent", 10**9)
+    monkeypatch.setattr("django_webhooks.dispatch.dispatcher.RECHECK", 3600)
+    waiting = Thread(target=dispatcher.rest, args=[3600], daemon=True)
     waiting.start()
     waiting.join(30)
     assert not waiting.is_alive()

@@ -20,9 +20,8 @@ class Endpoint:
 
 class Loop:
     def __init__(self):
-        self.now, self.cpu, self.in_flight = 100.0, 0.0, 0
-        self.idle = Counter()
-        self.pool = SimpleNamespace(idle=self.idle.__getitem__)
+        self.now, self.cpu = 100.0, 0.0
+        self.pool = SimpleNamespace(idle={})
 
     def add(self, endpoints, count, answers=True):
         batches = [([Job(e, None, self.now) for _ in range(count)], answers) for e in endpoints]
@@ -32,13 +31,10 @@ class Loop:
         for job in jobs:
             job.outcome = Outcome(reason, 200 if reason is Reason.OK else None)
             job.duration = duration
-        self.in_flight -= len(jobs)
         return self.turn(ended=jobs)
 
     def turn(self, ended=(), batches=()):
-        started = self.ramp.take(ended, batches)
-        self.in_flight += len(started)
-        return started
+        return self.ramp.take(ended, batches)
 
     def run(self, seconds, busy=False):
         started = []
@@ -53,14 +49,14 @@ def loop(monkeypatch):
     loop = Loop()
     monkeypatch.setattr(ramp, "monotonic", lambda: loop.now)
     monkeypatch.setattr(ramp, "thread_time", lambda: loop.cpu)
-    loop.ramp = ramp.Ramp(loop)
+    loop.ramp = ramp.Ramp(loop.pool)
     return loop
 
 
 def test_subscriptions_share_the_idle_connections_of_their_host(loop):
     endpoints = [Endpoint("shared") for _ in range(20)]
     loop.run(0.3, busy=True)
-    loop.idle[endpoints[0].target.origin] = 40
+    loop.pool.idle[endpoints[0].target.origin] = [None] * 40
     started = loop.add(endpoints, 16)
     assert Counter(job.plan for job in started) == dict.fromkeys(endpoints, 2)
 

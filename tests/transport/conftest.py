@@ -3,8 +3,9 @@ from ipaddress import ip_network
 
 import pytest
 
-from django_webhooks.transport import Sender, Target
+from django_webhooks.transport import Target
 from tests.support.receiver import Receiver, Server
+from tests.support.sender import BlockingSender
 
 LOOPBACK = [ip_network("127.0.0.0/8")]
 NAMES = ("127.0.0.1", "shop.example", "*.shops.example")
@@ -63,7 +64,9 @@ def make_client(ca):
     with ca.cert_pem.tempfile() as path:
 
         def make(**options):
-            clients.append(Sender(**{"allowed_networks": LOOPBACK, "ca_bundle": path, **options}))
+            clients.append(
+                BlockingSender(**{"allowed_networks": LOOPBACK, "ca_bundle": path, **options})
+            )
             return clients[-1]
 
         yield make

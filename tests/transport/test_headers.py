@@ -1,7 +1,7 @@
 import pytest
 from django.core.exceptions import ValidationError
 
-from django_webhooks.transport import clean_headers
+from django_webhooks.transport.headers import clean_headers
 
 
 def test_names_and_values_are_trimmed():
@@ -24,6 +24,7 @@ def test_names_and_values_are_trimmed():
         ({"HOST": "hunter2"}, "reserved", "HOST"),
         ({"Content-Length": "hunter2"}, "reserved", "Content-Length"),
         ({"Transfer-Encoding": "hunter2"}, "reserved", "Transfer-Encoding"),
+        *[({name: "hunter2"}, "reserved", name) for name in ("TE", "Keep_Alive", "Upgrade")],
         ({"webhook-signature": "hunter2"}, "reserved", "webhook-signature"),
         ({"Webhook_Signature": "hunter2"}, "reserved", "Webhook_Signature"),
         ({"X-A": "hunter2" * 300, "X-B": "hunter2" * 300}, "too_long", "X-B"),

@@ -7,7 +7,7 @@ import trustme
 
 from django_webhooks.transport import Outcome, Reason
 from tests.support.proxy import Proxy
-from tests.support.receiver import Response, drip, garbage, hang, raw
+from tests.support.receiver import Response, drip, garbage, hang, interim, raw
 from tests.transport.conftest import post
 
 
@@ -71,6 +71,10 @@ def test_a_silent_address_leaves_time_for_the_next(sender, proxy, receiver, dns,
         (raw(bytes(Response(429))), Reason.OUR_FAULT),
         (raw(), Reason.OUR_FAULT),
         (garbage(), Reason.OUR_FAULT),
+        (raw(b"SSH-2.0-Server\r\n", keep_alive=True), Reason.OUR_FAULT),
+        (raw(b"HTTP/1.1 200 OK\r\nVia: "), Reason.OUR_FAULT),
+        (raw(b"HTTP/1.0 403 No\nVia: proxy\n\n"), Reason.FORBIDDEN_ADDRESS),
+        (interim(Response(502), 100), Reason.UNREACHABLE),
     ],
 )
 def test_a_refused_tunnel_is_put_on_the_right_side(sender, proxy, receiver, behaviour, reason):

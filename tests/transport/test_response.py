@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from django_webhooks.transport import Outcome, Reason
-from django_webhooks.transport.outcome import storable
+from django_webhooks.transport.exchange import storable
 from tests.support.receiver import Response, drip, endless_body, garbage, interim, raw, reset
 from tests.transport.conftest import PATIENT, post
 

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from django_webhooks.transport import Outcome, Reason, Target, tls
+from django_webhooks.transport import Outcome, Reason, Target, pool, tls
 from tests.support.receiver import Response, hang, raw, reset
 from tests.transport.conftest import PATIENT, finish, post
 
@@ -115,11 +115,13 @@ def test_sessions_are_rationed_where_reading_one_leaks(
 
 
 def test_all_hosts_share_one_bound_and_the_least_used_goes(make_client, receiver, dns, monkeypatch):
-    monkeypatch.setattr("django_webhooks.transport.pool.MAX_IDLE", 2)
+    monkeypatch.setattr(pool, "MAX_IDLE", 2)
+    monkeypatch.setattr(pool, "IDLE_SWEEP_SECONDS", pool.SWEEP_SECONDS)
     sender = make_client()
     for name in "abacadab":
         dns[f"{name}.shops.example"] = ["127.0.0.1"]
         post(sender, receiver.url(host=f"{name}.shops.example"))
+        sender.wait(pool.SWEEP_SECONDS * 2)
     assert [request.connection for request in receiver.requests] == [1, 2, 1, 3, 1, 4, 1, 5]
 
 

@@ -5,6 +5,7 @@ import resource
 import socket
 import ssl
 import threading
+import time
 from base64 import b64decode
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
@@ -15,7 +16,8 @@ import sentry_sdk
 import trustme
 from sentry_sdk.integrations.logging import LoggingIntegration
 
-from django_webhooks.transport import Outcome, Phase, Reason, Target, clean_url, resolver
+from django_webhooks.transport import Outcome, Phase, Reason, Target, resolver
+from django_webhooks.transport.urls import clean_url
 from tests.support.proxy import Proxy
 from tests.support.receiver import Receiver, Response, drip, hang
 from tests.transport.conftest import LOOPBACK, PATIENT, Plain, finish, post
@@ -62,11 +64,6 @@ def test_the_user_agent_the_content_type_and_an_empty_value_are_sent(make_client
     assert {**headers, "User-Agent": "Shop/1"}.items() <= set(receiver.requests[0].headers.items())
 
 
-def test_waking_ends_a_wait(sender):
-    threading.Timer(0.05, sender.wake).start()
-    assert sender.wait(24 * 3600) == []
-
-
 def test_sentry_gets_no_secret_or_payload(make_client, receiver, closed_port):
     reports = []
     secret, payload = os.urandom(8).hex(), os.urandom(8).hex()
@@ -92,8 +89,8 @@ def test_sentry_gets_no_secret_or_payload(make_client, receiver, closed_port):
 
 
 def test_a_target_shows_no_secret():
-    target = Target("https://user:pw@shop.example/token?key=1", {"X-Key": "k"})
-    assert repr(target) == "<Target shop.example port 443>"
+    target = Target("https://user:hunter2@shop.example/hunter2?key=hunter2", {"X-Key": "hunter2"})
+    assert "hunter2" not in repr(target)
 
 
 @pytest.mark.parametrize("url", ["http://u:pw@shop.example/", "https://shop.example/a\r\nb"])
@@ -195,7 +192,7 @@ class TestConnecting:
             raise OSError(number, f"Cannot reach {host}")
 
         sender = make_client(allowed_networks=[*LOOPBACK, ip_network("::1")])
-        monkeypatch.setattr(type(sender.pool.loop), "sock_connect", fail)
+        monkeypatch.setattr(type(sender.loop), "sock_connect", fail)
         outcome = post(sender, f"https://{host}:{closed_port}/")
         assert outcome.reason == reason
         assert host.strip("[]") not in outcome.detail
@@ -269,6 +266,14 @@ class TestDns:
         dns["down.example"] = dns[resolver.CONTROL_NAME] = socket.gaierror(socket.EAI_AGAIN, "")
         post(sender, receiver.url(host="shop.example"))
         assert post(sender, receiver.url(host="down.example")).reason == Reason.DNS_TEMPORARY
+
+    def test_a_name_in_the_cache_outlasts_the_resolver(self, sender, receiver, dns):
+        receiver.respond = lambda request: Response(headers={"Connection": "close"})
+        post(sender, receiver.url(host="shop.example"))
+        for name in ("shop.example", "down.example", resolver.CONTROL_NAME):
+            dns[name] = socket.gaierror(socket.EAI_AGAIN, "")
+        assert post(sender, receiver.url(host="down.example")).reason == Reason.OUR_FAULT
+        assert post(sender, receiver.url(host="shop.example")).reason == Reason.OK
 
     def test_a_server_that_moved_is_found_by_the_next_attempt(self, sender, receiver, dns):
         dns["shop.example"] = ["127.0.0.2"]
@@ -359,6 +364,12 @@ class TestDeadline:
         assert outcome == Outcome(Reason.TIMEOUT, phase=Phase.WAITING)
         assert receiver.wait_until(lambda: not receiver.open_connections)
 
+    def test_it_still_holds_after_a_callback_has_raised(self, sender, receiver):
+        receiver.respond = lambda request: hang()
+        sender.send(Target(receiver.url()), {}, b"", time.monotonic() + 0.5, lambda _: 1 / 0)
+        sender.start(Target(receiver.url()), {}, b"", 1, "later")
+        assert [outcome.reason for _, outcome in sender.wait(PATIENT)] == [Reason.TIMEOUT]
+
     def test_it_covers_a_dripping_handshake(self, sender):
         with Plain(drip(b"\x16\x03\x03\x3f\xff")) as server:
             outcome = sender.post(Target(server.url), {}, b"", 1)
@@ -385,13 +396,17 @@ def test_an_answer_given_before_the_whole_body_is_read(sender, receiver):
         assert post(sender, server.url, body=bytes(32 << 20)) == Outcome(Reason.HTTP_ERROR, 413)
 
 
-def test_a_server_that_answers_first_still_gets_the_whole_body(sender, receiver):
+@pytest.mark.parametrize("pause", [0, 1.3])
+def test_a_server_that_answers_first_still_gets_the_whole_body(sender, receiver, pause):
     size, received = 8 << 20, []
 
     def answer_then_read(sock, stopping):
         with receiver.context.wrap_socket(sock, server_side=True) as tls:
             total = len(tls.recv(1))
-            tls.sendall(bytes(Response(200, {"Connection": "close"})))
+            tls.sendall(bytes(Response(200, {"Connection": "close"}, b"ok"))[:-1])
+            stopping.wait(0.05)
+            tls.sendall(b"k")
+            stopping.wait(pause)
             while piece := tls.recv(1 << 16):
                 total += len(piece)
             received.append(total)

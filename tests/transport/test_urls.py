@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from urllib3.util import parse_url
 
-from django_webhooks.transport import Target, clean_url, mask_url, origin, urls
+from django_webhooks.transport import Target, urls
+from django_webhooks.transport.urls import clean_url, mask_url, origin
 from tests.transport.conftest import LOOPBACK, PATIENT
 
 ALLOWED = [*LOOPBACK, ip_network("::1")]

@@ -25,6 +25,6 @@ def run(command: BaseCommand, *, verbosity: int, **options: Any) -> None:
     else:
         if verbosity:
             command.stdout.write("Delivering. Stop with CONTROL-C.")
-        stopped_well = process.run(steps.run_forever)
+        stopped_well = process.run(steps.run_forever, lambda: None)
     if not stopped_well:
         raise CommandError("The worker stopped for a fault. See the log.")

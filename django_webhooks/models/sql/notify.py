@@ -1,6 +1,7 @@
 """Tells workers which subscriptions have new work, so that they need not wait for their poll."""
 
-from collections.abc import Iterable
+import selectors
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from django.db import transaction
@@ -44,9 +45,25 @@ def workers_changed() -> None:
         rows.execute(db, f"NOTIFY {CHANNEL}")
 
 
-def listen(db: Any) -> bool:
-    """False behind a pooler, which would leave our LISTEN on a connection that it lends out."""
-    if not prepared.is_own_session(db):
-        return False
-    rows.execute(db, f"LISTEN {CHANNEL}")
-    return True
+def listen(db: Any) -> Iterator[list[int]]:
+    """Yields the subscriptions of each notification, after no ids for what came before.
+
+    It yields nothing behind a pooler, which would leave our LISTEN on a connection that it lends.
+    """
+    if db.vendor == "postgresql" and prepared.is_own_session(db):
+        rows.execute(db, f"LISTEN {CHANNEL}")
+        yield []
+        for note in _notifications(db.connection):
+            yield [int(id_) for id_ in note.payload.split(",") if id_.isdecimal()]
+
+
+def _notifications(connection: Any) -> Iterator[Any]:
+    while callable(connection.notifies):
+        yield from connection.notifies()
+    with selectors.DefaultSelector() as selector:  # psycopg2
+        selector.register(connection, selectors.EVENT_READ)
+        while True:
+            selector.select()
+            connection.poll()
+            while connection.notifies:
+                yield connection.notifies.pop(0)
