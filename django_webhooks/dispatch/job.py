@@ -69,6 +69,8 @@ class Job:
     def build(self, now: float) -> tuple[Mapping[str, str], bytes] | None:
         """The signed headers and the body."""
         plan, due, second = self.plan, self.delivery, int(now)
+        if now >= plan.expires:  # It is read again, without the secret that has expired.
+            return None
         self.started_at, data, due.payload = now, due.payload, None
         try:
             if data is None:

@@ -24,6 +24,7 @@ from django_webhooks.models import (
     DisabledReason,
     Endpoint,
     Notice,
+    Secret,
     State,
     Status,
     clock,
@@ -426,6 +427,23 @@ def test_a_worker_stops_signing_with_an_old_secret_when_it_expires(
             dispatcher.record()
     signatures = [request.headers["webhook-signature"].split() for request in receiver.requests]
     assert list(map(len, signatures)) == [2, 1]
+
+
+def test_a_secret_that_expires_while_its_delivery_waits_does_not_sign(
+    ping, subscribe, receiver, monkeypatch
+):
+    def read_slowly(deliveries, read=queue.read_payloads):
+        time.sleep(max((expires_at - clock.now()).total_seconds() + 0.1, 0))
+        read(deliveries)
+
+    subscriptions.rotate_secret(subscribe().subscription)
+    ping.emit({})
+    expires_at = clock.now() + timedelta(seconds=1)
+    Secret.objects.exclude(expires_at=None).update(expires_at=expires_at)
+    monkeypatch.setattr(queue, "read_payloads", read_slowly)
+    assert deliver_due() == 1
+    [request] = receiver.requests
+    assert len(request.headers["webhook-signature"].split()) == 1
 
 
 def test_a_turn_does_not_wait_for_older_requests_once_its_own_are_back(answered, monkeypatch):
