@@ -6,10 +6,12 @@ import socket
 import threading
 import time
 import warnings
+from concurrent.futures import Future
+from contextlib import suppress
 
 import pytest
 
-from django_webhooks.transport import Reason, Target
+from django_webhooks.transport import Reason, Target, connection
 from tests.support.proxy import Proxy
 from tests.support.receiver import Response, drip, hang
 from tests.transport.conftest import PATIENT, Plain, post
@@ -55,6 +57,32 @@ def test_a_close_that_the_server_never_finishes_is_cut_short(sender, receiver, s
         while is_connected_to(server.port):
             assert time.monotonic() < give_up
             sender.wait(0.05)
+
+
+def test_a_request_answered_early_may_still_be_read_just_after_its_deadline(
+    sender, receiver, monkeypatch
+):
+    monkeypatch.setattr(connection, "BODY_SECONDS", PATIENT)
+    size, may_read, received = 16 << 20, threading.Event(), Future()
+
+    def answer_then_read(sock, stopping):
+        with receiver.context.wrap_socket(sock, server_side=True) as tls:
+            tls.recv(1)
+            tls.sendall(bytes(Response(200, {"Connection": "close"})))
+            may_read.wait(PATIENT)
+            count = 0
+            with suppress(OSError):
+                while chunk := tls.recv(65536):
+                    count += len(chunk)
+            received.set_result(count)
+
+    with Plain(answer_then_read) as server:
+        assert post(sender, server.url, body=bytes(size), timeout=1).reason == Reason.OK
+        sender.wait(1.2)
+        may_read.set()
+        while not received.done():
+            sender.wait(0.05)
+    assert received.result() > size
 
 
 def test_closing_leaves_no_tunnel_that_was_being_asked_for(make_client, receiver):
