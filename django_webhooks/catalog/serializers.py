@@ -2,10 +2,6 @@
 
 from typing import Any
 
-from drf_spectacular.generators import SchemaGenerator
-from drf_spectacular.openapi import AutoSchema
-from rest_framework.views import APIView
-
 from django_webhooks.events import paths, serializing
 
 Schema = dict[str, Any]
@@ -15,16 +11,20 @@ _DROPPED = {"readOnly", "default", "discriminator", "x-spec-enum-id"}
 _BRANCHES = ("allOf", "anyOf", "oneOf")
 
 
-class _Mapper(AutoSchema):
-    def get_serializer_name(self, serializer: Any, direction: Any) -> str:
-        # Two apps may each have an ItemSerializer.
-        return f"{type(serializer).__name__}{id(type(serializer))}"
-
-
 def schema_of(serializer: type[Any]) -> Schema:
+    # Imported here: they load django.test, and would add 4 MB to every process of the host.
+    from drf_spectacular.generators import SchemaGenerator
+    from drf_spectacular.openapi import AutoSchema
+    from rest_framework.views import APIView
+
+    class Mapper(AutoSchema):
+        def get_serializer_name(self, serializer: Any, direction: Any) -> str:
+            # Two apps may each have an ItemSerializer.
+            return f"{type(serializer).__name__}{id(type(serializer))}"
+
     if not paths.has_known_fields(serializer):
         return {"type": "object"}
-    mapper = _Mapper()
+    mapper = Mapper()
     mapper.view = APIView(request=None)
     generator: Any = SchemaGenerator
     mapper.registry = generator(patterns=[]).registry
