@@ -1,0 +1,1 @@
+from tests.support.oracle import oracle  # noqa: F401
