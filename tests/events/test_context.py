@@ -2,6 +2,7 @@
 
 import asyncio
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 import pytest
 import time_machine
@@ -50,6 +51,27 @@ class ByCache(ByMethod):
         return vars(self).setdefault("cached", super().get_lines(order))
 
 
+class ByCachedMethod(ByMethod):
+    @lru_cache  # noqa: B019
+    def get_lines(self, order):
+        return super().get_lines(order)
+
+
+class RememberingField(serializers.Field):
+    def __init__(self):
+        super().__init__(source="*")
+        self.lines = []
+
+    def to_representation(self, order):
+        if not self.lines:
+            self.lines += [line.name for line in order.lines.filter(partner=self.context["tenant"])]
+        return self.lines
+
+
+class ByRememberingField(serializers.Serializer):
+    lines = RememberingField()
+
+
 class ByFields(serializers.Serializer):
     def get_fields(self):
         return {
@@ -64,7 +86,9 @@ class ByNesting(serializers.Serializer):
         return super().to_representation(order)["inner"]
 
 
-@pytest.mark.parametrize("serializer", [ByMethod, ByCache, ByFields, ByNesting])
+@pytest.mark.parametrize(
+    "serializer", [ByMethod, ByCache, ByCachedMethod, ByRememberingField, ByFields, ByNesting]
+)
 def test_each_tenant_of_one_change_gets_its_own_cut(webhooks, bind_order, serializer):
     bind_order("order.saved", declared={"serializer": serializer, "tenant": "lines.partner"})
     order_of("a", "b")
