@@ -1,17 +1,20 @@
 import json
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
+import time_machine
 from django.contrib.contenttypes.models import ContentType
 from django.core.management import call_command
 from django.core.management.color import no_style
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 
-STORED = json.loads(Path(__file__).with_name("format_1.json").read_text())
-KNOWN = STORED["known"]
+FORMATS = {
+    number: json.loads(Path(__file__).with_name(f"format_{number}.json").read_text())
+    for number in (1, 2)
+}
 A_CENTURY = timedelta(days=36_500)
 
 
@@ -41,24 +44,45 @@ def empty_database(transactional_db, tmp_path):
     on_server(f"DROP DATABASE {name}{force}")
 
 
+@pytest.fixture(params=FORMATS, ids=lambda number: f"format {number}")
+def stored(request):
+    """Each format in turn, unless the test is marked with `only_format`."""
+    return FORMATS[request.param]
+
+
+def only_format(number):
+    return pytest.mark.parametrize("stored", [number], indirect=True, ids=[f"format {number}"])
+
+
 @pytest.fixture
-def upgraded(empty_database, settings, configure, ping):
-    """The rows that 0.1.0 wrote, in the tables that it made, after `migrate`."""
-    settings.SECRET_KEY = KNOWN["secret_key"]
+def released(stored, empty_database, settings, configure, ping):
+    """The rows that a release wrote, in the tables that it made. Returns its models."""
+    settings.SECRET_KEY = stored["known"]["secret_key"]
     profiles = dict(settings.WEBHOOKS["PROFILES"])
     profiles["standard"] = replace(profiles["standard"], secret_overlap=A_CENTURY)
     configure(PROFILES=profiles, RETENTION=A_CENTURY)
 
-    released = MigrationExecutor(connection).migrate(list(STORED["migrations"].items()))
-    every = released.apps.get_models(include_auto_created=True)
-    models = [model for model in every if model._meta.db_table in STORED["tables"]]
+    state = MigrationExecutor(connection).migrate(list(stored["migrations"].items()))
+    every = state.apps.get_models(include_auto_created=True)
+    models = [model for model in every if model._meta.db_table in stored["tables"]]
     with connection.constraint_checks_disabled(), transaction.atomic():
-        for table, rows in STORED["tables"].items():
+        for table, rows in stored["tables"].items():
             _insert(table, rows)
     with connection.cursor() as cursor:
         for statement in connection.ops.sequence_reset_sql(no_style(), models):
             cursor.execute(statement)
+    return state.apps
+
+
+@pytest.fixture
+def upgraded(released, stored):
+    """Those rows after `migrate`. Returns what their writer knew."""
     call_command("migrate", verbosity=0)
+    return stored["known"]
+
+
+def soon_after_writing(known):
+    return time_machine.travel(datetime.fromisoformat(known["written_at"]) + timedelta(minutes=5))
 
 
 def _insert(table, rows):

@@ -8,16 +8,19 @@ import pytest
 from tests.test_readme import PAGES, README
 
 RELEASED = {
-    "": "EventType InvalidEventData subscribe urls",
-    ".access": "grant",
-    ".admin": "DeliveryAdmin SubscriptionAdmin TenantAdmin register",
+    "": "ChangesField EventType InvalidEventData muted subscribe urls",
+    ".access": "create_api_key grant portal_url revoke revoke_api_key revoke_portal_links "
+    "user_actor verbs.pause",
+    ".admin": "DeliveriesLinkMixin DeliveryAdmin SubscriptionAdmin TenantAdmin register",
     ".catalog": "urls views.page",
     ".deliveries": "resend resend_failed send_test",
+    ".events": "search",
     ".listener": "Arrival Listener ensure_certificate format_arrival",
     ".metrics": "MetricsView WebhooksCollector",
     ".models": "Attempt Delivery Event Subscription Tenant",
     ".polling": "authentication.PollingAuthentication urls",
-    ".profiles": "InvalidSignature MeuPedido Profile Standard Typedit",
+    ".portal": "urls",
+    ".profiles": "InvalidSignature MeuPedido Profile SignatureScheme Standard Typedit",
     ".profiles.open_delivery": "CANCELLATION_CODES",
     ".receiving": "verify_webhook",
     ".retention": "erase_tenant",
