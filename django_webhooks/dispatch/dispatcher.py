@@ -120,7 +120,9 @@ class Dispatcher:
                 outdated[each.id] = each
         for settings in queue.settings(outdated, now):
             each = outdated[settings.id]
-            if isinstance(plan := Plan.open(each.state.revision, settings), str):
+            if settings.revision != each.state.revision:
+                continue  # It was changed or deleted just now. Its next turn finds out which.
+            if isinstance(plan := Plan.open(settings), str):
                 self.peers.report(plan)
                 each.held_until = monotonic() + LINGER
                 continue

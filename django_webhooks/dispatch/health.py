@@ -9,11 +9,13 @@ from django_webhooks.transport import Reason
 
 # A blip that fails one burst of requests is no incident: see also the profile's `warn_after`.
 WARN_AFTER_FAILURES = 3
+# The wait after a request could not be built.
+PUT_OFF = timedelta(minutes=1)
 
 
 def after_success(health: EndpointColumns, job: Job) -> list[NoticeKind]:
     health.failure_count, health.failing_since = 0, None
-    if job.plan.settings.ordered and not job.delivery.at_once:
+    if _keeps_its_place(job):
         health.resume_at = None
     if health.incident and not health.disabled_at:
         health.incident = ""
@@ -58,12 +60,27 @@ def reschedule(progress: DeliveryColumns, health: EndpointColumns, job: Job, now
     if (wait := job.verdict.retry_in) is None or job.delivery.is_test:
         progress.status, progress.due_at = Status.FAILED.value, None
         progress.offer = progress.offer and Offer.OPEN.value
-    elif job.plan.settings.ordered and not job.delivery.at_once:
-        # It keeps its place at the front, and the whole queue waits.
+    elif _keeps_its_place(job):
         _wait_until(health, now + wait)
     else:
         progress.due_at = now + wait
     return progress.status == Status.FAILED
+
+
+def put_off(progress: DeliveryColumns, health: EndpointColumns, job: Job, now: datetime) -> None:
+    """For a request that could not be built, which uses up no attempt."""
+    if not progress.due_at:  # It was cleared meanwhile.
+        return
+    # One whose event is gone will never be sent, so nothing waits for it.
+    if _keeps_its_place(job) and job.delivery.has_event:
+        _wait_until(health, now + PUT_OFF)
+    else:
+        progress.due_at = now + PUT_OFF
+
+
+def _keeps_its_place(job: Job) -> bool:
+    """Whether it stays at the front until it is done, while the whole queue waits."""
+    return job.plan.settings.ordered and not job.delivery.at_once
 
 
 def _why_disable(health: EndpointColumns, job: Job, lasted: timedelta) -> DisabledReason | None:

@@ -30,10 +30,11 @@ _LONGEST = timedelta(days=36500)  # A longer wait could overflow a date.
 class Plan:
     """How to send to one subscription, as of one revision."""
 
-    def __init__(self, revision: int, settings: Settings) -> None:
+    def __init__(self, settings: Settings) -> None:
         if settings.profile not in conf.profiles:
             raise LookupError(f"The profile {settings.profile!r} is not in WEBHOOKS['PROFILES'].")
-        self.revision, self.settings = revision, settings
+        self.revision = settings.revision
+        self.settings = settings
         self.profile = conf.profiles[settings.profile]
         self.addressee = Addressee(settings.id, json.loads(settings.metadata), settings.tenant_key)
         self.timeout, self.target = self.profile.timeout.total_seconds(), _target_of(settings)
@@ -48,10 +49,10 @@ class Plan:
         self.waiting, self.active = deque[Job](), 0
 
     @classmethod
-    def open(cls, revision: int, settings: Settings) -> "Plan | str":
+    def open(cls, settings: Settings) -> "Plan | str":
         """Or else the reason, for the operator."""
         try:
-            return cls(revision, settings)
+            return cls(settings)
         except Exception as error:
             is_ours = type(error) in (MissingKey, LookupError)
             return str(error) if is_ours else f"Subscription {settings.id}: {describe(error)}"
@@ -70,6 +71,8 @@ class Job:
         """The signed headers and the body."""
         plan, due, second = self.plan, self.delivery, int(now)
         if now >= plan.expires:  # It is read again, without the secret that has expired.
+            return None
+        if due.payload is None and due.has_event:  # It was erased just now, with its event.
             return None
         self.started_at, data, due.payload = now, due.payload, None
         try:
@@ -108,4 +111,5 @@ def _target_of(settings: Settings) -> Target:
     named = AuthClass(conf.auth(settings.auth)) if settings.auth else None
     auth = OAuth2(json.loads(oauth2)) if oauth2 else named
     url, headers = decrypt(settings.encrypted_url), open_headers(settings.encrypted_headers)
-    return Target(url, headers, ClientCertificate(pem) if pem else None, auth)
+    certificate = ClientCertificate(pem) if pem else None
+    return Target(url, headers, certificate, auth, settings.tenant_id)

@@ -58,7 +58,7 @@ class Ramp:
         return self._cpu_share > 0.2 or self._opened >= ENOUGH_REQUESTS
 
     def _follow(self, ended: list[Job], now: float) -> None:
-        """Each answer makes room for a job of the same subscription, or else of the same host."""
+        """Each answer makes room for a job of the same subscription, or else of the same origin."""
         timeout = Reason.TIMEOUT
         for job in ended:
             (plan := job.plan).active -= 1

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from uuid import UUID
 
 from django_webhooks.dispatch import health as rules
@@ -14,8 +14,6 @@ from django_webhooks.models.sql.results import Changes, lock_health, read_progre
 from django_webhooks.transport import Reason
 
 logger = logging.getLogger("django_webhooks")
-
-PUT_OFF = timedelta(minutes=1)
 
 
 class Recorded:
@@ -73,8 +71,8 @@ def _apply(id_: int, jobs: list[Job], changes: Changes, recorded: Recorded, now:
         elif not (progress := changes.progress.get(due.id)):
             continue  # Purged while in flight.
         elif reason is Reason.OUR_FAULT:  # It uses up no attempt.
-            if job.outcome is UNBUILT:  # To the back, so that those behind it need not wait.
-                progress.due_at = progress.due_at and now + PUT_OFF
+            if job.outcome is UNBUILT:
+                rules.put_off(progress, health, job, now)
             continue
         else:
             logger.info("Attempt %s to subscription %s failed: %s.", attempt_id, id_, reason.value)

@@ -2,10 +2,11 @@
 
 import ssl
 from concurrent.futures import Future
-from functools import lru_cache, partial
+from functools import partial
 from hashlib import sha256
 from os import urandom
 from tempfile import NamedTemporaryFile
+from threading import Lock
 
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
@@ -18,6 +19,10 @@ from django_webhooks.transport.resolver import in_thread, until_done
 # Each needs its own copy of the authorities: 20 ms and 0.7 MB with certifi's.
 MAX_CONTEXTS = 256
 
+# By fingerprint and bundle, with the one used last at the end. A process's senders share it.
+_clients: dict[tuple[str, str | None], Future[tls.Client]] = {}
+_lock = Lock()
+
 
 class ClientCertificate:
     def __init__(self, pem: str) -> None:
@@ -25,28 +30,28 @@ class ClientCertificate:
         self._pem, self.fingerprint = pem, sha256(pem.encode()).hexdigest()
         self.ends = x509.load_pem_x509_certificate(pem.encode()).not_valid_after_utc.timestamp()
 
-    async def context(self, ca_bundle: str | None, deadline: float) -> ssl.SSLContext:
-        shared = _shared(self.fingerprint, ca_bundle)
-        if not (loading := shared.loading) or (loading.done() and loading.exception()):
-            loading = shared.loading = in_thread(partial(_load, self._pem, ca_bundle))
+    async def client(self, ca_bundle: str | None, deadline: float) -> tls.Client:
+        loading = self._loading(ca_bundle)
         await until_done(loading, deadline)
         try:
             return loading.result(0)
         except OSError:
             raise Failure(Reason.OUR_FAULT, "The client certificate could not be loaded") from None
 
+    def _loading(self, ca_bundle: str | None) -> Future[tls.Client]:
+        """All who need the certificate share one load, unless that fails."""
+        key = (self.fingerprint, ca_bundle)
+        with _lock:
+            loading = _clients.pop(key, None)
+            if not loading or (loading.done() and loading.exception()):
+                loading = in_thread(partial(_load, self._pem, ca_bundle))
+            _clients[key] = loading
+            while len(_clients) > MAX_CONTEXTS:
+                del _clients[next(iter(_clients))]
+        return loading
 
-class _Shared:
-    """The context of one certificate. The arguments are only its key in the cache."""
 
-    def __init__(self, *key: str | None) -> None:
-        self.loading: Future[tls.Context] | None = None
-
-
-_shared = lru_cache(MAX_CONTEXTS)(_Shared)
-
-
-def _load(pem: str, ca_bundle: str | None) -> tls.Context:
+def _load(pem: str, ca_bundle: str | None) -> tls.Client:
     context, password = tls.new_context(ca_bundle), urandom(32).hex().encode()
     certificate = pem.encode()
     # It was checked when it was saved. Checking an RSA key holds the interpreter lock for 50 ms.
@@ -61,4 +66,4 @@ def _load(pem: str, ca_bundle: str | None) -> tls.Context:
             context.load_cert_chain(file.name, password=password)
         except ssl.SSLError as error:
             raise Failure(Reason.CLIENT_CERTIFICATE, error.reason or "") from None
-    return context
+    return tls.Client(context)

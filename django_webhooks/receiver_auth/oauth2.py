@@ -32,7 +32,7 @@ Grant = tuple[str, float] | Outcome
 
 
 class Token:
-    """The access token of one set of credentials, which are only its key in the cache."""
+    """The access token of one tenant's credentials, which are only its key in the cache."""
 
     def __init__(self, *credentials: object) -> None:
         self.value = ""
@@ -61,7 +61,7 @@ class OAuth2:
     ) -> None:
         token_for = _tokens.get(sender) or _tokens.setdefault(sender, lru_cache(MAX_HOSTS)(Token))
         certificate = target.client_certificate
-        token = token_for(certificate and certificate.fingerprint, self._credentials)
+        token = token_for(target.tenant, certificate and certificate.fingerprint, self._credentials)
 
         def send() -> None:
             used, target.token = token.value, token.value.encode()
@@ -109,7 +109,7 @@ class OAuth2:
     def _fetch(self, sender: Sender, target: Target, deadline: float) -> Grant:
         oauth2 = dict(self._credentials)
         # The token URL gets the client certificate too, as RFC 8705 has it.
-        server = Target(oauth2["token_url"], client_certificate=target.client_certificate)
+        server = target.at(oauth2["token_url"])
         session = GuardedSession(sender, server, deadline)
         headers = {"Accept": "application/json"}
         form = {"grant_type": "client_credentials", "scope": oauth2.get("scope") or None}

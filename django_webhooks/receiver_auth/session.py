@@ -40,7 +40,7 @@ class GuardedAdapter(BaseAdapter):
         # An auth class may have added to the URL.
         target, ended = self._target, Future[Outcome]()
         if request.url != target.url:
-            target = Target(request.url or "", client_certificate=target.client_certificate)
+            target = target.at(request.url or "")
 
         async def start() -> Exchange:
             return self._sender.send(target, headers, body, self._deadline, ended.set_result)

@@ -20,12 +20,19 @@ Done = Callable[[Outcome], object]
 
 class Exchange:
     def __init__(self, target: Target, request: bytes, deadline: float, done: Done) -> None:
-        self.target, self.request, self.deadline, self.done = target, request, deadline, done
-        # The status is set once the headers of the final response are all in.
-        self.status, self.received, self.body = 0, 0, b""
-        self.headers: dict[bytes, bytes] = {}  # Of the response, by lower-case name.
+        self.target = target
+        self.request = request
+        self.deadline = deadline
+        self.done = done
+        self.forget_response()
         # When each phase began. A request on a kept connection has none.
         self.phases: dict[Phase, float] = {}
+
+    def forget_response(self) -> None:
+        self.status = 0  # Set once the headers of the final response are all in.
+        self.received = 0
+        self.body = b""
+        self.headers: dict[bytes, bytes] = {}  # By lower-case name.
 
     def outcome(self) -> Outcome:
         """Of a request that was answered."""

@@ -17,6 +17,8 @@ PROBE_SECONDS = 0.5
 # Why a tunnel failed, by the proxy's status: with 200, it closed at once. Any other is our fault.
 _REASONS = {200: Reason.RESET, 403: Reason.FORBIDDEN_ADDRESS, 504: Reason.TIMEOUT}
 _REASONS |= dict.fromkeys([500, 502, 503], Reason.UNREACHABLE)
+# Smokescreen denies every destination in these words when it cannot tell our role, or lacks it.
+_ROLE_ERRORS = (b"client role cannot be determined", b"no rule matched")
 
 
 class Proxy:
@@ -41,9 +43,7 @@ class Proxy:
         if status == 200 and not transport.is_closing():
             return transport
         transport.abort()
-        is_denied = status == 407 and b"\nx-smokescreen-error:" in head.lower()
-        reason = Reason.FORBIDDEN_ADDRESS if is_denied else _REASONS.get(status, Reason.OUR_FAULT)
-        raise Failure(reason, f"The proxy answered {status}")
+        raise Failure(_reason(status, head.lower()), f"The proxy answered {status}")
 
     async def vouch_for(self, outcome: Outcome, done: Done) -> None:
         """The outcome stands if the proxy gives any answer, a refusal too."""
@@ -80,3 +80,16 @@ class Proxy:
             self._lookups.forget(self._host)
             cause = explain(error)[0].value
             raise Failure(Reason.OUR_FAULT, f"The proxy cannot be used: {cause}") from None
+
+
+def _reason(status: int, head: bytes) -> Reason:
+    """Why a tunnel failed. The head of the proxy's response is in lower case."""
+    # An overloaded proxy asks for a wait. One that could not reach the endpoint does not.
+    if status == 503 and b"\nretry-after:" in head:
+        return Reason.OUR_FAULT
+    if b"\nx-smokescreen-error:" in head:
+        if status == 500 or any(words in head for words in _ROLE_ERRORS):
+            return Reason.OUR_FAULT
+        if status == 407:
+            return Reason.FORBIDDEN_ADDRESS
+    return _REASONS.get(status, Reason.OUR_FAULT)

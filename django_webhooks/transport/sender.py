@@ -1,7 +1,6 @@
 """Many requests at once on one thread, each to a vetted address, on a kept or a new connection."""
 
 import asyncio
-import ssl
 import sys
 from collections.abc import Coroutine, Mapping, Sequence
 from time import monotonic, time
@@ -9,7 +8,7 @@ from typing import Any
 
 from django_webhooks.logs import log_error
 from django_webhooks.transport import sockets, tls
-from django_webhooks.transport.addresses import Network, permitted
+from django_webhooks.transport.addresses import Address, Network, permitted
 from django_webhooks.transport.connection import Connection
 from django_webhooks.transport.exchange import Done, Exchange, explain, storable
 from django_webhooks.transport.outcome import Failure, Outcome, Phase, Reason
@@ -31,14 +30,17 @@ class Sender:
         self, networks: Sequence[Network], ca_bundle: str | None, proxy: str | None, user_agent: str
     ) -> None:
         self._networks, self._ca_bundle, self.user_agent = networks, ca_bundle, user_agent
-        self._context, self._lookups = tls.new_context(ca_bundle), Lookups()
-        self._proxy = Proxy(proxy, self._context, self._lookups) if proxy else None
+        self._client = tls.Client(tls.new_context(ca_bundle))
+        self._lookups = Lookups()
+        # With a context of its own, the proxy is never offered an endpoint's session.
+        self._proxy = Proxy(proxy, tls.new_context(ca_bundle), self._lookups) if proxy else None
         self.loop = new_event_loop()
         # The default handler logs with `exc_info`, whose variables hold secrets.
         self.loop.set_exception_handler(
             lambda _, facts: log_error(facts["message"], facts.get("exception", Exception()))
         )
-        self.pool, self._tasks = Pool(self.loop), set[asyncio.Task[object]]()
+        self.pool = Pool(self.loop, self._send_anew)
+        self._tasks: set[asyncio.Task[object]] = set()
 
     def start(
         self, target: Target, headers: Mapping[str, str], body: bytes, timeout: float, done: Done
@@ -71,10 +73,8 @@ class Sender:
         exchange = Exchange(target, target.request(headers, body, self.user_agent), deadline, done)
         if target.client_certificate and target.client_certificate.ends <= time():
             done(Outcome(Reason.CLIENT_CERTIFICATE, detail="certificate expired", phase=Phase.TLS))
-        elif idle := self.pool.idle.get(target.origin):
-            self.pool.send(idle.pop(), exchange)
         else:
-            self.spawn(self._send_anew(exchange), done)
+            self.pool.send(exchange)
         return exchange
 
     def spawn(self, work: Coroutine[Any, Any, object], done: Done) -> None:
@@ -88,44 +88,80 @@ class Sender:
         self._tasks.add(task := self.loop.create_task(work))
         task.add_done_callback(check)
 
-    async def _send_anew(self, exchange: Exchange) -> None:
-        target, deadline, began = exchange.target, exchange.deadline, exchange.phases
-        connection = Connection(target.origin, self._ended)
+    def _send_anew(self, exchange: Exchange) -> None:
+        self.spawn(self._connect_and_send(exchange), exchange.done)
+
+    async def _connect_and_send(self, exchange: Exchange) -> None:
+        target = exchange.target
         try:
-            began[Phase.DNS] = monotonic()
-            found = await self._lookups.resolve(target.host, deadline)
-            if not (vetted := permitted(found, self._networks)):
+            exchange.phases[Phase.DNS] = monotonic()
+            found = await self._lookups.resolve(target.host, exchange.deadline)
+            vetted = permitted(found, self._networks)
+            if not vetted:
                 raise Failure(Reason.FORBIDDEN_ADDRESS)
-            own = target.client_certificate
-            context = await own.context(self._ca_bundle, deadline) if own else self._context
-            began[Phase.CONNECTING] = monotonic()
-            reach = self._proxy.tunnel if self._proxy else sockets.connect
-            stream = await sockets.first_to_answer(reach, vetted, target.port, deadline)
-            began[Phase.TLS] = monotonic()
-            await connection.open(stream, context, target.host, deadline)
+            client = self._client
+            if target.client_certificate:
+                client = await target.client_certificate.client(self._ca_bundle, exchange.deadline)
+            with self.pool.opening(exchange):
+                connection = await self._resume_or_connect(exchange, vetted, client)
         except (Failure, OSError) as error:
             self._fail(exchange, error)
         else:
-            began[Phase.WAITING] = monotonic()
+            exchange.phases[Phase.WAITING] = monotonic()
             self.pool.add(connection, exchange)
 
+    async def _resume_or_connect(
+        self, exchange: Exchange, addresses: list[Address], client: tls.Client
+    ) -> Connection:
+        origin = exchange.target.origin
+        if saved := client.resumable(origin):
+            try:
+                return await self._connect(exchange, addresses, client, saved)
+            except OSError as error:
+                if Phase.TLS not in exchange.phases:
+                    raise
+                # Some servers abort every handshake that resumes a session.
+                client.stop_resuming(origin)
+                if isinstance(error, TimeoutError):
+                    raise
+        return await self._connect(exchange, addresses, client, None)
+
+    async def _connect(
+        self,
+        exchange: Exchange,
+        addresses: list[Address],
+        client: tls.Client,
+        saved: tls.Saved | None,
+    ) -> Connection:
+        target = exchange.target
+        reach = self._proxy.tunnel if self._proxy else sockets.connect
+        connection = Connection(target, self._ended)
+        with client.offering(saved):
+            exchange.phases.pop(Phase.TLS, None)
+            exchange.phases[Phase.CONNECTING] = monotonic()
+            stream = await sockets.first_to_answer(reach, addresses, target.port, exchange.deadline)
+            exchange.phases[Phase.TLS] = monotonic()
+            await connection.open(stream, client, saved, exchange.deadline)
+        return connection
+
     def _ended(self, connection: Connection, exchange: Exchange | None) -> None:
-        idle, error = self.pool.idle[connection.origin], connection.error
         if connection.is_open:
-            idle.append(connection)
-        elif connection in idle:
-            idle.remove(connection)
-        if exchange and exchange.status:
-            if exchange.phases:  # The connection is new.
-                tls.remember_session(connection.tls)
+            self.pool.keep(connection)
+        else:
+            self.pool.discard(connection)
+        if not exchange:
+            return
+        is_first = bool(exchange.phases)
+        if not is_first and connection.was_out_of_step(exchange):
+            # Only once, since it goes on a new connection: the request itself may be the cause.
+            exchange.forget_response()
+            self._send_anew(exchange)
+        elif exchange.status:
+            if is_first:
+                connection.remember_session()
             exchange.done(exchange.outcome())
-        elif exchange and error:
-            is_dropped = isinstance(error, ConnectionError | ssl.SSLError) and not exchange.received
-            # A kept connection closed as it set out. Only once: the request may crash the server.
-            if is_dropped and not exchange.phases:
-                self.spawn(self._send_anew(exchange), exchange.done)
-            else:
-                self._fail(exchange, error)
+        elif connection.error:
+            self._fail(exchange, connection.error)
 
     def _fail(self, exchange: Exchange, error: OSError | Failure) -> None:
         self._lookups.forget(exchange.target.host)  # The server may have moved.

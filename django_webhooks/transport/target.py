@@ -1,7 +1,6 @@
 """Where a subscription's requests go, and the part of them that never changes."""
 
 import re
-import ssl
 from base64 import b64encode
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -10,6 +9,7 @@ from urllib.parse import unquote, unquote_to_bytes
 
 from django_webhooks.transport.headers import head_template
 from django_webhooks.transport.outcome import Outcome
+from django_webhooks.transport.tls import Client
 from django_webhooks.transport.urls import MASK
 
 # The form that `clean_url` returns. Several times cheaper than parsing a URL in general.
@@ -26,7 +26,7 @@ class Certificate(Protocol):
     fingerprint: str
     ends: float
 
-    async def context(self, ca_bundle: str | None, deadline: float) -> ssl.SSLContext: ...
+    async def client(self, ca_bundle: str | None, deadline: float) -> Client: ...
 
 
 class Target:
@@ -38,20 +38,28 @@ class Target:
         extra_headers: Mapping[str, str] | None = None,
         client_certificate: Certificate | None = None,
         auth: Callable[..., None] | None = None,
+        tenant: int | None = None,
     ) -> None:
         if not (match := _CLEAN_URL.fullmatch(url)):
             raise ValueError("The URL is not in the form that clean_url returns.")
-        userinfo, self._authority, host, port, path = match.groups()
+        userinfo, self.authority, host, port, path = match.groups()
         self.host, self.port, self._path = host.strip("[]"), int(port or 443), path or "/"
-        self.url = f"https://{self._authority}{self._path}"
+        self.url = f"https://{self.authority}{self._path}"
         self._names: tuple[str, ...] = ()
         self.auth, self.client_certificate = auth, client_certificate
         self.token = b""  # The access token in use, so that `hide` knows it.
         self.last_success: tuple[bytes, Outcome] | None = None
-        # Requests share a connection only if all of this is the same.
-        self.origin = f"{self._authority} {client_certificate and client_certificate.fingerprint}"
+        self.tenant = tenant
+        # Requests share a connection or a TLS session only if all of this is the same. A server
+        # may quote one request in its answer to the next, so the tenant is part of it.
+        fingerprint = client_certificate.fingerprint if client_certificate else ""
+        self.origin = f"{tenant} {self.authority} {fingerprint}"
         login = [("Authorization", basic_authorization(userinfo))] if userinfo else []
         self._extra = [*login, *(extra_headers or {}).items()]
+
+    def at(self, url: str) -> "Target":
+        """Another URL, called for the same tenant and with the same client certificate."""
+        return Target(url, client_certificate=self.client_certificate, tenant=self.tenant)
 
     def headers(self, own: Mapping[str, str], user_agent: str) -> dict[str, str]:
         """All but Host and Content-Length. Of two with one name in any case, the later stands."""
@@ -62,7 +70,7 @@ class Target:
     def request(self, own: Mapping[str, str], body: bytes, user_agent: str) -> bytes:
         """Raises for a header that would break the request."""
         if (names := (*own, "Content-Length")) != self._names:
-            fixed = {"Host": self._authority, **self.headers({}, user_agent)}
+            fixed = {"Host": self.authority, **self.headers({}, user_agent)}
             self._head, self._names = head_template(f"POST {self._path}", fixed, names), names
         if not "".join(own.values()).isprintable():
             raise ValueError("A header's value is not printable.")

@@ -1,5 +1,6 @@
 """Caps, rates, order and fairness within one dispatcher."""
 
+from datetime import timedelta
 from threading import Event as Flag
 
 import pytest
@@ -7,7 +8,10 @@ from django.db import connection, transaction
 
 from django_webhooks import deliveries, subscriptions
 from django_webhooks.dispatch import capacity, deliver_due, scheduler
-from django_webhooks.models import Attempt, Delivery, Endpoint, Status
+from django_webhooks.models import Attempt, Delivery, Endpoint, Status, clock
+from django_webhooks.models.sql import queue
+from django_webhooks.profiles import Standard
+from django_webhooks.retention import erase_tenant
 from tests.support.clockwork import deliver_all
 from tests.support.receiver import Response
 from tests.support.threads import together
@@ -118,7 +122,28 @@ def test_a_resend_does_not_hurry_an_ordered_retry(ping, subscribe, receiver):
     assert numbers(receiver) == [0, 1, 0]
 
 
-def test_a_delivery_that_cannot_be_built_holds_up_nothing(ping, subscribe, receiver, caplog):
+@pytest.mark.parametrize(("ordered", "sent"), [(True, [0, 1, 2]), (False, [0, 2, 1])])
+def test_a_delivery_that_cannot_be_built_keeps_its_place_only_in_order(
+    ping, subscribe, receiver, configure, monkeypatch, ordered, sent
+):
+    class Broken(Standard):
+        def body(self, message, now):
+            if message.data == b'{"n":1}':
+                raise KeyError
+            return super().body(message, now)
+
+    subscribe(ordered=ordered, max_in_flight=1)
+    ping.emit_many([{"n": n} for n in range(3)])
+    configure(PROFILES={"standard": Broken()})
+    deliver_due()
+    configure(PROFILES={"standard": Standard()})
+    monkeypatch.setattr(clock, "ahead", timedelta(seconds=61))
+    deliver_due()
+    assert numbers(receiver) == sent
+    assert Attempt.objects.count() == 3
+
+
+def test_a_delivery_whose_event_is_gone_holds_up_nothing(ping, subscribe, receiver, caplog):
     subscribe(ordered=True)
     orphaned, _ = ping.emit_many([{"n": 0}, {"n": 1}])
     orphaned.delete()
@@ -148,3 +173,31 @@ def test_a_tenant_whose_endpoints_hang_on_large_events_leaves_room_for_another(
     receiver.respond = respond
     assert deliver_due() == 100
     assert all(released)
+
+
+@pytest.mark.parametrize(
+    ("read", "change"),
+    [
+        ("settings", subscriptions.delete),
+        ("settings", lambda it: subscriptions.update(it, mode="POLLING", url="")),
+        ("settings", lambda it: erase_tenant("a")),
+        ("read_payloads", lambda it: erase_tenant("a")),
+    ],
+    ids=["deleted", "URL removed", "erased", "erased before its payload"],
+)
+def test_a_subscription_that_goes_while_it_is_read_is_no_error(
+    ping, subscribe, receiver, monkeypatch, caplog, read, change
+):
+    subscription = subscribe(tenant="a").subscription
+    ping.emit({"text": "x" * 10_000}, tenant="a")
+    real = getattr(queue, read)
+
+    def change_first(*args):
+        monkeypatch.setattr(queue, read, real)
+        change(subscription)
+        return real(*args)
+
+    monkeypatch.setattr(queue, read, change_first)
+    assert deliver_due() == 0
+    assert receiver.requests == []
+    assert [record for record in caplog.records if record.levelname == "ERROR"] == []

@@ -1,17 +1,24 @@
+import gc
 import ssl
 import time
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
+from weakref import WeakSet
 
 import pytest
 import trustme
 from cryptography.hazmat.primitives import serialization
 from django.core.exceptions import ValidationError
 
-from django_webhooks.receiver_auth import ClientCertificate, OAuth2, clean_client_certificate
+from django_webhooks.receiver_auth import (
+    ClientCertificate,
+    OAuth2,
+    certificates,
+    clean_client_certificate,
+)
 from django_webhooks.transport import Reason, Target, tls
 from tests.support.proxy import Proxy
-from tests.support.receiver import Response
+from tests.support.receiver import Receiver, Response
 from tests.transport.conftest import PATIENT, finish
 
 PAST = datetime(2020, 1, 1, tzinfo=UTC)
@@ -104,6 +111,57 @@ def test_requests_share_one_load_of_a_certificate_unless_it_fails(
         sender.start(target, {}, b"", PATIENT, tag)
     assert {outcome.reason for outcome in finish(sender).values()} == {Reason.OK}
     assert len(loads) == 2
+
+
+def test_a_certificate_is_shown_to_a_server_that_asks_after_the_handshake(sender, ca):
+    def ask_and_answer(sock, stopping):
+        try:
+            sock.verify_client_post_handshake()
+        except ssl.SSLError:
+            return sock.sendall(bytes(Response(403)))
+        sock.do_handshake()  # Sends the question.
+        sock.settimeout(0.02)
+        while not (sock.getpeercert(binary_form=True) or stopping.is_set()):
+            with suppress(TimeoutError, ValueError):
+                sock.recv(1)
+        return sock.sendall(bytes(Response(200, {"Connection": "close"})))
+
+    with Receiver(ca) as receiver:
+        receiver.context.verify_mode = ssl.CERT_REQUIRED
+        receiver.context.post_handshake_auth = True
+        ca.configure_trust(receiver.context)
+        receiver.respond = lambda request: ask_and_answer
+        target = Target(receiver.url(), client_certificate=certificate(pem(ca)))
+        assert sender.post(target, {}, b"{}", PATIENT).status == 200
+
+
+@pytest.mark.parametrize("connection", ["keep-alive", "close"])
+def test_more_certificates_than_are_kept_take_bounded_memory(
+    sender, receiver, ca, monkeypatch, connection
+):
+    monkeypatch.setattr(certificates, "MAX_CONTEXTS", 3)
+    alive = WeakSet()
+    load = tls.new_context
+
+    def load_and_watch(ca_bundle):
+        context = load(ca_bundle)
+        alive.add(context)
+        return context
+
+    monkeypatch.setattr(tls, "new_context", load_and_watch)
+    receiver.respond = lambda request: Response(200, {"Connection": connection})
+    targets = [Target(receiver.url(), client_certificate=certificate(pem(ca))) for _ in range(8)]
+    gc.disable()  # A worker's collector seldom reaches its old objects.
+    try:
+        for target in targets * 3:
+            assert sender.post(target, {}, b"", PATIENT).reason == Reason.OK
+        receiver.drop_connections()
+        give_up = time.monotonic() + 5
+        while len(alive) > 3 and time.monotonic() < give_up:
+            sender.wait(0.05)
+        assert len(alive) == 3
+    finally:
+        gc.enable()
 
 
 def test_any_order_and_any_line_ends_give_one_form(ca):

@@ -10,6 +10,12 @@ from tests.support.proxy import Proxy
 from tests.support.receiver import Response, drip, garbage, hang, interim, raw
 from tests.transport.conftest import post
 
+DENIED = "Egress proxying is denied to host '127.0.0.1:443'"
+
+
+def smokescreen(status, message):
+    return raw(bytes(Response(status, {"X-Smokescreen-Error": message})))
+
 
 @pytest.fixture
 def proxy():
@@ -66,7 +72,16 @@ def test_a_silent_address_leaves_time_for_the_next(sender, proxy, receiver, dns,
     ("behaviour", "reason"),
     [
         (raw(bytes(Response(403))), Reason.FORBIDDEN_ADDRESS),
-        (raw(bytes(Response(407, {"X-Smokescreen-Error": "Denied"}))), Reason.FORBIDDEN_ADDRESS),
+        (
+            smokescreen(407, f"{DENIED}: host matched rule in global deny list."),
+            Reason.FORBIDDEN_ADDRESS,
+        ),
+        (smokescreen(407, f"{DENIED}: Client role cannot be determined."), Reason.OUR_FAULT),
+        (smokescreen(407, f"{DENIED}: no rule matched."), Reason.OUR_FAULT),
+        (smokescreen(500, "An unexpected error occurred: x"), Reason.OUR_FAULT),
+        (smokescreen(502, "Failed to connect to remote host: x"), Reason.UNREACHABLE),
+        (raw(bytes(Response(503, {"Retry-After": "1"}, b"Proxy overloaded."))), Reason.OUR_FAULT),
+        (raw(bytes(Response(503, {"X-Squid-Error": "ERR_CONNECT_FAIL 111"}))), Reason.UNREACHABLE),
         (raw(bytes(Response(504))), Reason.TIMEOUT),
         (raw(bytes(Response(429))), Reason.OUR_FAULT),
         (raw(), Reason.OUR_FAULT),

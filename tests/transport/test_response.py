@@ -1,15 +1,18 @@
 import gzip
+import socket
+import threading
 import time
+from contextlib import suppress
 
 import pytest
 from django.utils import translation
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from django_webhooks.transport import Outcome, Reason
+from django_webhooks.transport import Outcome, Reason, Target
 from django_webhooks.transport.exchange import storable
 from tests.support.receiver import Response, drip, endless_body, garbage, interim, raw, reset
-from tests.transport.conftest import PATIENT, post
+from tests.transport.conftest import PATIENT, Plain, finish, post
 
 OK = b"HTTP/1.1 200 OK\r\n"
 
@@ -162,6 +165,50 @@ def test_an_interim_response_is_skipped_and_shifts_no_later_answer(answer, recei
     assert answer(interim(Response(200), status)).status == 200
     assert answer(Response(500)).status == 500
     assert receiver.connections == 1
+
+
+@pytest.mark.parametrize(
+    "head", [b"HTTP/1.0 100 Continue\r\n", b"HTTP/1.1 100 Continue\r\nConnection: close\r\n"]
+)
+def test_an_interim_response_does_not_end_the_connection(answer, head):
+    final = bytes(Response(body=b"hi"))
+    assert answer(raw(head + b"\r\n", final)) == Outcome(Reason.OK, 200, "hi")
+    assert answer(raw(head + b"\r\n" + final)) == Outcome(Reason.OK, 200, "hi")
+
+
+def test_an_early_refusal_counts_though_the_next_write_fails(sender, receiver):
+    may_read, has_read, may_refuse, has_closed = (threading.Event() for _ in range(4))
+
+    def read_some_and_refuse(sock, stopping):
+        with receiver.context.wrap_socket(sock, server_side=True) as tls:
+            tls.recv(1)
+            sender.wake()
+            may_read.wait(PATIENT)
+            tls.settimeout(0.2)
+            with suppress(TimeoutError):
+                while tls.recv(65536):
+                    pass
+            has_read.set()
+            may_refuse.wait(PATIENT)
+            tls.sendall(bytes(Response(413, body=b"Too large")))
+            reset()(tls, stopping)
+        has_closed.set()
+
+    def keep_the_loop_busy():
+        """The loop has seen that it can write to the server, and gets to that after this."""
+        sender.loop.remove_reader(ours)
+        may_refuse.set()
+        has_closed.wait(PATIENT)
+
+    ours, theirs = socket.socketpair()
+    with ours, theirs, Plain(read_some_and_refuse) as server:
+        sender.start(Target(server.url), {}, bytes(32 << 20), PATIENT, "large")
+        sender.loop.add_reader(ours, keep_the_loop_busy)
+        assert sender.wait(PATIENT) == []
+        theirs.send(b"x")
+        may_read.set()
+        assert has_read.wait(PATIENT)
+        assert finish(sender)["large"][:3] == (Reason.HTTP_ERROR, 413, "Too large")
 
 
 @pytest.mark.parametrize(

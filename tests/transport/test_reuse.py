@@ -9,11 +9,11 @@ from tests.support.receiver import Response, hang, raw, reset
 from tests.transport.conftest import PATIENT, finish, post
 
 
-def test_a_connection_serves_many_urls_and_outlives_failures(sender, receiver):
+def test_a_connection_serves_many_urls_until_one_fails(sender, receiver):
     receiver.respond = lambda request: Response(int(request.path[1:]), body=b"x" * 50_000)
-    statuses = [200, 500, 302, 200]
+    statuses = [200, 202, 500, 302, 200]
     assert [post(sender, receiver.url(f"/{status}")).status for status in statuses] == statuses
-    assert receiver.connections == 1
+    assert [request.connection for request in receiver.requests] == [1, 1, 1, 2, 3]
 
 
 def test_a_connection_is_kept_after_a_large_body(sender, receiver):
@@ -65,14 +65,14 @@ def test_unsolicited_bytes_are_never_the_next_answer(sender, receiver, extra, to
     answered, written = threading.Event(), threading.Event()
 
     def answer_twice(sock, stopping):
-        sock.sendall(bytes(Response(503)) + (extra if together else b""))
+        sock.sendall(bytes(Response(202)) + (extra if together else b""))
         answered.wait(PATIENT)
         sock.sendall(b"" if together else extra)
         written.set()
         return True
 
     receiver.respond = lambda request: answer_twice
-    assert post(sender, receiver.url()).status == 503
+    assert post(sender, receiver.url()).status == 202
     answered.set()
     assert together or written.wait(PATIENT)
     receiver.respond = lambda request: Response(500)

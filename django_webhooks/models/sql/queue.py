@@ -65,6 +65,11 @@ class Due:
     payload: str | None
 
     @property
+    def has_event(self) -> bool:
+        """Whether its event existed when the queue was read."""
+        return self.type is not None
+
+    @property
     def position(self) -> Position:
         moment = datetime.fromisoformat(self.due_at)
         return moment.replace(tzinfo=moment.tzinfo or UTC), self.id
@@ -75,6 +80,7 @@ class Settings:
     """What sending needs of a subscription."""
 
     id: int
+    revision: int
     tenant_id: int
     tenant_key: str
     profile: str
@@ -246,16 +252,17 @@ def read_payloads(deliveries: Sequence[Due]) -> None:
 
 
 def settings(subscription_ids: Collection[int], now: float) -> list[Settings]:
-    """One statement, so that a URL comes with its own secret."""
+    """One statement, so that a URL comes with its own secret and revision."""
     if not subscription_ids:
         return []
     db = database.connection()
     metadata = "s.metadata::text" if db.vendor == "postgresql" else "s.metadata"
-    select = f"""SELECT s.id, s.tenant_id, t.{db.ops.quote_name("key")}, s.profile, s.mode,
-            s.masked_url, s.encrypted_url, s.encrypted_headers, s.encrypted_oauth2,
-            s.encrypted_client_certificate, s.auth, s.rate_limit, s.ordered,
+    select = f"""SELECT s.id, p.revision, s.tenant_id, t.{db.ops.quote_name("key")},
+            s.profile, s.mode, s.masked_url, s.encrypted_url, s.encrypted_headers,
+            s.encrypted_oauth2, s.encrypted_client_certificate, s.auth, s.rate_limit, s.ordered,
             s.contact_email, {metadata}, k.id AS secret_id, k.encrypted_value, k.expires_at
         FROM django_webhooks_subscription s JOIN django_webhooks_tenant t ON t.id = s.tenant_id
+        JOIN django_webhooks_endpoint p ON p.subscription_id = s.id
         {{}} WHERE s.id IN ({rows.id_list(subscription_ids)})"""
     own = select.format("LEFT JOIN django_webhooks_secret k ON k.subscription_id = s.id")
     shared = select.format(
