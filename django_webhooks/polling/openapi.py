@@ -89,8 +89,8 @@ polling = extend_schema(
         OpenApiParameter(
             "eventType",
             {"type": "array", "items": TEXT},
-            description="Only these types. Other events that the page passes over are "
-            "acknowledged.",
+            description="Only these types. Other events stay on offer, except in the Open "
+            "Delivery profiles, where those that the page passes over are acknowledged.",
         )
     ],
     responses={

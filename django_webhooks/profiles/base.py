@@ -70,6 +70,7 @@ class Profile(ABC):
 
     exhausted_state: ClassVar[str] = "failed"
     polling: ClassVar[bool] = True
+    poll_acknowledges_other_types: ClassVar[bool] = False
     secret_per_tenant: ClassVar[bool] = False
     rotates_with_url: ClassVar[bool] = False
     accepts_any_data: ClassVar[bool] = True

@@ -86,6 +86,7 @@ class OrderEvents(Profile):
     """The base of the profiles that send this envelope."""
 
     accepts_any_data = False
+    poll_acknowledges_other_types = True  # Open Delivery requires it.
 
     def check_type(self, name: str) -> None:
         if name not in EVENT_TYPES:

@@ -10,6 +10,7 @@ from uuid import UUID
 
 from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
+from django.db.models.functions import Lower
 from django.utils.translation import gettext as _
 
 from django_webhooks import registry
@@ -30,16 +31,21 @@ class Offered(NamedTuple):
 def poll(subscription: Subscription, types: Iterable[str] | None = None) -> list[bytes]:
     """The oldest events on offer, each as the body that a webhook would send.
 
-    With `types`, the events of other types that this page passes over are acknowledged.
+    With `types`, events of other types stay on offer, unless the profile has the page acknowledge
+    those that it passes over.
     """
     wanted = None if types is None else {_clean_type(subscription, name) for name in set(types)}
     if wanted == set():
-        raise ValueError("An empty filter would acknowledge everything. Pass None for no filter.")
+        raise ValueError("An empty filter matches nothing. Pass None for no filter.")
+    dismisses = bool(wanted) and subscription.get_profile().poll_acknowledges_other_types
     bodies: list[bytes] = []
     errors: dict[type, Exception] = {}
     size = after = 0
     while True:
-        scanned = _oldest(subscription, MAX_SCAN if wanted else PAGE_EVENTS, after)
+        if dismisses:
+            scanned = _oldest(subscription, MAX_SCAN, after, None)
+        else:
+            scanned = _oldest(subscription, PAGE_EVENTS, after, wanted)
         page = _fill_page(item for item in scanned if not wanted or item.type.lower() in wanted)
         rendered = _render(subscription, page, errors)
         full = False
@@ -50,7 +56,7 @@ def poll(subscription: Subscription, types: Iterable[str] | None = None) -> list
                     break
                 bodies.append(rendered[item.delivery_pk])
             after = item.delivery_pk
-        if wanted:
+        if wanted and dismisses:
             # An empty page has passed over the whole scan, so the next poll starts beyond it.
             passed = [item for item in scanned if item.delivery_pk < after or not (page or bodies)]
             _dismiss(subscription, [item for item in passed if item.type.lower() not in wanted])
@@ -85,7 +91,7 @@ def _end_offers(subscription: Subscription, deliveries: QuerySet[Delivery]) -> i
 
 
 def _clean_type(subscription: Subscription, text: str) -> str:
-    """A typo must be refused: it would acknowledge the very events that were meant."""
+    """A typo must be refused: it would hide, or even acknowledge, the very events that were meant."""
     name = text.strip()
     declared = registry.find(name)
     if declared and declared.is_carried_by(subscription.profile):
@@ -99,15 +105,21 @@ def _clean_type(subscription: Subscription, text: str) -> str:
     raise ValidationError(message, code="unknown_type")
 
 
-def _oldest(subscription: Subscription, limit: int, after: int) -> list[Offered]:
+def _oldest(
+    subscription: Subscription, limit: int, after: int, types: set[str] | None
+) -> list[Offered]:
     counts_on_push = subscription.mode == Mode.WEBHOOK and not subscription.endpoint.is_stopped
     offers = [Offer.OPEN] if counts_on_push else [Offer.STANDBY, Offer.OPEN]
-    merged = heapq.merge(*(_oldest_with(subscription, offer, limit, after) for offer in offers))
+    merged = heapq.merge(
+        *(_oldest_with(subscription, offer, limit, after, types) for offer in offers)
+    )
     # In this order, a delivery that opens between the two queries is in both rather than neither.
     return list(islice(dict.fromkeys(merged), limit))
 
 
-def _oldest_with(subscription: Subscription, offer: Offer, limit: int, after: int) -> list[Offered]:
+def _oldest_with(
+    subscription: Subscription, offer: Offer, limit: int, after: int, types: set[str] | None
+) -> list[Offered]:
     # Each planner has a spelling that makes it read the subscription's whole history: PostgreSQL
     # may take an equality's order from the primary key, and MariaDB does not seek to a range.
     is_postgresql = database.connection().vendor == "postgresql"
@@ -115,6 +127,8 @@ def _oldest_with(subscription: Subscription, offer: Offer, limit: int, after: in
     deliveries = Delivery.objects.filter(having, subscription=subscription).order_by("offer", "pk")
     if after:
         deliveries = deliveries.filter(pk__gt=after)
+    if types:
+        deliveries = deliveries.alias(type=Lower("event__type")).filter(type__in=types)
     rows = deliveries.values_list("pk", "event__type", "event__size")[:limit]
     return [Offered(*row) for row in rows]
 

@@ -275,6 +275,24 @@ class TestFilter:
         subscription, event = store(), emit_order()
         assert polled(subscription, ["picked_up", "CREATED"]) == [event]
 
+    def test_a_standard_subscription_keeps_the_other_types_on_offer(
+        self, subscribe, ping, declare, monkeypatch
+    ):
+        monkeypatch.setattr(offers, "MAX_SCAN", 3)
+        monkeypatch.setattr(offers, "PAGE_EVENTS", 3)
+        pong = declare("test.Pong")
+        subscription = subscribe(mode="POLLING").subscription
+
+        def ids(types=None):
+            return [UUID(json.loads(body)["id"]) for body in offers.poll(subscription, types)]
+
+        others = ping.emit_many([{}] * 7)
+        assert ids(["test.pong"]) == []
+        wanted = pong.emit({})
+        assert ids(["test.pong"]) == [wanted.id]
+        assert acknowledged() == []
+        assert ids() == ids(["test.ping"]) == [event.id for event in others[:3]]
+
     def test_a_standard_subscription_filters_by_declared_types_only(self, subscribe, ping):
         subscription = subscribe(mode="POLLING").subscription
         ping.emit({})
