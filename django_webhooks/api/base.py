@@ -20,6 +20,8 @@ from django_webhooks.api.filters import Filters, StrictFilters, query_of
 from django_webhooks.api.pagination import Pages
 from django_webhooks.api.resources import Resource
 from django_webhooks.json_views import JSONView
+from django_webhooks.models import database
+from django_webhooks.subscriptions import target
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
@@ -128,9 +130,11 @@ class Endpoints(GenericViewSet[Any], JSONView):  # type: ignore[misc]
                 for name in self.operation.needs:
                     self.actor.require(name, row.tenant_id)
                 return idempotency.stored_response(row)
-            response = act()
-        kept = {**response.data, **dict.fromkeys(self.operation.unrepeated)}
-        idempotency.store(row, self.tenant_id, response.status_code, kept)
+            # The work and its response commit together, or a repeat could do the work again.
+            with target.names_looked_up(self.request.data), database.atomic():
+                response = act()
+                kept = {**response.data, **dict.fromkeys(self.operation.unrepeated)}
+                idempotency.store(row, self.tenant_id, response.status_code, kept)
         return response
 
     def read_fields(self) -> tuple[dict[str, Any], FieldErrors]:

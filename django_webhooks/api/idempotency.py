@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from django.db import IntegrityError
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 from rest_framework.response import Response
 
@@ -41,7 +42,9 @@ def claim(actor: Actor, key: str, request: Any) -> Iterator[IdempotentRequest]:
     )
     try:
         with database.atomic():
-            if (old := IdempotentRequest.objects.expired().filter(pk=row.pk)).exists():
+            expired = IdempotentRequest.objects.expired().filter(pk=row.pk)
+            # Locking a row that does not exist can deadlock on MariaDB, so it is looked for first.
+            if expired.exists() and (old := expired.select_for_update().first()):
                 old.delete()
             row.save(force_insert=True)
     except IntegrityError:
@@ -50,16 +53,16 @@ def claim(actor: Actor, key: str, request: Any) -> Iterator[IdempotentRequest]:
     try:
         yield row
     except Exception:
-        # After a very slow request, the key's row may be a repeat's by now.
-        IdempotentRequest.objects.filter(pk=row.pk, created_at=row.created_at).delete()
+        _unanswered(row).delete()
         raise
 
 
 def store(row: IdempotentRequest, tenant_id: int | None, status: int, body: object) -> None:
+    """Call it in the transaction that did the work, which it undoes if a repeat took the key."""
     # It may hold a secret, which a client that lost the first response still needs.
-    row.encrypted_response = encrypt(Renderer().render([status, body]).decode())
-    row.tenant_id = tenant_id
-    row.save()
+    response = encrypt(Renderer().render([status, body]).decode())
+    if not _unanswered(row).update(encrypted_response=response, tenant_id=tenant_id):
+        raise _in_use()
 
 
 def stored_response(row: IdempotentRequest) -> Response:
@@ -73,6 +76,16 @@ def _answered(repeat: IdempotentRequest) -> IdempotentRequest:
         message = _("This Idempotency-Key was used for a different request.")
         raise Refusal(422, message, "idempotency_key_reused")
     if not first or not first.encrypted_response:
-        message = _("The first request with this Idempotency-Key has not finished.")
-        raise Refusal(409, message, "idempotency_key_in_use")
+        raise _in_use()
     return first
+
+
+def _unanswered(row: IdempotentRequest) -> QuerySet[IdempotentRequest]:
+    """Empty once the work has committed, or if a very slow request lost its key to a repeat."""
+    claimed = IdempotentRequest.objects.filter(pk=row.pk, created_at=row.created_at)
+    return claimed.filter(encrypted_response="")
+
+
+def _in_use() -> Refusal:
+    message = _("The first request with this Idempotency-Key has not finished.")
+    return Refusal(409, message, "idempotency_key_in_use")

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from datetime import timedelta
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -18,7 +18,7 @@ from django_webhooks.receiver_auth import clean_client_certificate, clean_oauth2
 from django_webhooks.subscriptions.errors import Errors
 from django_webhooks.transport.addresses import Network
 from django_webhooks.transport.headers import clean_headers
-from django_webhooks.transport.urls import clean_url, origin
+from django_webhooks.transport.urls import clean_url, looked_up, origin
 
 # Shown in place of a header's value. Sent back as the value, it keeps the stored one.
 MASK = "********"
@@ -58,6 +58,13 @@ def vet(
         with errors.of("oauth2"):
             vetted["oauth2"] = clean_oauth2(vetted.pop("oauth2"), networks, resolve=resolve)
     return vetted
+
+
+def names_looked_up(changes: Mapping[str, Any]) -> AbstractContextManager[None]:
+    """Asks the DNS now, so that `vet` can be called in a transaction that the block opens."""
+    oauth2 = changes.get("oauth2")
+    token_url = oauth2.get("token_url") if isinstance(oauth2, Mapping) else None
+    return looked_up(url for url in (changes.get("url"), token_url) if isinstance(url, str))
 
 
 @sensitive_variables()

@@ -1,8 +1,9 @@
 """From a URL as people paste it to the one form that is stored."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from ipaddress import IPv4Address, IPv6Address
 from urllib.parse import quote, urlsplit
 
@@ -11,7 +12,7 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from django_webhooks.transport import resolver
-from django_webhooks.transport.addresses import Network, literal, permitted
+from django_webhooks.transport.addresses import Address, Network, literal, permitted
 
 MAX_URL_LENGTH = 2048
 LOOKUP_SECONDS = 2.0
@@ -30,6 +31,8 @@ _URL = re.compile(
 _LABEL = re.compile(r"[a-z0-9_-]{1,63}")
 _NUMBER = re.compile(r"[0-9]+|0x[0-9a-f]*")
 _STRAY_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
+
+_looked_up: ContextVar[dict[str, list[Address]]] = ContextVar("looked_up")
 
 
 def clean_url(text: str, allowed_networks: Sequence[Network], *, resolve: bool = True) -> str:
@@ -53,12 +56,27 @@ def clean_url(text: str, allowed_networks: Sequence[Network], *, resolve: bool =
     url = _within_limit(f"https://{credentials}{host}{port}/{path}")
     # A name that is not found may exist tomorrow, and every connection is checked anyway.
     if not (found := literal(host.strip("[]"))) and resolve:
-        with suppress(OSError):
-            found = resolver.in_thread(lambda: resolver.look_up(host) or []).result(LOOKUP_SECONDS)
+        found = _addresses_of(host)
     if found and not permitted(found, allowed_networks):
         message = _("The URL leads to a private or reserved address. Use a public one.")
         raise ValidationError(message, code="forbidden_address")
     return url
+
+
+@contextmanager
+def looked_up(texts: Iterable[str]) -> Iterator[None]:
+    """Looks up the hosts of these URLs, so that `clean_url` waits for none of them in the block."""
+    found = {}
+    for text in texts:
+        with suppress(ValidationError):
+            if parts := _URL.match(text.strip(BLANKS)):
+                host = _clean_host(parts["host"])
+                found[host] = literal(host.strip("[]")) or _addresses_of(host)
+    token = _looked_up.set(found)
+    try:
+        yield
+    finally:
+        _looked_up.reset(token)
 
 
 def mask_url(url: str) -> str:
@@ -69,6 +87,16 @@ def mask_url(url: str) -> str:
 def origin(url: str) -> str:
     """The scheme, host and port of a clean URL."""
     return "https://" + urlsplit(url).netloc.rpartition("@")[2]
+
+
+def _addresses_of(host: str) -> list[Address]:
+    known = _looked_up.get({})
+    if host in known:
+        return known[host]
+    try:
+        return resolver.in_thread(lambda: resolver.look_up(host) or []).result(LOOKUP_SECONDS)
+    except OSError:
+        return []
 
 
 def _within_limit(url: str) -> str:

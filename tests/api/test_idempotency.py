@@ -1,12 +1,18 @@
+import signal
+import subprocess
 import sys
 
 import pytest
 from django.core.exceptions import ValidationError
+from django.db import connections, transaction
+from django.db.models.signals import post_save
 
 from django_webhooks import access, subscriptions
 from django_webhooks.models import ApiKey, IdempotentRequest, Secret, Subscription
 from django_webhooks.retention import erase_tenant
-from tests.api.conftest import URL
+from django_webhooks.subscriptions import target
+from tests.api.conftest import URL, Api
+from tests.support.cluster import ROOT, Cluster
 from tests.support.later import later
 
 
@@ -72,17 +78,92 @@ def test_the_key_of_a_killed_request_is_free_after_five_minutes(api, monkeypatch
     assert Subscription.objects.count() == 1
 
 
-def test_a_slow_request_that_fails_leaves_the_response_of_its_repeat(api, monkeypatch):
-    def overtaken(**options):
-        patch.undo()
+KILLED_POST = """
+import os, signal
+from django.db import transaction
+from django.db.models.signals import post_save
+from django.test import Client
+from django_webhooks.models import AuditEntry
+
+def kill():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+def on_last_write(**kwargs):
+    transaction.on_commit(kill) if os.environ["KILL"] == "after" else kill()
+
+post_save.connect(on_last_write, AuditEntry)
+headers = {"Authorization": os.environ["AUTHORIZATION"], "Idempotency-Key": "k-1"}
+Client().post("/webhooks/subscriptions/", {"mode": "POLLING"}, "application/json", headers=headers)
+"""
+
+
+@pytest.mark.parametrize("moment", ["before", "after"])
+def test_a_post_killed_around_its_commit_is_done_once(transactional_db, tmp_path, moment):
+    authorization = f"Bearer {access.create_api_key('bakery', 'manager').secret}"
+    overrides = {"ROOT_URLCONF": "tests.api.urls", "ALLOWED_HOSTS": ["testserver"]}
+    env = Cluster(tmp_path, overrides=overrides).env
+    killed = subprocess.run(
+        [sys.executable, "-m", "django", "shell", "-c", KILLED_POST],
+        cwd=ROOT,
+        env={**env, "KILL": moment, "AUTHORIZATION": authorization},
+        check=False,
+    )
+    assert killed.returncode == -signal.SIGKILL
+    assert Subscription.objects.count() == (moment == "after")
+
+    with later(minutes=6):
+        repeat = post(Api(headers={"Authorization": authorization}), body={"mode": "POLLING"})
+
+    assert (repeat.status_code, repeat.json()["id"]) == (201, Subscription.objects.get().pk)
+    assert ("Idempotent-Replayed" in repeat) == (moment == "after")
+    assert subscriptions.authenticate_client(
+        repeat.json()["client_id"], repeat.json()["client_secret"]
+    )
+
+
+def test_an_error_after_the_commit_does_not_free_the_key(transactional_db, api):
+    def fail_after_commit(**kwargs):
+        transaction.on_commit(lambda: 1 / 0)
+
+    post_save.connect(fail_after_commit, Subscription)
+    try:
+        with pytest.raises(ZeroDivisionError):
+            post(api)
+    finally:
+        post_save.disconnect(fail_after_commit, Subscription)
+    assert "Idempotent-Replayed" in post(api)
+    assert Subscription.objects.count() == 1
+
+
+@pytest.mark.parametrize("fails", [True, False])
+def test_a_slow_request_that_its_repeat_overtook_changes_nothing(api, monkeypatch, fails):
+    def overtaken(changes):
+        monkeypatch.setattr(target, "names_looked_up", look_up)
         with later(minutes=6):
             assert post(api).status_code == 201
-        raise ValidationError("Too late.")
+        if fails:
+            raise ValidationError("Too late.")
+        return look_up(changes)
 
-    with monkeypatch.context() as patch:
-        patch.setattr(subscriptions, "prepare_subscribe", overtaken)
-        assert post(api).status_code == 409
-    assert "Idempotent-Replayed" in post(api)
+    look_up = target.names_looked_up
+    monkeypatch.setattr(target, "names_looked_up", overtaken)
+    assert post(api).status_code == 409
+    assert post(api).json()["id"] == Subscription.objects.get().pk
+
+
+def test_no_transaction_waits_for_the_dns(transactional_db, api, dns):
+    own = connections["default"]
+    in_transaction = []
+
+    def answer():
+        in_transaction.append(own.in_atomic_block)
+        return ["10.0.0.1"]
+
+    dns.update({"shop.example": answer, "login.example": answer})
+    oauth2 = {"token_url": "https://LOGIN.example/", "client_id": "a", "client_secret": "b"}
+    refusal = post(api, body={"url": URL, "oauth2": oauth2})
+    assert set(refusal.json()) == {"url", "oauth2"}
+    assert in_transaction == [False, False]
 
 
 @pytest.mark.parametrize(("path", "member"), [("api-keys/", "secret"), ("portal-links/", "url")])
