@@ -131,7 +131,7 @@ class Endpoints(GenericViewSet[Any], JSONView):  # type: ignore[misc]
                     self.actor.require(name, row.tenant_id)
                 return idempotency.stored_response(row)
             # The work and its response commit together, or a repeat could do the work again.
-            with target.names_looked_up(self.request.data), database.atomic():
+            with target.names_looked_up(dict(self.request.data)), database.atomic():
                 response = act()
                 kept = {**response.data, **dict.fromkeys(self.operation.unrepeated)}
                 idempotency.store(row, self.tenant_id, response.status_code, kept)

@@ -227,11 +227,10 @@ def _insert(drafts: Sequence[Draft], values: Sequence[Sequence[str]]) -> None:
         for new in drafts
     ]
     Endpoint.objects.bulk_create(endpoints, BATCH)
-    # The newest secret of each must get the highest id.
     rows = [
-        secrets.unsaved(subscription, value, old=value != own[0])
+        row
         for subscription, own in zip(subscriptions, values, strict=True)
-        for value in reversed(own)
+        for row in secrets.rows_for(subscription, own)
     ]
     Secret.objects.bulk_create(rows, BATCH)
     Notice.objects.bulk_create(target.expiry_warnings(subscriptions), BATCH)

@@ -13,6 +13,7 @@ from django.views.decorators.debug import sensitive_variables
 from django_webhooks import tenants
 from django_webhooks.conf import conf
 from django_webhooks.models import Subscription, Tenant
+from django_webhooks.registry import Declaration
 from django_webhooks.subscriptions import creating, validation
 from django_webhooks.subscriptions.creating import Draft, Subscribed
 from django_webhooks.subscriptions.errors import Errors
@@ -20,6 +21,8 @@ from django_webhooks.tenants.keys import unsaved
 from django_webhooks.tenants.names import host_objects
 
 COLUMNS = ("tenant", "profile", "secret", "external_id", "paused", *validation.COLUMNS)
+# What an empty cell gives here depends on when the row is imported, so it differs from nothing.
+CHANGING_DEFAULTS = {"language", "version"}
 BATCH = 500
 YES = {"true", "t", "yes", "y", "on", "1", "sim", "verdadeiro"}
 NO = {"false", "f", "no", "n", "off", "0", "não", "nao", "falso"}
@@ -30,12 +33,13 @@ def draft(cells: Mapping[str, Any], defaults: Mapping[str, Any]) -> Draft:
     """Validates a row. An empty cell takes the default. Names are not looked up in the DNS."""
     errors, options = Errors(), dict(defaults)
     for name, cell in cells.items():
-        value = cell.strip() if isinstance(cell, str) else cell
-        if value not in (None, ""):
+        if not _is_empty(cell):
             with errors.of(name):
-                options[name] = READERS[name](value)
-    tenant, paused = options.pop("tenant", None), options.pop("paused", False)
-    if tenant is None and "tenant" in cells:
+                options[name] = READERS[name](cell.strip() if isinstance(cell, str) else cell)
+    has_tenant = "tenant" in options
+    tenant = options.pop("tenant", None) or None  # An empty default names the default tenant.
+    paused = options.pop("paused", False)
+    if not has_tenant and "tenant" in cells:
         errors.setdefault("tenant", ValidationError("It is empty. Fill it in, or give --tenant."))
     try:
         tenants.key_of(tenant)
@@ -43,13 +47,35 @@ def draft(cells: Mapping[str, Any], defaults: Mapping[str, Any]) -> Draft:
         errors["tenant"], tenant = ValidationError(str(error)), None
     new = creating.draft(tenant, list(conf.profiles), resolve=False, **options)
     new.errors.update(errors)
+    if not has_tenant and any(map(_has_tenants, new.subscription.chosen_types)):
+        message = (
+            "Its event types have tenants. Add this column, or give --tenant; "
+            'with --tenant "" it goes to the default tenant.'
+        )
+        new.errors.setdefault("tenant", ValidationError(message))
     return replace(new, paused=paused)
 
 
+def stated(cells: Mapping[str, Any]) -> set[str]:
+    """The columns whose value a row decides. An empty cell stands for the default."""
+    filled = {name for name, cell in cells.items() if not _is_empty(cell)}
+    return filled | (cells.keys() - CHANGING_DEFAULTS)
+
+
+def _is_empty(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def _has_tenants(type_: Declaration) -> bool:
+    return getattr(type_, "tenant", None) is not None
+
+
+@sensitive_variables()
 def check_together(drafts: Sequence[Draft]) -> None:
     """Adds the errors that one row cannot show: a repeat, or a tenant that does not exist."""
     objects = host_objects({new.tenant.key for new in drafts})
     seen = set()
+    shared_secrets: dict[tuple[str, str], str] = {}
     for new in drafts:
         if found := objects.get(new.tenant.key):
             new.tenant.name = unsaved(found).name
@@ -59,13 +85,18 @@ def check_together(drafts: Sequence[Draft]) -> None:
             message = "A key is the model's label in lower case, a colon and the primary key."
             new.errors["tenant"] = ValidationError(message)
         own = new.subscription
-        key = own.external_digest or _identity(new.tenant, own)
+        key = _key(new)
         if key in seen and own.external_id:
             new.errors["external_id"] = ValidationError("An earlier row of this tenant has it too.")
         elif key in seen and not new.errors:
             message = "An earlier row would get the same requests. Remove one, or give each an id."
             new.errors["external_id"] = ValidationError(message)
         seen.add(key)
+        if new.secrets and own.get_profile().secret_per_tenant:
+            first = shared_secrets.setdefault((new.tenant.key, own.profile), new.secrets[0])
+            if first != new.secrets[0]:
+                message = "An earlier row of this tenant has another, and they must share one."
+                new.errors["secret"] = ValidationError(message)
 
 
 def _names_a_model(key: str) -> bool:
@@ -76,38 +107,52 @@ def _names_a_model(key: str) -> bool:
         return False
 
 
-@sensitive_variables()
-def save(drafts: Sequence[Draft], progress: Callable[[int], object]) -> list[Subscribed]:
-    """Creates those that do not exist yet. Call it in a transaction.
+def find_stored(drafts: Sequence[Draft]) -> list[Subscription | None]:
+    """The subscription that each row stands for, if it exists.
 
-    A row with no `external_id` exists if its tenant has one that would get the same requests.
+    For a row with no `external_id`, that is one of its tenant that would get the same requests.
     """
-    twins = _stored_twins([new for new in drafts if not new.subscription.external_id])
+    by_key = _stored_by_key(list({new.tenant.digest for new in drafts}))
+    found = [by_key.get(_key(new)) for new in drafts]
+    named = {
+        stored for new, stored in zip(drafts, found, strict=True) if new.subscription.external_id
+    }
+    for new, stored in zip(drafts, found, strict=True):
+        if stored and stored in named and not new.subscription.external_id:
+            message = "It is the subscription that another row names. Remove it, or give it an id."
+            new.errors["external_id"] = ValidationError(message)
+    return found
+
+
+@sensitive_variables()
+def create(drafts: Sequence[Draft], progress: Callable[[int], object]) -> list[Subscribed]:
+    """Call it in a transaction."""
+    # As within a batch, those that bring a secret go first.
+    order = sorted(range(len(drafts)), key=lambda index: not drafts[index].secrets)
     results: dict[int, Subscribed] = {}
-    fresh = []
-    for index, new in enumerate(drafts):
-        own = new.subscription
-        if not own.external_id and (twin := twins.get(_identity(new.tenant, own))):
-            results[index] = Subscribed(twin, created=False)
-        else:
-            fresh.append(index)
-    # As in `create`, those that bring a secret go first.
-    fresh.sort(key=lambda index: not drafts[index].secrets)
-    for start in range(0, len(fresh), BATCH):
-        batch = fresh[start : start + BATCH]
+    for start in range(0, len(order), BATCH):
+        batch = order[start : start + BATCH]
         results.update(zip(batch, creating.create([drafts[i] for i in batch]), strict=True))
         progress(len(results))
     return [results[index] for index in range(len(drafts))]
 
 
-def _stored_twins(drafts: Sequence[Draft]) -> dict[str, Subscription]:
-    digests = list({new.tenant.digest for new in drafts})
-    live = Subscription.objects.live().select_related("tenant")
-    return {
-        _identity(stored.tenant, stored): stored
-        for start in range(0, len(digests), BATCH)
-        for stored in live.filter(tenant__digest__in=digests[start : start + BATCH])
-    }
+def _stored_by_key(tenant_digests: Sequence[str]) -> dict[str, Subscription]:
+    live = Subscription.objects.live().select_related("tenant", "endpoint")
+    by_key: dict[str, Subscription] = {}
+    for start in range(0, len(tenant_digests), BATCH):
+        for stored in live.filter(tenant__digest__in=tenant_digests[start : start + BATCH]):
+            identity = _identity(stored.tenant, stored)
+            if stored.external_digest:
+                by_key[stored.external_digest] = stored
+                by_key.setdefault(identity, stored)  # A twin that has no id is the better match.
+            else:
+                by_key[identity] = stored
+    return by_key
+
+
+def _key(new: Draft) -> str:
+    return new.subscription.external_digest or _identity(new.tenant, new.subscription)
 
 
 def _identity(tenant: Tenant, subscription: Subscription) -> str:

@@ -57,12 +57,12 @@ def update(subscription: Subscription, **changes: Any) -> Changed:
 
 @sensitive_variables()
 def prepare_update(
-    subscription: Subscription, *, seen: str | None = None, **changes: Any
+    subscription: Subscription, *, seen: str | None = None, resolve: bool = True, **changes: Any
 ) -> Callable[[], Changed]:
     """Asks the DNS, and returns the function that does the rest of `update`."""
     validation.check_names(changes)
     errors = Errors()
-    changes = target.vet(subscription, changes, errors)
+    changes = target.vet(subscription, changes, errors, resolve=resolve)
     return partial(_change, subscription, changes, errors, seen)
 
 

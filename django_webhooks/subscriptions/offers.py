@@ -11,6 +11,7 @@ from uuid import UUID
 from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Lower
+from django.db.models.lookups import In
 from django.utils.translation import gettext as _
 
 from django_webhooks import registry
@@ -91,7 +92,7 @@ def _end_offers(subscription: Subscription, deliveries: QuerySet[Delivery]) -> i
 
 
 def _clean_type(subscription: Subscription, text: str) -> str:
-    """A typo must be refused: it would hide, or even acknowledge, the very events that were meant."""
+    """A typo must be refused: it would hide or acknowledge the very events that were meant."""
     name = text.strip()
     declared = registry.find(name)
     if declared and declared.is_carried_by(subscription.profile):
@@ -128,7 +129,7 @@ def _oldest_with(
     if after:
         deliveries = deliveries.filter(pk__gt=after)
     if types:
-        deliveries = deliveries.alias(type=Lower("event__type")).filter(type__in=types)
+        deliveries = deliveries.filter(In(Lower("event__type"), sorted(types)))
     rows = deliveries.values_list("pk", "event__type", "event__size")[:limit]
     return [Offered(*row) for row in rows]
 

@@ -1,6 +1,7 @@
 """Signing secrets and client secrets. None is logged, or stored in the clear."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from django.core.exceptions import ValidationError
 from django.db.models import F
@@ -26,15 +27,18 @@ def rotate_secret(subscription: Subscription, *, revoke: bool = False) -> str:
     Where the profile has an overlap, the old one signs too for that long, unless `revoke`.
     """
     _require_secret(subscription)
-    with database.atomic():
-        if subscription.get_profile().secret_per_tenant:
-            tenants.lock(subscription.tenant)
-        sharing = list(sharing_secret(subscription).values_list("pk", flat=True))
-        Endpoint.objects.lock(sharing)
-        with changing(subscription):
-            others = Endpoint.objects.filter(pk__in=sharing).exclude(pk=subscription.pk)
-            others.update(revision=F("revision") + 1)
-            return replace(subscription, revoke=revoke)
+    with _changing_all_that_share(subscription):
+        return replace(subscription, revoke=revoke)
+
+
+@sensitive_variables()
+def adopt(subscription: Subscription, values: Sequence[str]) -> None:
+    """Replaces the secrets at once with the result of `clean`, which the receiver already has."""
+    with _changing_all_that_share(subscription):
+        Secret.objects.of(subscription).delete()
+        Secret.objects.bulk_create(rows_for(subscription, values))
+        if subscription.get_profile().signs_with_client_secret:
+            credentials.issue(subscription, values[0])
 
 
 @sensitive_variables()
@@ -121,6 +125,24 @@ def unsaved(subscription: Subscription, value: str, *, old: bool = False) -> Sec
     """The row for a secret. An old one signs until the profile's overlap ends."""
     expires_at = clock.now() + subscription.get_profile().secret_overlap if old else None
     return Secret(**scope_of(subscription), encrypted_value=encrypt(value), expires_at=expires_at)
+
+
+def rows_for(subscription: Subscription, values: Sequence[str]) -> list[Secret]:
+    """Takes the newest secret first, and puts it last, so that it gets the highest id."""
+    return [unsaved(subscription, value, old=value != values[0]) for value in reversed(values)]
+
+
+@contextmanager
+def _changing_all_that_share(subscription: Subscription) -> Iterator[None]:
+    with database.atomic():
+        if subscription.get_profile().secret_per_tenant:
+            tenants.lock(subscription.tenant)
+        sharing = list(sharing_secret(subscription).values_list("pk", flat=True))
+        Endpoint.objects.lock(sharing)
+        with changing(subscription):
+            others = Endpoint.objects.filter(pk__in=sharing).exclude(pk=subscription.pk)
+            others.update(revision=F("revision") + 1)
+            yield
 
 
 def _issue(subscription: Subscription) -> str:

@@ -1,13 +1,15 @@
 """Creates subscriptions from a CSV or JSON file: all of them or, if a row is bad, none.
 
-A row that was imported before is skipped, so the command is harmless to repeat.
+A row that was imported before is compared with its subscription, and changes that only with
+--update. So the command is harmless to repeat.
 """
 
 import json
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
@@ -19,16 +21,25 @@ from django.views.decorators.debug import sensitive_variables
 from django_webhooks.management import progress, table_file
 from django_webhooks.management.table_file import Row
 from django_webhooks.models import database
-from django_webhooks.subscriptions import Subscribed, importing
+from django_webhooks.subscriptions import Subscribed, importing, reimporting
 from django_webhooks.subscriptions.creating import Draft
+from django_webhooks.subscriptions.reimporting import Match
 
 MAX_ERRORS_SHOWN = 50
+
+Show = Callable[[str], object]
 
 
 def add_arguments(parser: CommandParser) -> None:
     parser.add_argument("file", help="CSV with a header, or a JSON list; - reads standard input")
     parser.add_argument("--dry-run", action="store_true", help="check everything, and save nothing")
-    parser.add_argument("--tenant", help="the key for rows that name none, such as shop.store:1")
+    parser.add_argument(
+        "--update", action="store_true", help="apply what differs in rows that exist"
+    )
+    parser.add_argument(
+        "--tenant",
+        help='the key for rows that name none, such as shop.store:1; "" is the default tenant',
+    )
     parser.add_argument("--profile", help="for rows that name none")
     parser.add_argument("--encoding", default=table_file.DEFAULT_ENCODING, help="such as cp1252")
     parser.add_argument(
@@ -41,35 +52,124 @@ def add_arguments(parser: CommandParser) -> None:
     )
 
 
+@dataclass(repr=False)
+class Item:
+    """A row on its way through the import."""
+
+    row: Row
+    draft: Draft
+    match: Match | None = None  # If it exists already.
+    made: Subscribed | None = None  # If it was given a secret, which its receiver does not have.
+    dropped: Sequence[str] = ()
+
+
 @sensitive_variables()
-def run(command: BaseCommand, *, dry_run: bool, new_secrets: str | None, **options: Any) -> None:
+def run(
+    command: BaseCommand, *, dry_run: bool, update: bool, new_secrets: str | None, **options: Any
+) -> None:
     rows = _read(options["file"], options["encoding"], options["ignore"])
-    defaults = {name: options[name].strip() for name in ("tenant", "profile") if options[name]}
     show = progress.printer(command, options["verbosity"], f"{{}} of {len(rows):,}")
-    drafts = []
-    for number, row in enumerate(rows, 1):
-        drafts.append(importing.draft(row.cells, defaults))
-        show(f"Checked {number:,}")
-    importing.check_together(drafts)
-    _refuse_if_any(rows, drafts)
+    items = _check(rows, _defaults(options), show)
     with database.atomic():
-        try:
-            results = importing.save(drafts, lambda count: show(f"Saved {count:,}"))
-        except ValidationError:
-            _refuse_if_any(rows, drafts)
-            raise
-        made = {i: made for i, made in enumerate(results) if made.secret and not drafts[i].secrets}
-        if not new_secrets:
-            for index in made:
-                message = "It is empty. Fill it in, or give --new-secrets to have one made."
-                drafts[index].errors["secret"] = ValidationError(message)
-            _refuse_if_any(rows, drafts)
-        elif not dry_run:
-            _write(new_secrets, [_secrets(rows[index], each) for index, each in made.items()])
+        _compare(items)
+        differing = [item for item in items if item.match and item.match.differing]
+        if update:
+            _update(differing)
+        created = _create([item for item in items if not item.match], show)
+        _hand_over([item for item in items if item.made], new_secrets, dry_run=dry_run)
         transaction.set_rollback(dry_run, database.alias())
-    created = sum(result.created for result in results)
-    verb = "Would import" if dry_run else "Imported"
-    command.stdout.write(f"{verb}: {created:,}. Already there: {len(rows) - created:,}.")
+    summary = [f"{'Would import' if dry_run else 'Imported'}: {created:,}."]
+    if update:
+        summary.append(f"{'Would update' if dry_run else 'Updated'}: {len(differing):,}.")
+    summary.append(f"Already there: {len(items) - created - len(differing):,}.")
+    lines = [_difference(item) for item in differing]
+    command.stdout.write("\n".join([*lines, " ".join(summary)]))
+    if differing and not update:
+        raise CommandError(
+            f"Rows that differ from what is stored, and were not applied: {len(differing):,}. "
+            "Give --update to apply them."
+        )
+
+
+def _defaults(options: Mapping[str, Any]) -> dict[str, str]:
+    defaults = {}
+    if options["tenant"] is not None:
+        defaults["tenant"] = options["tenant"].strip()
+    if options["profile"]:
+        defaults["profile"] = options["profile"].strip()
+    return defaults
+
+
+@sensitive_variables()
+def _check(rows: Sequence[Row], defaults: Mapping[str, str], show: Show) -> list[Item]:
+    items = []
+    for number, row in enumerate(rows, 1):
+        items.append(Item(row, importing.draft(row.cells, defaults)))
+        show(f"Checked {number:,}")
+    importing.check_together([item.draft for item in items])
+    _refuse_if_any(items)
+    return items
+
+
+def _compare(items: Sequence[Item]) -> None:
+    found = importing.find_stored([item.draft for item in items])
+    _refuse_if_any(items)
+    for item, stored in zip(items, found, strict=True):
+        if stored:
+            item.match = Match(item.draft, importing.stated(item.row.cells), stored)
+    reimporting.compare([item.match for item in items if item.match])
+
+
+@sensitive_variables()
+def _update(items: Sequence[Item]) -> None:
+    for item in items:
+        assert item.match
+        try:
+            changed = reimporting.apply(item.match)
+        except ValidationError as error:
+            for field, causes in error.update_error_dict({}).items():
+                item.draft.errors[field] = ValidationError(causes)
+            continue
+        item.dropped = [*changed.dropped_headers, *changed.dropped_credentials]
+        if changed.secret:
+            item.made = Subscribed(item.match.stored, changed.secret, created=False)
+    _refuse_if_any(items)
+
+
+@sensitive_variables()
+def _create(items: Sequence[Item], show: Show) -> int:
+    drafts = [item.draft for item in items]
+    try:
+        results = importing.create(drafts, lambda count: show(f"Saved {count:,}"))
+    except ValidationError:
+        _refuse_if_any(items)
+        raise
+    for item, result in zip(items, results, strict=True):
+        if result.secret and not item.draft.secrets:
+            item.made = result
+    return sum(result.created for result in results)
+
+
+@sensitive_variables()
+def _hand_over(items: Sequence[Item], path: str | None, *, dry_run: bool) -> None:
+    """Writes down the secrets that were made for these, or refuses if there is nowhere to."""
+    if not path:
+        for item in items:
+            message = "It is empty. Fill it in, or give --new-secrets to have one made."
+            item.draft.errors["secret"] = ValidationError(message)
+        _refuse_if_any(items)
+    elif not dry_run:
+        _write(path, [_secrets(item.row, item.made) for item in items if item.made])
+
+
+def _difference(item: Item) -> str:
+    """Names the columns only, since their values may be credentials."""
+    assert item.match
+    columns = ", ".join(item.match.differing)
+    line = f"{item.row.place} differs from subscription {item.match.stored.pk} in: {columns}."
+    if item.dropped:
+        line += f" These do not follow the URL to its new host: {', '.join(item.dropped)}."
+    return line
 
 
 def _read(path: str, encoding: str, ignore: Sequence[str]) -> list[Row]:
@@ -103,11 +203,11 @@ def _with_suggestion(name: str) -> str:
     return f"{name[:60]!r} ({close[0]}?)" if close else repr(name[:60])
 
 
-def _refuse_if_any(rows: Sequence[Row], drafts: Sequence[Draft]) -> None:
+def _refuse_if_any(items: Sequence[Item]) -> None:
     lines = [
-        f"{row.place}, {field}: {' '.join(error.messages)}"
-        for row, draft in zip(rows, drafts, strict=True)
-        for field, error in draft.errors.items()
+        f"{item.row.place}, {field}: {' '.join(error.messages)}"
+        for item in items
+        for field, error in item.draft.errors.items()
     ]
     if lines:
         heading = f"Nothing was imported. Errors: {len(lines):,}."
