@@ -6,7 +6,7 @@ import re
 import shlex
 import sys
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 
 import pytest
 import svix.webhooks
@@ -30,14 +30,14 @@ def follow(declare, configure, monkeypatch, tmp_path):
     """Runs a section's files, then the page's commands. Returns its webhooks.py."""
     monkeypatch.chdir(tmp_path)
 
-    def follow(heading):
+    def follow(heading, by_hand=None):
         section = PAGE.split(f"\n## {heading}\n")[1].split("\n## ")[0]
         modules = {}
         for path, code in re.findall(r"```python\n# (\S+)\.py\n(.*?)```", section, re.DOTALL):
             name = path.replace("/", ".")
             module = modules[name] = ModuleType(name)
             monkeypatch.setitem(sys.modules, name, module)
-            exec(code, vars(module))
+            exec(code.replace("BY_HAND = {}", f"BY_HAND = {by_hand or {}}"), vars(module))
             configure(**getattr(module, "WEBHOOKS", {}))
         for command in re.findall(r"^python manage.py (.*)", PAGE, re.MULTILINE) * 2:
             call_command(*shlex.split(command))
@@ -46,28 +46,41 @@ def follow(declare, configure, monkeypatch, tmp_path):
     return follow
 
 
-def test_a_svix_receiver_notices_nothing(db, follow, receiver, ca_path, monkeypatch):
-    app = {"id": "app_1", "uid": "acme", "name": "Acme", "metadata": {}, **TIMES}
+@pytest.fixture
+def svix_api(db, receiver, ca_path, monkeypatch):
+    """Answers as Svix does, with one endpoint on each page. Change its parts before the export."""
     endpoint = {"url": receiver.url("/hook"), "description": "", "metadata": {}, **TIMES}
-    first = {**endpoint, "id": "ep_1", "eventTypes": ["invoice.paid"], "disabled": False}
+    api = SimpleNamespace(
+        app={"id": "app_1", "uid": "acme", "name": "Acme", "metadata": {}, **TIMES},
+        first={**endpoint, "id": "ep_1", "disabled": False, "channels": None},
+        second={**endpoint, "id": "ep_2", "disabled": True},
+        headers={"headers": {"X-Shop": "1"}, "sensitive": []},
+        transformation=None,
+    )
 
-    def answer(request):
-        if request.path.endswith("/secret"):
-            return {"key": SVIX_SECRET}
-        if request.path.endswith("/headers"):
-            return {"headers": {"X-Shop": "1"}, "sensitive": []}
-        if "/endpoint" not in request.path:
-            return {"data": [app], "iterator": None, "done": True}
-        if "iterator=ep_1" not in request.path:
-            return {"data": [first], "iterator": "ep_1", "done": False}
-        disabled = {**endpoint, "id": "ep_2", "disabled": True}
-        return {"data": [disabled], "iterator": None, "done": True}
+    def answer(path):
+        pages = {
+            "": {"data": [api.app], "iterator": None, "done": True},
+            "/app_1/endpoint": {"data": [api.first], "iterator": "ep_1", "done": False},
+            "/app_1/endpoint?iterator=ep_1": {"data": [api.second], "done": True},
+            "/app_1/endpoint/ep_1/secret": {"key": SVIX_SECRET},
+            "/app_1/endpoint/ep_2/secret": {"key": SVIX_SECRET},
+            "/app_1/endpoint/ep_1/headers": api.headers,
+            "/app_1/endpoint/ep_2/headers": {"headers": {}, "sensitive": []},
+            "/app_1/endpoint/ep_1/transformation": api.transformation,
+            "/hook": {"received": True},
+        }
+        page = pages.get(path.removeprefix("/api/v1/app"))
+        return Response(200 if page else 404, body=json.dumps(page).encode())
 
-    receiver.respond = lambda request: Response(body=json.dumps(answer(request)).encode())
-    variables = {"SVIX_TOKEN": "token", "SVIX_URL": receiver.url(""), "SSL_CERT_FILE": ca_path}
+    receiver.respond = lambda request: answer(request.path)
+    variables = {"SVIX_TOKEN": "token", "SVIX_URL": receiver.url(), "REQUESTS_CA_BUNDLE": ca_path}
     for name, value in {**variables, "NO_PROXY": "*", "no_proxy": "*"}.items():
         monkeypatch.setenv(name, value)
+    return api
 
+
+def test_a_svix_receiver_notices_nothing(svix_api, follow, receiver):
     follow("From Svix").invoice_paid.emit({"invoice": "in_1"}, tenant="acme")
     deliver_due()
 
@@ -75,6 +88,50 @@ def test_a_svix_receiver_notices_nothing(db, follow, receiver, ca_path, monkeypa
     svix.webhooks.Webhook(SVIX_SECRET).verify(request.body, dict(request.headers))
     assert (request.json(), request.headers["X-Shop"]) == ({"invoice": "in_1"}, "1")
     assert Subscription.objects.count() == 2
+
+
+@pytest.mark.parametrize(
+    ("types", "rate"),
+    [("filterTypes", "rateLimit"), ("filterTypes", "throttleRate"), ("eventTypes", "throttleRate")],
+)
+@pytest.mark.parametrize(("of_app", "rates"), [(None, [3, None]), (11, [3, 5]), (4, [2, 2])])
+def test_svix_endpoints_keep_their_types_and_rates(svix_api, follow, types, rate, of_app, rates):
+    svix_api.first |= {types: ["invoice.paid"], rate: 3}
+    svix_api.app[rate] = of_app
+    follow("From Svix")
+
+    stored = Subscription.objects.order_by("external_id")
+    assert [each.events for each in stored] == [["invoice.paid"], ["*"]]
+    assert [each.rate_limit for each in stored] == rates
+
+
+@pytest.mark.parametrize(
+    ("part", "value", "cause"),
+    [
+        ("first", {"channels": ["eu"]}, "ep_1 of Acme: .* channels, eu"),
+        ("headers", {"sensitive": ["authorization"]}, "ep_1 of Acme: .* header authorization"),
+        ("transformation", {"enabled": True}, "ep_1 of Acme: .* transformation"),
+        ("app", {"throttleRate": 1}, "ep_2 of Acme: .* rate_limit"),
+    ],
+)
+def test_the_svix_export_stops_at_what_it_cannot_carry(svix_api, follow, part, value, cause):
+    setattr(svix_api, part, {**(getattr(svix_api, part) or {}), **value})
+    with pytest.raises(SystemExit, match=cause):
+        follow("From Svix")
+    assert not Path("endpoints.json").exists()
+
+
+def test_what_svix_cannot_tell_is_given_by_hand(svix_api, follow, receiver):
+    svix_api.first["channels"] = ["eu"]
+    svix_api.headers["sensitive"] = ["authorization"]
+    by_hand = {"ep_1": {"filter": {"region": "eu"}, "headers": {"Authorization": "Bearer t"}}}
+    invoice_paid = follow("From Svix", by_hand).invoice_paid
+    invoice_paid.emit_many([{"region": "us"}, {"region": "eu"}], tenant="acme")
+    deliver_due()
+
+    [request] = [request for request in receiver.requests if request.path == "/hook"]
+    assert request.json() == {"region": "eu"}
+    assert (request.headers["Authorization"], request.headers["X-Shop"]) == ("Bearer t", "1")
 
 
 @pytest.fixture
