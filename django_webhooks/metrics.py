@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
 
+from django.contrib.auth.decorators import login_not_required
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.utils.crypto import constant_time_compare
+from django.utils.decorators import method_decorator
 from django.views import View
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
@@ -48,6 +50,7 @@ class WebhooksCollector(Collector):
         )
 
 
+@method_decorator(login_not_required, name="dispatch")
 class MetricsView(View):
     """For a scraper that sends `token` as a bearer token, and for superusers."""
 

@@ -1,3 +1,4 @@
+from django.contrib.auth.decorators import login_not_required
 from django.http import Http404, HttpRequest, HttpResponse
 from django.utils.translation import get_language_from_request
 from django.views.decorators.http import require_safe
@@ -10,6 +11,7 @@ from django_webhooks.conf import conf
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'"
 
 
+@login_not_required
 @require_safe
 @vary_on_headers("Accept-Language", "Cookie")
 def page(request: HttpRequest, profile: str) -> HttpResponse:
