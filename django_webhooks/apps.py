@@ -14,6 +14,9 @@ class WebhooksConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
+        from django_webhooks.models import caches
+
+        caches.bypass_cachalot(self.label)
         for module in ["checks", *(WITH_DJANGO_Q if apps.is_installed("django_q") else [])]:
             import_module(f"{self.name}.{module}")
         autodiscover_modules("webhooks")

@@ -8,7 +8,7 @@ from django.db import models
 from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 from django.db.backends.ddl_references import Statement
 
-from django_webhooks.models import clock, database
+from django_webhooks.models import caches, clock, database
 
 M = TypeVar("M", bound=models.Model)
 
@@ -22,7 +22,11 @@ UNCHECKED: dict[str, Any] = {
 
 
 class PrimaryQuerySet(models.QuerySet[M]):
-    """Reads from the database that takes the writes."""
+    """Reads from the database that takes the writes, and never from a cache."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        caches.bypass_cacheops(self)
 
     @property
     def db(self) -> str:
