@@ -8,7 +8,7 @@ from functools import cache
 from django_webhooks.conf import conf
 from django_webhooks.encryption import MISSING_KEY
 from django_webhooks.events import failures, versions
-from django_webhooks.maintenance import rekeying
+from django_webhooks.maintenance import rekeying, schemas
 from django_webhooks.models import Endpoint, State, Subscription, Worker, clock
 from django_webhooks.models.sql import backlog
 from django_webhooks.models.subscription import unmatched_patterns
@@ -76,7 +76,7 @@ def report(*, min_workers: int = 1, max_wait: timedelta = MAX_WAIT) -> Report:
     queued = _backlog(endpoints, now, max_wait)
     outdated = rekeying.count_outdated()
 
-    problems = []
+    problems = [f"{problem.message} {problem.hint}" for problem in schemas.problems()]
     if not conf.send:
         problems.append("Nothing is pushed or emailed, because WEBHOOKS['SEND'] is not True.")
     elif len(workers) < min_workers:
