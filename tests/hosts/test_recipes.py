@@ -5,7 +5,6 @@ import os
 import re
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -17,12 +16,11 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture
-def run_site(tmp_path, ca, ca_path):
+def run_site(tmp_path, ca, ca_path, require_package):
     """Runs a site's story, and returns the verified events that arrived at each path."""
 
     def run_site(name):
-        if not find_spec(name):
-            pytest.skip("Install the `hosts` extra.")
+        require_package(name)
         section = (ROOT / "docs/recipes.md").read_text().split(f"\n## {name.title()}\n")[1]
         (tmp_path / "recipe").mkdir()
         (tmp_path / "recipe/webhooks.py").write_text(

@@ -21,6 +21,7 @@ from 1 each time. A scenario returns plain values, and a serializer shows the ke
 
 import json
 from collections import Counter
+from concurrent.futures import Future
 from contextlib import nullcontext
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -28,6 +29,7 @@ from uuid import UUID
 
 import pytest
 from django.apps import apps
+from django.core.cache import cache
 from django.core.management.color import no_style
 from django.db import connection, transaction
 from django.db.models import QuerySet
@@ -97,6 +99,7 @@ class Oracle:
         ]
         self._declare = declare
         self._bindings = {}
+        self._is_bound = False
 
     def bind(self, name, signal, model, serializer, *, declared=None, **options):
         """Notes a binding for the bound run. `options` go to `emit_on`, and `declared` to the type.
@@ -146,10 +149,12 @@ class Oracle:
                         cursor.execute(f"DELETE FROM {connection.ops.quote_name(table)}")
                 for sql in connection.ops.sequence_reset_by_name_sql(no_style(), sequences):
                     cursor.execute(sql)
+        cache.clear()
         if given:
             given()
 
     def _connect(self):
+        self._is_bound = True
         for each in self._bindings.values():
             type_ = self._declare(each.name, serializer=each.serializer, **each.declared)
             type_.emit_on(each.signal, **{"sender": each.model, **each.options})
@@ -163,7 +168,8 @@ class Oracle:
         if self.mode == ATOMIC:
             scenario = transaction.atomic(scenario)
         result, error = _outcome(scenario)
-        return Run(result, error, self._rows(), before, self._serialised(), _delivered())
+        events = _delivered() if self._is_bound else []
+        return Run(result, error, self._rows(), before, self._serialised(), events)
 
     def _run_in_sandbox(self, scenario, before):
         with Sandbox() as sandbox:
@@ -171,9 +177,10 @@ class Oracle:
             if transaction.get_rollback():
                 # An error has broken the test's transaction, so nothing of it can be read.
                 return Run(result, error, {}, before, before, [])
+            emitted = sandbox.emitted() if self._is_bound else []
             events = [
                 Event(each.type, each.data, each.tenant_key if len(self.places) > 1 else None)
-                for each in sandbox.emitted()
+                for each in emitted
             ]
             return Run(result, error, self._rows(), before, self._serialised(), events)
 
@@ -199,8 +206,10 @@ class Oracle:
         for tenant, place in self.places.items():
             for model in self.models:
                 columns = [field.attname for field in model._meta.local_concrete_fields]
+                stored = QuerySet(model).using(connection.alias).values_list(*columns)
                 with place():
-                    rows = list(QuerySet(model).using(connection.alias).values_list(*columns))
+                    # django-cacheops does not cache an iterator.
+                    rows = list(stored.iterator())
                 found[tenant, model._meta.label] = Counter(repr(_steady(row)) for row in rows)
         return found
 
@@ -215,7 +224,7 @@ class Oracle:
                         continue
                     objects = objects.filter(pk=only.pk)
                 with place():
-                    for instance in objects:
+                    for instance in objects.iterator():
                         data = json.loads(JSONRenderer().render(each.serializer(instance).data))
                         found[each.name, tenant, data["id"]] = data
         return found
@@ -240,15 +249,25 @@ class Oracle:
                 ), f"{what}, is not its deletion."
 
     def _check_none_is_lost(self, run):
-        told = {(event.type, event.tenant, event.data["id"]) for event in run.events}
         for key in run.before.keys() | run.after.keys():
-            binding = self._bindings[key[0]]
+            name, tenant, id_ = key
+            binding = self._bindings[name]
             if key in run.after:
                 is_owed = binding.signal is post_save and run.after[key] != run.before.get(key)
             else:
                 is_owed = binding.is_deletion
+            told = [
+                self._bindings[event.type]
+                for event in run.events
+                if (event.tenant, event.data["id"]) == (tenant, id_)
+            ]
+            # A deletion that keeps the row may stand for the save that marked it.
+            is_told = any(
+                each is binding or (each.is_deletion and each.model is binding.model)
+                for each in told
+            )
             if is_owed and binding.always_fires:
-                assert key in told, f"No event for {key}. Sent: {run.events}"
+                assert is_told, f"No event for {key}. Sent: {run.events}"
 
 
 def _outcome(scenario):
@@ -259,11 +278,14 @@ def _outcome(scenario):
 
 
 def _under_test_case(function):
-    results = []
+    outcome = Future()
 
     class Case(TestCase):
         def runTest(self):
-            results.append(function())
+            try:
+                outcome.set_result(function())
+            except BaseException as error:  # Or `debug` would leave the transaction open.
+                outcome.set_exception(error)
 
     Case.setUpClass()
     try:
@@ -271,7 +293,7 @@ def _under_test_case(function):
     finally:
         Case.tearDownClass()
         Case.doClassCleanups()
-    return results[0]
+    return outcome.result()
 
 
 def _delivered():

@@ -1,0 +1,4 @@
+from tests.hosts.projects import base_settings as base
+from tests.hosts.projects.base_settings import *  # noqa: F403
+
+INSTALLED_APPS = [*base.INSTALLED_APPS, "tests.hosts.projects.multitenant"]
