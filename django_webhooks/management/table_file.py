@@ -75,7 +75,10 @@ def _from_csv(text: str, known: Collection[str]) -> list[Row]:
                 )
             rows.append(_row(f"row {number}", [pair for pair in pairs if pair[0].strip()]))
     except csv.Error as error:
-        raise ValueError(f"line {start + records.line_num}: {error}.") from None
+        raise ValueError(
+            f"line {start + records.line_num}: {error}. "
+            "The file was read as CSV, since it does not start with [ or {."
+        ) from None
     return rows
 
 

@@ -158,6 +158,7 @@ def test_every_error_names_its_row_and_field_and_no_secret(run):
         (f"url,URL\n{URL},{URL}\n", "appears twice"),
         (f"url,events\n{URL},a,b\n", "row 2: a cell has no column"),
         (f'url,description\n{URL},"open\n{URL},b\n', "line 3"),
+        (f'// Endpoints\n[{{\n"url": "{URL}",\n"events": "*"}}]', "read as CSV"),
         ("[{]", "not valid JSON"),
         ([URL], "list of objects"),
         ([{"url": [URL]}], "item 1, url: It must be text"),
