@@ -25,7 +25,9 @@ def stock_server(ca, handle_post, server_class=ThreadingHTTPServer):
         protocol_version = "HTTP/1.1"
         disable_nagle_algorithm = True
         timeout = 60
-        do_POST = handle_post
+
+        def do_POST(self):
+            handle_post(self)
 
         def log_message(self, *args):
             pass
