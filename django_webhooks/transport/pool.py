@@ -16,8 +16,10 @@ from django_webhooks.transport.tls import MAX_HOSTS
 MAX_IDLE = 1024
 SWEEP_SECONDS = 0.05
 IDLE_SWEEP_SECONDS = 0.5
-# A new connection that takes longer may be waiting for the server to be rid of an idle one.
+# A handshake that takes longer may be waiting for the server to be rid of an idle connection.
 STALLED_SECONDS = 1.0
+# One that was used more lately is about to be used again, and is not given up for that.
+IN_USE_SECONDS = 0.2
 
 
 class Pool:
@@ -30,8 +32,9 @@ class Pool:
         self._send_anew = send_anew
         self._open: list[Connection] = []
         self.idle: dict[str, list[Connection]] = {}  # By origin.
-        self._longest_idle_first: OrderedDict[Connection, None] = OrderedDict()
-        self._opening: dict[Exchange, float] = {}  # Since when.
+        # Each of these two has the time since when.
+        self._longest_idle_first: OrderedDict[Connection, float] = OrderedDict()
+        self._handshakes: dict[Connection, float] = {}
         self._unwritten: list[tuple[Connection, Exchange]] = []
         # The origins that have answered one request twice. None of their connections is kept.
         self._unreliable: dict[str, None] = {}
@@ -53,12 +56,12 @@ class Pool:
         self._unwritten.append((connection, exchange))
 
     @contextmanager
-    def opening(self, exchange: Exchange) -> Iterator[None]:
-        self._opening[exchange] = monotonic()
+    def shaking_hands(self, connection: Connection) -> Iterator[None]:
+        self._handshakes[connection] = monotonic()
         try:
             yield
         finally:
-            del self._opening[exchange]
+            del self._handshakes[connection]
 
     def add(self, connection: Connection, first: Exchange) -> None:
         if not self._is_sweeping:
@@ -72,7 +75,7 @@ class Pool:
             connection.close()
             return
         self.idle.setdefault(connection.origin, []).append(connection)
-        self._longest_idle_first[connection] = None
+        self._longest_idle_first[connection] = monotonic()
         if len(self._longest_idle_first) > self._max_idle:
             next(iter(self._longest_idle_first)).close()
 
@@ -117,7 +120,7 @@ class Pool:
         self._open = [each for each in self._open if not each.error]
         self._is_sweeping = bool(self._open)
         if self._is_sweeping:
-            is_busy = self._opening or len(self._open) > len(self._longest_idle_first)
+            is_busy = self._handshakes or len(self._open) > len(self._longest_idle_first)
             self._loop.call_later(SWEEP_SECONDS if is_busy else IDLE_SWEEP_SECONDS, self._sweep)
         now = monotonic()
         self._make_way(now)
@@ -128,13 +131,13 @@ class Pool:
     def _make_way(self, now: float) -> None:
         """A small server serves one connection at a time, and another tenant's may be that one."""
         stalled = {
-            exchange.target.authority
-            for exchange, since in self._opening.items()
+            connection.authority
+            for connection, since in self._handshakes.items()
             if since < now - STALLED_SECONDS
         }
         if stalled:
-            for connection in list(self._longest_idle_first):
-                if connection.authority in stalled:
+            for connection, since in list(self._longest_idle_first.items()):
+                if connection.authority in stalled and since < now - IN_USE_SECONDS:
                     connection.close()
 
 

@@ -102,8 +102,7 @@ class Sender:
             client = self._client
             if target.client_certificate:
                 client = await target.client_certificate.client(self._ca_bundle, exchange.deadline)
-            with self.pool.opening(exchange):
-                connection = await self._resume_or_connect(exchange, vetted, client)
+            connection = await self._resume_or_connect(exchange, vetted, client)
         except (Failure, OSError) as error:
             self._fail(exchange, error)
         else:
@@ -141,7 +140,8 @@ class Sender:
             exchange.phases[Phase.CONNECTING] = monotonic()
             stream = await sockets.first_to_answer(reach, addresses, target.port, exchange.deadline)
             exchange.phases[Phase.TLS] = monotonic()
-            await connection.open(stream, client, saved, exchange.deadline)
+            with self.pool.shaking_hands(connection):
+                await connection.open(stream, client, saved, exchange.deadline)
         return connection
 
     def _ended(self, connection: Connection, exchange: Exchange | None) -> None:
