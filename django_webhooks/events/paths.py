@@ -21,6 +21,8 @@ _KINDS: list[tuple[Any, str]] = [
     ((serializers.DateTimeField, serializers.DateField, serializers.TimeField), "string"),
 ]
 # These hold a single value, of a kind that the serializer does not say.
+# With one of these, a serializer may show fields that depend on the object or the context.
+_SHAPING = ("__init__", "fields", "get_fields", "get_field_names", "to_representation")
 _SCALARS = (serializers.ChoiceField, serializers.PrimaryKeyRelatedField)
 
 
@@ -79,5 +81,11 @@ def _is_open(field: Any) -> bool:
         return True
     item = serializing.item_of(field)
     if isinstance(item, serializers.Serializer):
-        return not serializing.is_static(item)
+        return _shapes_its_own_data(item)
     return not isinstance(item, (*_SCALARS, *(cls for cls, _ in _KINDS)))
+
+
+def _shapes_its_own_data(serializer: Any) -> bool:
+    bases = type(serializer).__mro__[:-1]
+    own = [cls for cls in bases if not cls.__module__.startswith("rest_framework.")]
+    return any(name in vars(cls) for cls in own for name in _SHAPING)
