@@ -1,7 +1,7 @@
 """Measures django-webhooks beside its peers, on Linux, with PostgreSQL 15 or later.
 
-DATABASE_URL and MARIADB_URL name local servers on which databases may be created. The exit status
-is 1 if a scenario failed to do its work; a missed target is only reported.
+It starts a PostgreSQL server of its own. MARIADB_URL names a local server on which databases may be
+created. The exit status is 1 if a scenario failed to do its work; a missed target is only reported.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from benchmarks.harness.databases import Databases
 from benchmarks.harness.processes import ROOT
 from benchmarks.peers import celery_webhook, graphile, released
 from benchmarks.receiver import remote
-from benchmarks.scenarios import SCENARIOS, Scenario, drains
+from benchmarks.scenarios import SCENARIOS, TUNINGS, Scenario
 
 INSTALLERS = {
     "graphile": graphile.install,
@@ -43,12 +43,14 @@ def main(scratch: Path) -> int:
     with ExitStack() as cleanup:
         bench = Bench(
             scale=options.scale,
+            rates=options.rates,
+            seconds=options.seconds,
             peers=options.peers,
             py_spy=options.py_spy,
             output=options.output.resolve(),
             scratch=scratch,
             cleanup=cleanup,
-            databases=Databases(scratch, cleanup, keep=options.keep),
+            databases=Databases(scratch, cleanup),
             receiver=cleanup.enter_context(remote.start(os.environ["BENCH_CA"])),
             bad_receiver=cleanup.enter_context(remote.start(os.environ["BENCH_CA"])),
         )
@@ -58,7 +60,8 @@ def main(scratch: Path) -> int:
         for name, scenario in _choose(bench, options).items():
             print(f"\n== {name} (at {time.monotonic() - started:.0f} s)", flush=True)
             bench.scenario, bench.runs = name, range(options.runs or scenario.runs)
-            _run(bench, scenario, 0 if options.tune else options.timeout)
+            limit = options.timeout + round(scenario.seconds_needed(bench))
+            _run(bench, scenario, limit if options.timeout and not options.tune else 0)
             reporting.write(bench)
             if options.publish:
                 manual.write(bench)
@@ -73,7 +76,7 @@ def main(scratch: Path) -> int:
 
 def _choose(bench: Bench, options: argparse.Namespace) -> dict[str, Scenario]:
     if options.tune:
-        return {"tune": Scenario(drains.tune, table="drains")}
+        return {options.tune: TUNINGS[options.tune]}
     left = [name for name in SCENARIOS if name not in bench.rows or name in bench.failures]
     return {name: SCENARIOS[name] for name in options.only or left}
 
@@ -103,11 +106,12 @@ def _parse() -> argparse.Namespace:
     add("--peers", nargs="*", choices=INSTALLERS, default=list(INSTALLERS), help="default: all")
     add("--runs", type=int, default=0, help="how many to take the median of (default: 1 to 7)")
     add("--scale", type=float, default=1.0, help="shrinks the workloads, for a quick try")
-    add("--timeout", type=int, default=240, help="seconds for each scenario; 0 is no limit")
+    add("--rates", nargs="+", type=float, default=[2, 20, 200], help="of `everyday`, a second")
+    add("--seconds", type=float, default=60, help="of `everyday`, for each rate (default: 60)")
+    add("--timeout", type=int, default=240, help="spare seconds for each scenario; 0 is no limit")
     add("--resume", action="store_true", help="keeps the last results, and runs what they lack")
     add("--publish", action="store_true", help="writes the tables and chart of the manual")
-    add("--tune", action="store_true", help="sweeps the settings of graphile-worker instead")
-    add("--keep", action="store_true", help="keeps the PostgreSQL and MariaDB databases")
+    add("--tune", choices=TUNINGS, help="sweeps the settings of graphile-worker instead")
     add(
         "--py-spy",
         nargs="?",
@@ -118,8 +122,10 @@ def _parse() -> argparse.Namespace:
     )
     add("--output", type=Path, default=ROOT / "build" / "bench", help="default: build/bench")
     options = parser.parse_args()
-    if min(options.runs, options.timeout) < 0 or not options.scale > 0:
-        parser.error("--runs and --timeout cannot be negative, and --scale must be above zero.")
+    if min(options.runs, options.timeout) < 0:
+        parser.error("--runs and --timeout cannot be negative.")
+    if not min(options.scale, options.seconds, *options.rates) > 0:
+        parser.error("Sizes, rates and lengths must be above zero.")
     if options.publish and (options.scale != 1 or options.tune):
         parser.error("--publish takes only the scenarios at their full size.")
     return options

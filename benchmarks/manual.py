@@ -16,6 +16,7 @@ PAGE = ROOT / "docs" / "performance.md"
 CHART = ROOT / "docs" / "images" / "drain.svg"
 # The details that a table shows as columns.
 COLUMNS = {
+    "everyday": ["sender µs", "database µs", "emit µs", "statements", "WAL bytes", "p99 ms"],
     "drains": [*CPU_PARTS, "connections"],
     "shapes": [*CPU_PARTS, "connections"],
     "latency": ["p50 ms", "worst ms"],

@@ -14,6 +14,9 @@ from benchmarks.receiver.remote import Receiver
 @dataclass(eq=False)
 class Bench:
     scale: float
+    # Of everyday traffic: its events a second, and how long each rate is measured.
+    rates: list[float]
+    seconds: float
     peers: list[str]
     py_spy: list[str] | None
     output: Path

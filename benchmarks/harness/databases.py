@@ -15,13 +15,11 @@ from django.core.management import call_command
 from django.db import connection, connections
 from django.db.utils import ConnectionHandler
 
+from benchmarks.harness import postgres
 from benchmarks.harness.checks import require
 
 NAMES = {"postgresql": "PostgreSQL", "mysql": "MariaDB", "sqlite": "SQLite"}
-SERVER_URLS = {
-    "postgresql": os.environ.get("DATABASE_URL", "postgres://127.0.0.1/postgres"),
-    "mysql": os.environ.get("MARIADB_URL", "mysql://root@127.0.0.1/mysql"),
-}
+MARIADB_URL = os.environ.get("MARIADB_URL", "mysql://root@127.0.0.1/mysql")
 # Each selects a true value if a commit waits for the disk.
 IS_DURABLE = {
     "postgresql": "SELECT current_setting('fsync') = 'on' "
@@ -32,9 +30,11 @@ IS_DURABLE = {
 
 
 class Databases:
-    def __init__(self, directory: Path, cleanup: ExitStack, *, keep: bool) -> None:
+    def __init__(self, directory: Path, cleanup: ExitStack) -> None:
         self.versions: dict[str, str] = {}
-        self._directory, self._cleanup, self._keep = directory, cleanup, keep
+        self.postgres = cleanup.enter_context(postgres.running())
+        self._directory = directory
+        self._cleanup = cleanup
         self._numbers = count(1)
         self._empty: str | None = None
 
@@ -74,7 +74,8 @@ class Databases:
             _use({"ENGINE": "django.db.backends.sqlite3", "NAME": str(path), "OPTIONS": wal})
             yield name
             return
-        server = dict(dj_database_url.parse(SERVER_URLS[vendor], conn_max_age=None))
+        url = MARIADB_URL if vendor == "mysql" else self.postgres.url
+        server = dict(dj_database_url.parse(url, conn_max_age=None))
         options = "CHARACTER SET utf8mb4" if vendor == "mysql" else options
         _administer(server, f"CREATE DATABASE {name} {options}")
         try:
@@ -82,11 +83,8 @@ class Databases:
             yield name
         finally:
             connection.close()
-            if self._keep:
-                print(f"Kept the database {name}.")
-            else:
-                force = "WITH (FORCE)" if vendor == "postgresql" else ""
-                _administer(server, f"DROP DATABASE {name} {force}")
+            force = "WITH (FORCE)" if vendor == "postgresql" else ""
+            _administer(server, f"DROP DATABASE {name} {force}")
 
     def _migrate(self) -> None:
         call_command("migrate", run_syncdb=True, verbosity=0)
@@ -100,6 +98,11 @@ def scalar(sql: str) -> Any:
     with connection.cursor() as cursor:
         cursor.execute(sql)
         return cursor.fetchone()[0]
+
+
+def stored_bytes() -> int:
+    """Of every table, with its indexes, and with the dead rows that no vacuum has freed yet."""
+    return int(scalar("SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables"))
 
 
 def server_pids(*, background: bool = True) -> list[int]:

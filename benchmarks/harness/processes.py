@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -75,9 +76,26 @@ def cpu_times(pids: Iterable[int]) -> dict[int, float]:
     """Seconds so far, of those that still run."""
     times = {}
     for pid in pids:
-        with suppress(psutil.NoSuchProcess):
-            times[pid] = sum(psutil.Process(pid).cpu_times()[:2])
+        with suppress(OSError):
+            times[pid] = time.clock_gettime(_cpu_clock(pid))
     return times
+
+
+def tree_cpu_time(pid: int, without: int | None = None) -> float:
+    """Seconds so far, of a process and all that descend from it, whether or not they have ended."""
+    root = psutil.Process(pid)
+    members = [each for each in [root, *root.children(recursive=True)] if each.pid != without]
+    seconds = sum(cpu_times(each.pid for each in members).values())
+    for each in members:
+        with suppress(psutil.NoSuchProcess):
+            times = each.cpu_times()
+            seconds += times.children_user + times.children_system
+    return seconds
+
+
+def _cpu_clock(pid: int) -> int:
+    """What `clock_getcpuclockid` gives on Linux. The times in /proc come in steps of 10 ms."""
+    return (~pid << 3) | 2
 
 
 def cpu_spent(before: Mapping[int, float], after: Mapping[int, float]) -> float:

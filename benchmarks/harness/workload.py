@@ -74,6 +74,20 @@ def subscribe(
     ]
 
 
+def subscribe_each(receiver: Receiver, tenants: int) -> list[Subscriber]:
+    """One subscription for each tenant, made as a host makes it."""
+    [base] = receiver.origins(1)
+    subscribers = []
+    for number in range(tenants):
+        store = f"store-{number}"
+        path = f"/ok/each/{number}"
+        made = subscriptions.subscribe(tenant=store, url=base + path)
+        assert made.secret
+        row = made.subscription
+        subscribers.append(Subscriber(row.pk, row.tenant_id, store, base + path, path, made.secret))
+    return subscribers
+
+
 def add_oauth2(subscribers: Sequence[Subscriber]) -> None:
     """Each gets a client of its own."""
     for each in subscribers:

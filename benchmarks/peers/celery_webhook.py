@@ -1,7 +1,6 @@
 """django-webhook on Celery and Redis, with an environment and a Redis of its own."""
 
 import json
-import socket
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, cast
 
-from benchmarks.harness import databases, draining, processes, workload
+from benchmarks.harness import databases, draining, postgres, processes, workload
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.checks import require, wait_for
 from benchmarks.harness.workload import Load, Subscriber
@@ -67,8 +66,7 @@ def _save(
 
 @contextmanager
 def _site(bench: Bench) -> Iterator[Site]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = postgres.free_port()
     # It keeps nothing on disk, which is the peer's fastest setting.
     redis = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
     log = bench.scratch / "redis.log"

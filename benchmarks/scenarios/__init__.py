@@ -10,6 +10,7 @@ from benchmarks.scenarios import (
     database,
     drains,
     emitting,
+    everyday,
     footprint,
     full_tables,
     isolation,
@@ -26,9 +27,16 @@ class Scenario(NamedTuple):
     # The table of the manual that shows its rows.
     table: str
     runs: int = 1
+    # The time that the options make it take, which its time limit allows for.
+    seconds_needed: Callable[[Bench], float] = lambda bench: 0
 
 
+TUNINGS = {
+    "drains": Scenario(drains.tune, "drains"),
+    "everyday": Scenario(everyday.tune, "everyday"),
+}
 SCENARIOS = {
+    "everyday": Scenario(everyday.everyday, "everyday", seconds_needed=everyday.seconds_needed),
     "drain": Scenario(drains.drain, "drains", runs=7),
     "celery": Scenario(drains.celery, "drains"),
     "production": Scenario(drains.production, "drains", runs=2),

@@ -26,7 +26,7 @@ class Peer(NamedTuple):
 
 
 PEERS = {
-    "graphile": Peer("graphile-worker", graphile.drain, once=False),
+    "graphile": Peer(graphile.NAME, graphile.drain, once=False),
     "released": Peer(released.NAME, released.drain),
     "celery": Peer("django-webhook on Celery", celery_webhook.drain),
 }

@@ -8,7 +8,7 @@ import pg from "pg";
 import { Pool } from "undici";
 
 const TIMEOUT_MS = 15_000;
-const BATCH_MS = 50;
+const tuning = JSON.parse(process.argv[2] ?? null);
 
 const database = JSON.parse(process.env.BENCH_DATABASE);
 const pgPool = new pg.Pool({
@@ -17,27 +17,30 @@ const pgPool = new pg.Pool({
   user: database.USER || userInfo().username,
   password: database.PASSWORD,
   database: database.NAME,
+  // At a low rate the pool would otherwise close connections, and open them again.
+  idleTimeoutMillis: 0,
 });
 pgPool.on("error", console.error).on("connect", (client) => client.on("error", console.error));
 const logger = new Logger(() => () => {});
 
 let attempts = [];
 
-async function record() {
+function record(attempt) {
+  if (attempts.push(attempt) === 1) setTimeout(writeAttempts, tuning.batch_ms);
+}
+
+async function writeAttempts() {
   const rows = attempts;
   attempts = [];
-  if (rows.length) {
-    await pgPool.query({
-      name: "record",
-      text: `INSERT INTO attempt
-        (event_id, endpoint_id, number, started_at, duration_ms, status_code, response_excerpt)
-        SELECT a, b, c, to_timestamp(d / 1000), e, f, g FROM unnest(
-          $1::uuid[], $2::int[], $3::int[], $4::float8[], $5::int[], $6::int2[], $7::text[]
-        ) AS row (a, b, c, d, e, f, g)`,
-      values: rows[0].map((_, column) => rows.map((row) => row[column])),
-    });
-  }
-  setTimeout(record, BATCH_MS);
+  await pgPool.query({
+    name: "record",
+    text: `INSERT INTO attempt
+      (event_id, endpoint_id, number, started_at, duration_ms, status_code, response_excerpt)
+      SELECT a, b, c, to_timestamp(d / 1000), e, f, g FROM unnest(
+        $1::uuid[], $2::int[], $3::int[], $4::float8[], $5::int[], $6::int2[], $7::text[]
+      ) AS row (a, b, c, d, e, f, g)`,
+    values: rows[0].map((_, column) => rows.map((row) => row[column])),
+  });
 }
 
 // undici's own connector holds TLS sessions weakly, so a collection costs a full handshake.
@@ -91,11 +94,11 @@ function post({ pool, path }, headers, body) {
   });
 }
 
-async function deliver(endpoints, { endpoint: endpointId, id, body: text }, { job }) {
+async function deliver(endpoints, { endpoint: endpointId, id, body: content }, { job }) {
   const endpoint = endpoints.get(endpointId);
   const started = Date.now();
   const timestamp = String(Math.floor(started / 1000));
-  const body = Buffer.from(text);
+  const body = Buffer.from(typeof content === "string" ? content : JSON.stringify(content));
   const hmac = createHmac("sha256", endpoint.key).update(`${id}.${timestamp}.`).update(body);
   const headers = {
     "content-type": "application/json",
@@ -104,19 +107,19 @@ async function deliver(endpoints, { endpoint: endpointId, id, body: text }, { jo
     "webhook-signature": `v1,${hmac.digest("base64")}`,
   };
   const { status, excerpt } = await post(endpoint, headers, body);
-  attempts.push([id, endpointId, job.attempts, started, Date.now() - started, status, excerpt]);
+  record([id, endpointId, job.attempts, started, Date.now() - started, status, excerpt]);
   if (!(status >= 200 && status < 300)) throw new Error(`The answer was ${status}.`);
 }
 
-if (process.argv[2]) {
-  const { jobs, queue, connections } = JSON.parse(process.argv[2]);
+if (tuning) {
+  const { jobs, queue, connections, refetch_ms, batch_ms } = tuning;
   const endpoints = await loadEndpoints(connections);
-  record();
+  const refetchDelay = refetch_ms ? { durationMs: refetch_ms, threshold: queue - 1 } : undefined;
   const worker = {
     concurrentJobs: jobs,
-    localQueue: { size: queue },
-    completeJobBatchDelay: BATCH_MS,
-    failJobBatchDelay: BATCH_MS,
+    localQueue: { size: queue || -1, refetchDelay },
+    completeJobBatchDelay: batch_ms,
+    failJobBatchDelay: batch_ms,
   };
   const taskList = { deliver: (payload, helpers) => deliver(endpoints, payload, helpers) };
   await run({ pgPool, logger, taskList, parsedCronItems: [], preset: { worker } });
