@@ -49,15 +49,15 @@ class BoundedRequest(Request):
 
     @cached_property
     def content(self) -> bytes:
-        """The body in UTF-8, whatever its charset and whether or not it came in chunks."""
+        """The body, whether or not it came in chunks. If it names a charset, it becomes UTF-8."""
         body = _read(self._django, self._limit)
-        marked = body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        declared = (self._django.content_params or {}).get("charset")
-        charset = declared or ("utf-16" if marked else "utf-8")
+        charset = (self._django.content_params or {}).get("charset")
+        if not charset:
+            return body
         try:
             if not codecs.lookup(charset).name.startswith(_CHARSETS):
                 raise LookupError
-            return body.decode(charset).removeprefix("\ufeff").encode()
+            return body.decode(charset).encode()
         except UnicodeError:
             raise ParseError(_("The body is not valid text in %s.") % charset) from None
         except (LookupError, ValueError):

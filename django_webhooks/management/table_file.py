@@ -3,7 +3,6 @@
 import csv
 import json
 import re
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 from io import StringIO
@@ -12,7 +11,6 @@ from typing import Any, BinaryIO, NamedTuple
 
 from django_webhooks.management.json_file import without_repeats
 
-DEFAULT_ENCODING = "utf-8"
 MAX_BYTES = 64 * 1024 * 1024
 # A title or a spreadsheet's "sep=;" may come before the header.
 MAX_LINES_ABOVE = 20
@@ -24,13 +22,12 @@ class Row(NamedTuple):
     cells: dict[str, Any]
 
 
-def read(file: BinaryIO, encoding: str, known: Collection[str]) -> list[Row]:
+def read(file: BinaryIO, encoding: str | None, known: Collection[str]) -> list[Row]:
     """Raises ValueError with the cause. The header is the first line with a `known` column."""
     raw = file.read(MAX_BYTES + 1)
     if len(raw) > MAX_BYTES:
         raise ValueError("The file is over 64 MiB. Split it.")
-    if raw.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) and encoding == DEFAULT_ENCODING:
-        encoding = "utf-16"  # as Excel's "Unicode text" and PowerShell's redirection write
+    encoding = encoding or json.detect_encoding(raw)
     try:
         text = raw.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:

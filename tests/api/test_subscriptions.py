@@ -274,7 +274,7 @@ def test_a_bad_value_is_refused_by_field_and_changes_nothing(api, field, value):
     ("body", "status", "cause"),
     [
         (b"{", 400, "not valid JSON"),
-        (b'{"url": "\xe3"}', 400, "not valid text"),
+        (b'{"url": "\xe3"}', 400, "'utf-8' codec"),
         (b'{"rate_limit": ' + b"9" * 5000 + b"}", 400, "not valid JSON"),
         (b"null", 400, "JSON object"),
         (b"[" * 60_000, 400, "nested too deeply"),

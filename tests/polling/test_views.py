@@ -132,7 +132,7 @@ def test_a_malformed_item_refuses_the_batch_and_is_named(consumer, item):
     ("body", "status", "cause"),
     [
         (b"", 400, "not valid JSON"),
-        (b'["\xff"]', 400, "not valid text"),
+        (b'["\xff"]', 400, "'utf-8' codec"),
         (b"[" * 200_000, 400, "not valid JSON"),
         (b"null", 400, "array"),
         (b'{"eventIds": "x"}', 400, "array"),
@@ -164,3 +164,8 @@ def test_the_challenge_says_when_a_token_is_invalid(client, db, headers, error):
 def test_a_body_is_read_in_its_charset_if_that_is_one(consumer, charset, status):
     body, media_type = "[]".encode("utf-16"), f"{JSON}; charset={charset}"
     assert consumer.generic("POST", ACKNOWLEDGMENT, body, media_type).status_code == status
+
+
+def test_a_body_that_is_not_in_the_charset_it_names_is_refused(consumer):
+    response = consumer.generic("POST", ACKNOWLEDGMENT, b'["\xff"]', f"{JSON}; charset=utf-8")
+    assert "not valid text in utf-8" in problem(response, 400)

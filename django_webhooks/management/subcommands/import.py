@@ -41,7 +41,7 @@ def add_arguments(parser: CommandParser) -> None:
         help='the key for rows that name none, such as shop.store:1; "" is the default tenant',
     )
     parser.add_argument("--profile", help="for rows that name none")
-    parser.add_argument("--encoding", default=table_file.DEFAULT_ENCODING, help="such as cp1252")
+    parser.add_argument("--encoding", help="such as cp1252")
     parser.add_argument(
         "--ignore", action="append", default=[], metavar="COLUMN", help="leave this column out"
     )
