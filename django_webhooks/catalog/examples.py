@@ -4,7 +4,7 @@ import math
 import re
 from typing import Any
 
-from django_webhooks.catalog.serializers import Schema
+from django_webhooks.profiles.envelope import Schema
 
 _BY_FORMAT = {
     "date": "2026-03-14",

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from django_webhooks.catalog.serializers import Schema
+from django_webhooks.profiles.envelope import Schema
 
 
 class Field(NamedTuple):
@@ -17,9 +17,9 @@ class Field(NamedTuple):
 
 
 def fields_of(schema: Schema, parent: str = "") -> Iterator[Field]:
-    schema = without_null_branch(schema)
+    schema = _without_null_branch(schema)
     for name, member in schema.get("properties", {}).items():
-        member = without_null_branch(member)
+        member = _without_null_branch(member)
         values = [member["const"]] if "const" in member else member.get("enum", [])
         yield Field(
             parent,
@@ -37,7 +37,7 @@ def fields_of(schema: Schema, parent: str = "") -> Iterator[Field]:
             yield from fields_of(each, f"{path}.*.")
 
 
-def without_null_branch(schema: Schema) -> Schema:
+def _without_null_branch(schema: Schema) -> Schema:
     """Merges the two branches in which OpenAPI 3.1 writes a nullable object."""
     match schema.get("oneOf"):
         case [{"type": str(type_)} as only, {"type": "null"}]:

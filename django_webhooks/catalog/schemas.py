@@ -1,18 +1,17 @@
 """What an event type's data and a profile's envelope look like. The page and the API share it."""
 
 import json
-from contextlib import suppress
 from typing import Any
 
 from django.utils.translation import gettext as _
 
 from django_webhooks.catalog.examples import example_of
-from django_webhooks.catalog.serializers import Schema, schema_of
-from django_webhooks.catalog.tracing import Tracer
+from django_webhooks.catalog.serializers import schema_of
 from django_webhooks.conf import conf
 from django_webhooks.encoding import InvalidEventData, encode
-from django_webhooks.profiles import Message, Profile
+from django_webhooks.profiles import Message, Profile, envelope
 from django_webhooks.profiles.base import utc_text, utc_text_with_milliseconds
+from django_webhooks.profiles.envelope import Schema
 from django_webhooks.registry import Declaration, declarations
 
 # Every value differs, so each can be recognised wherever a profile puts it.
@@ -52,44 +51,57 @@ def example_message(name: str, data: dict[str, Any]) -> Message:
 
 
 def envelope_schema(profile: Profile, type_: Declaration, version: str | None = None) -> Schema:
-    """The JSON Schema of a request body, read off the bodies that the profile really makes."""
-
-    def render(data: dict[str, Any]) -> Any:
-        return json.loads(profile.body(example_message(type_.name, data), SENT_AT))
-
+    """The JSON Schema of a request body: the profile's own, or else an outline of its example."""
+    data = profile.data_schema(type_.name) or data_schema(type_, version)
+    declared = profile.body_schema(type_.name, data) if _declares_its_body(profile) else None
+    if declared is not None:
+        return declared
     example = example_data(type_, version)
+    message = example_message(type_.name, example)
     try:
-        render(example)
+        body = json.loads(profile.body(message, SENT_AT))
     except ValueError:  # a profile whose body is not JSON
         return {"type": "string"}
-    schema = profile.data_schema(type_.name) or data_schema(type_, version)
-    known = meanings(example_message(type_.name, example))
-    # Generated data has every optional member and no null, but the profile may refuse it.
-    with suppress(Exception):
-        return Tracer(render, example | example_of(schema), schema, known).body_schema()
-    return Tracer(render, example, schema, known).body_schema()
+    return _outline(body, [(example, data), *meanings(message).items()])
 
 
 def meanings(message: Message) -> dict[str | int, Schema]:
     """The schema of each value of an example message, in every form that a profile may give it."""
-    created = {"description": _("When the event happened.")}
-    sent = {"description": _("When this attempt was made.")}
-    event = _("The event's id. It is the same on every retry and resend.")
     delivery = _("The id of this event for your subscription, the same on every retry and resend.")
-    text = {"type": "string", "format": "date-time"}
-    number = {"type": "integer", "format": "unix-time"}
-    name = message.type
+    unix_time = {"type": "integer", "format": "unix-time"}
     return {
-        name: {"type": "string", "const": name, "description": _("The event type.")},
-        EVENT_ID: {"type": "string", "format": "uuid", "description": event},
+        message.type: envelope.event_type(message.type),
+        EVENT_ID: envelope.event_id(),
         DELIVERY_ID: {"type": "string", "format": "uuid", "description": delivery},
         SUBSCRIPTION_ID: {"type": "integer", "description": _("Your subscription's id.")},
-        utc_text(CREATED_AT): text | created,
-        utc_text_with_milliseconds(CREATED_AT): text | created,
-        CREATED_AT: number | created,
-        utc_text(SENT_AT): text | sent,
-        SENT_AT: number | sent,
+        utc_text(CREATED_AT): envelope.created_at(),
+        utc_text_with_milliseconds(CREATED_AT): envelope.created_at(),
+        CREATED_AT: envelope.created_at() | unix_time,
+        utc_text(SENT_AT): envelope.sent_at(),
+        SENT_AT: envelope.sent_at() | unix_time,
     }
+
+
+def _declares_its_body(profile: Profile) -> bool:
+    """A subclass that replaces `body` is not described by the schema that it inherits."""
+    nearest = next(
+        vars(class_)
+        for class_ in type(profile).__mro__
+        if "body" in vars(class_) or "body_schema" in vars(class_)
+    )
+    return "body_schema" in nearest
+
+
+def _outline(value: Any, known: list[tuple[Any, Schema]]) -> Schema:
+    """Describes the known values wherever they stand. Of the other members it promises nothing."""
+    for known_value, schema in known:
+        if value == known_value:
+            return schema
+    if not isinstance(value, dict):
+        return {}
+    members = {key: _outline(member, known) for key, member in value.items()}
+    required = [key for key, schema in members.items() if schema and schema.get("required") != []]
+    return {"type": "object", "properties": members, "required": required}
 
 
 def _fitted(example: dict[str, Any], profile: Profile, name: str) -> Any:

@@ -3,8 +3,7 @@
 from typing import Any
 
 from django_webhooks.events import paths, serializing
-
-Schema = dict[str, Any]
+from django_webhooks.profiles.envelope import Schema
 
 # These keywords describe requests, or refer to components, which are inlined here.
 _DROPPED = {"readOnly", "default", "discriminator", "x-spec-enum-id"}

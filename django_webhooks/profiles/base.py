@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 from django.utils.translation import gettext as _
 
 from django_webhooks.profiles import ed25519
+from django_webhooks.profiles.envelope import Schema
 from django_webhooks.profiles.signing import (
     TOLERANCE,
     Claim,
@@ -177,7 +178,7 @@ class Profile(ABC):
     def check(self, event_type: str, data: Mapping[str, Any]) -> None:  # noqa: B027
         """Raise InvalidEventData unless the decoded JSON fits the envelope. Any does here."""
 
-    def data_schema(self, event_type: str) -> dict[str, Any] | None:
+    def data_schema(self, event_type: str) -> Schema | None:
         """Return what check() accepts as a JSON Schema for the docs, or None if any data fits."""
         return None
 
@@ -188,6 +189,10 @@ class Profile(ABC):
     @abstractmethod
     def body(self, message: Message, now: int) -> bytes:
         """Return the request body of an attempt made at `now`."""
+
+    def body_schema(self, event_type: str, data: Schema) -> Schema | None:
+        """Return the JSON Schema of body() for the docs, given that of the event's data."""
+        return None
 
     def headers(
         self, message: Message, body: bytes, secrets: Sequence[str], now: int

@@ -14,6 +14,7 @@ from django.utils.functional import Promise
 from django_webhooks.encoding import encode
 from django_webhooks.profiles.base import ZERO, Message, Profile, Verdict
 from django_webhooks.profiles.chat_text import CUT, Line, Template, lines_of
+from django_webhooks.profiles.envelope import Schema
 from django_webhooks.profiles.retry_after import MAX_PAUSE, requested_wait
 
 MIN_PAUSE = timedelta(seconds=1)
@@ -61,6 +62,9 @@ class Chat(Profile):
 
     def body(self, message: Message, now: int) -> bytes:
         return encode(self.payload(self.lines(message))).encode()
+
+    def body_schema(self, event_type: str, data: Schema) -> Schema:
+        return {"type": "object"}  # The service defines it.
 
     def judge(self, failures: int, status: int | None, retry_after: str, now: float) -> Verdict:
         wait = super().judge(failures, status, retry_after, now).retry_in

@@ -10,11 +10,15 @@ from uuid import UUID
 from django.utils.translation import gettext as _
 
 from django_webhooks.encoding import InvalidEventData, encode, member_path
+from django_webhooks.profiles import envelope
 from django_webhooks.profiles.base import Message, Profile, utc_text
+from django_webhooks.profiles.envelope import Schema
 from django_webhooks.profiles.uri import to_uri
 
 MAX_TEXT_LENGTH = 2048
 TEST_ORDER_ID = str(UUID(int=0))
+# It must have metadata even when there is nothing to put in it.
+ALWAYS_WITH_METADATA = "CONFIRMED"
 
 
 class Member(NamedTuple):
@@ -107,14 +111,8 @@ class OrderEvents(Profile):
         except ValueError:
             raise InvalidEventData("data.orderURL has an invalid host or port.") from None
 
-    def data_schema(self, event_type: str) -> dict[str, Any]:
-        order = _object_schema(_ORDER)
-        if members := EVENT_TYPES[event_type]:
-            order["properties"]["metadata"] = metadata = _object_schema(members)
-            metadata["description"] = _("Details of this type of event.")
-            if metadata["required"]:
-                order["required"].append("metadata")
-        return order
+    def data_schema(self, event_type: str) -> Schema:
+        return _order_schema(event_type)
 
     def test_event(self) -> tuple[str, dict[str, Any]]:
         # A type that asks nothing of the merchant, about an order that cannot exist.
@@ -126,7 +124,7 @@ class OrderEvents(Profile):
         url = data["orderURL"]
         with suppress(ValueError):  # A stored event is sent even if its URL cannot be repaired.
             url = to_uri(url)
-        envelope = {
+        body = {
             "eventId": message.event_id,
             "eventType": message.type,
             "orderId": data["orderId"],
@@ -134,10 +132,35 @@ class OrderEvents(Profile):
             "createdAt": utc_text(message.created_at),
             **_optional_members(message.type, data),
         }
-        return encode(envelope).encode()
+        return encode(body).encode()
+
+    def body_schema(self, event_type: str, data: Schema) -> Schema:
+        order = _order_schema(event_type)
+        members = order["properties"]
+        schema = envelope.object_of(
+            eventId=envelope.event_id(),
+            eventType=envelope.event_type(event_type),
+            orderId=members.pop("orderId"),
+            orderURL=members.pop("orderURL"),
+            createdAt=envelope.created_at(),
+        )
+        schema["properties"] |= members
+        if "metadata" in order["required"] or event_type == ALWAYS_WITH_METADATA:
+            schema["required"].append("metadata")
+        return schema
 
 
-def _object_schema(members: Mapping[str, Member]) -> dict[str, Any]:
+def _order_schema(event_type: str) -> Schema:
+    order = _object_schema(_ORDER)
+    if members := EVENT_TYPES[event_type]:
+        order["properties"]["metadata"] = metadata = _object_schema(members)
+        metadata["description"] = _("Details of this type of event.")
+        if metadata["required"]:
+            order["required"].append("metadata")
+    return order
+
+
+def _object_schema(members: Mapping[str, Member]) -> Schema:
     meanings = {
         "orderId": _("The order that the event is about."),
         "orderURL": _("Where to fetch the order. The event never includes it."),
@@ -164,8 +187,7 @@ def _optional_members(event_type: str, data: Mapping[str, Any]) -> dict[str, Any
         key: data[key] for key in ("sourceAppId", "virtualBrand") if data.get(key) is not None
     }
     metadata = _without_nulls(data.get("metadata") or {})
-    # CONFIRMED must have metadata even when there is nothing to put in it.
-    if metadata or event_type == "CONFIRMED":
+    if metadata or event_type == ALWAYS_WITH_METADATA:
         members["metadata"] = metadata
     return members
 

@@ -9,7 +9,7 @@ from typing import Literal
 
 from django.utils.translation import gettext_lazy as _
 
-from django_webhooks.profiles import ed25519
+from django_webhooks.profiles import ed25519, envelope
 from django_webhooks.profiles.base import (
     ZERO,
     Message,
@@ -18,6 +18,7 @@ from django_webhooks.profiles.base import (
     check_brand,
     utc_text_with_milliseconds,
 )
+from django_webhooks.profiles.envelope import Schema
 from django_webhooks.profiles.retry_after import MAX_PAUSE, requested_wait
 from django_webhooks.profiles.signing import SignatureScheme
 
@@ -83,6 +84,14 @@ class Standard(Profile):
         created = utc_text_with_milliseconds(message.created_at)
         head = f'{{"id":"{message.event_id}","type":"{message.type}","timestamp":"{created}"'
         return b'%s,"data":%s}' % (head.encode(), message.data)
+
+    def body_schema(self, event_type: str, data: Schema) -> Schema:
+        return envelope.object_of(
+            id=envelope.event_id(),
+            type=envelope.event_type(event_type),
+            timestamp=envelope.created_at(),
+            data=data,
+        )
 
     def judge(self, failures: int, status: int | None, retry_after: str, now: float) -> Verdict:
         asked = requested_wait(retry_after, now)

@@ -7,7 +7,9 @@ from functools import cached_property
 
 from django.utils.translation import gettext_lazy as _
 
+from django_webhooks.profiles import envelope
 from django_webhooks.profiles.base import Message, Profile, check_brand, utc_text
+from django_webhooks.profiles.envelope import Schema
 from django_webhooks.profiles.signing import SignatureScheme
 
 
@@ -46,6 +48,13 @@ class Typedit(Profile):
     def body(self, message: Message, now: int) -> bytes:
         head = f'{{"event":"{message.type}","delivered_at":"{utc_text(now)}"'
         return b'%s,"data":%s}' % (head.encode(), message.data)
+
+    def body_schema(self, event_type: str, data: Schema) -> Schema:
+        return envelope.object_of(
+            event=envelope.event_type(event_type),
+            delivered_at=envelope.sent_at(),
+            data=data,
+        )
 
     def headers(
         self, message: Message, body: bytes, secrets: Sequence[str], now: int

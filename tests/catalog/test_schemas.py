@@ -10,6 +10,7 @@ from jsonschema import Draft202012Validator, FormatChecker
 from rest_framework import serializers
 
 from django_webhooks import registry
+from django_webhooks.catalog.examples import example_of
 from django_webhooks.catalog.fields import fields_of
 from django_webhooks.catalog.page import render_page
 from django_webhooks.catalog.schemas import (
@@ -18,7 +19,7 @@ from django_webhooks.catalog.schemas import (
     example_data,
     example_message,
 )
-from django_webhooks.profiles import MeuPedido, Standard, Typedit, order_events
+from django_webhooks.profiles import MeuPedido, Standard, Typedit, envelope, order_events
 from tests.catalog.contracts import Reshaping
 
 
@@ -130,31 +131,57 @@ def test_every_open_delivery_example_passes_the_check_and_the_envelope(name, dec
     assert schema["required"] == list(body)
     assert schema["properties"]["orderURL"]["format"] == "uri"
     assert "virtualBrand" in schema["properties"]
+    fullest = example_message(name, example_of(profile.data_schema(name)))
+    assert list(json.loads(profile.body(fullest, 0))) == list(schema["properties"])
 
 
-def test_a_contract_that_reshapes_the_data_is_described_by_what_it_sends(declare):
-    class Noted(Order):
-        count = serializers.IntegerField(help_text="Never sent.")
-        note = serializers.CharField(required=False, help_text="For the kitchen.")
-
-    type_ = declare("test.order", serializer=Noted)
+def test_an_undeclared_body_is_promised_only_what_is_known_of_it(declare):
+    type_ = declare("test.order", serializer=Order)
     schema = envelope_schema(Reshaping(), type_)
 
-    assert [(f.parent + f.name, f.type, f.required, f.description) for f in fields_of(schema)][
-        4:
-    ] == [
-        ("version", "integer", True, ""),
-        ("order", "object", True, ""),
-        ("order.orderCode", "string", True, "On the receipt."),
-        ("order.shouted", "string", True, ""),
-        ("order.items", "array (object)", True, ""),
-        ("order.items[].qty", "integer", True, ""),
-        ("order.items[].unit", "integer", True, ""),
-        ("order.note", "string", False, "For the kitchen."),
+    assert [(f.parent + f.name, f.type, f.required) for f in fields_of(schema)] == [
+        ("meta", "object", True),
+        ("meta.id", "string (uuid)", True),
+        ("meta.topic", "string", True),
+        ("meta.at", "integer (unix-time)", True),
+        ("version", "JSON", False),
+        ("order", "object", False),
+        ("order.orderCode", "JSON", False),
+        ("order.shouted", "JSON", False),
+        ("order.items", "JSON", False),
     ]
-    real = {"code": "12345678", "status": "paid", "lines": [{"quantity": 6}, {"quantity": 7}]}
+    real = {"code": None, "status": "paid", "lines": [], "note": "No onions."}
     body = json.loads(Reshaping().body(example_message(type_.name, real), 0))
     assert validator(schema).is_valid(body)
+
+
+def test_a_contract_declares_its_body_from_the_schema_of_the_data(declare):
+    class Brief(Standard):
+        def body(self, message, now):
+            order = json.loads(message.data)
+            return json.dumps({"id": message.event_id, "order": order["code"]}).encode()
+
+        def body_schema(self, event_type, data):
+            return envelope.object_of(id=envelope.event_id(), order=data["properties"]["code"])
+
+    schema = envelope_schema(Brief(), declare("test.order", serializer=Order))
+    assert [(f.name, f.type, f.required) for f in fields_of(schema)] == [
+        ("id", "string (uuid)", True),
+        ("order", "string", True),
+    ]
+    assert schema["properties"]["order"]["description"] == "On the receipt."
+
+
+def test_a_body_from_a_mixin_is_not_given_the_schema_of_the_one_it_replaces(declare):
+    class Wrapping:
+        def body(self, message, now):
+            return b'{"object":%s}' % message.data
+
+    class Wrapped(Wrapping, Standard):
+        pass
+
+    type_ = declare("test.order", serializer=Order)
+    assert envelope_schema(Wrapped(), type_) == envelope.object_of(object=data_schema(type_))
 
 
 def test_a_contract_that_sends_the_bare_data_has_its_schema(declare):
