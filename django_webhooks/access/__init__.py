@@ -9,9 +9,10 @@ from django_webhooks.access.portal_links import (
     open_portal_link,
     session_actor,
 )
-from django_webhooks.access.roles import ROLE_DESCRIPTIONS, ROLES, group_for
+from django_webhooks.access.roles import ROLE_DESCRIPTIONS, ROLES
 from django_webhooks.access.site import (
     create_api_key,
+    expire_portal_links,
     grant,
     portal_url,
     revoke,
@@ -27,9 +28,9 @@ __all__ = [
     "Actor",
     "close_portal_session",
     "create_api_key",
+    "expire_portal_links",
     "find_tenant",
     "grant",
-    "group_for",
     "key_actor",
     "known_to",
     "memberships_of",

@@ -26,7 +26,7 @@ from django_webhooks.models.base import PrimaryQuerySet, TimelineQuerySet
 from django_webhooks.models.delivery import DeliveryQuerySet
 from django_webhooks.models.subscription import SubscriptionQuerySet
 from django_webhooks.models.tenant import TenantQuerySet
-from django_webhooks.models.tokens import TokenQuerySet
+from django_webhooks.models.tokens import PortalLinkQuerySet, TokenQuerySet
 
 
 class Rights(NamedTuple):
@@ -52,14 +52,14 @@ class Actor:
     rights: Mapping[int, Rights] | None
     # What `can` answers for an actor with no tenant, so that a list is empty and not forbidden.
     idle_permissions: frozenset[str] = frozenset()
-    # The user who answers for this actor: itself, or whoever made the key or link.
+    # The user or caller who answers for this actor: itself, or whoever made the key or link.
     user_id: str = ""
     expires_at: datetime | None = None
 
     def can(self, permission: str, tenant: Tenant | int | None = None) -> bool:
         """Without a tenant: whether they may in any of theirs."""
         if tenant is not None or self.rights is None:
-            return permission in self._rights_in(tenant).permissions
+            return permission in self.rights_in(tenant).permissions
         if not self.rights:
             return permission in self.idle_permissions
         return any(permission in rights.permissions for rights in self.rights.values())
@@ -70,13 +70,13 @@ class Actor:
 
     def role(self, tenant: Tenant | int) -> str:
         """Empty outside their tenants, and where Django's permissions alone decide."""
-        return self._rights_in(tenant).role
+        return self.rights_in(tenant).role
 
     def only(self, tenant: Tenant | int) -> "Actor":
         """The same actor, kept to one of their tenants."""
         pk = tenant.pk if isinstance(tenant, Tenant) else tenant
         is_own = self.rights is None or pk in self.rights
-        return replace(self, rights={pk: self._rights_in(pk)} if is_own else {})
+        return replace(self, rights={pk: self.rights_in(pk)} if is_own else {})
 
     def url_of(self, subscription: Subscription) -> str:
         """A URL's path and query are often a credential, so others get only its origin."""
@@ -106,8 +106,8 @@ class Actor:
     def api_keys(self, permission: str | None = MANAGE_ACCESS) -> TokenQuerySet[ApiKey]:
         return ApiKey.objects.filter(**self._where(permission))
 
-    def portal_links(self, permission: str | None = MANAGE_ACCESS) -> TokenQuerySet[PortalLink]:
-        return PortalLink.objects.current().filter(**self._where(permission))
+    def portal_links(self, permission: str | None = MANAGE_ACCESS) -> PortalLinkQuerySet:
+        return PortalLink.objects.revocable().filter(**self._where(permission))
 
     def history(self) -> PrimaryQuerySet[AuditEntry]:
         """Newest first. Entries about members, keys and links are for those who manage access."""
@@ -117,7 +117,7 @@ class Actor:
         viewed = entries.filter(subscription_id__isnull=False, **self._where("view_subscription"))
         return viewed | entries.filter(subscription_id=None, **self._where(MANAGE_ACCESS))
 
-    def _rights_in(self, tenant: Tenant | int | None) -> Rights:
+    def rights_in(self, tenant: Tenant | int | None) -> Rights:
         if self.rights is None:
             return ALL_RIGHTS
         pk: Any = tenant.pk if isinstance(tenant, Tenant) else tenant

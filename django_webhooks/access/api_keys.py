@@ -5,12 +5,10 @@ from datetime import timedelta
 
 from django.views.decorators.debug import sensitive_variables
 
-from django_webhooks import tenants
-from django_webhooks.access import tokens
+from django_webhooks.access import makers, tokens
 from django_webhooks.access.actors import Actor
 from django_webhooks.access.audit import record
-from django_webhooks.access.roles import MANAGE_ACCESS
-from django_webhooks.models import Action, ActorKind, ApiKey, Tenant, clock, database
+from django_webhooks.models import Action, ApiKey, Tenant, clock, database
 
 # Tells our keys from the host's own bearer tokens, and lets secret scanners find them.
 PREFIX = "whk_"
@@ -38,7 +36,7 @@ def create_api_key(
     secret = tokens.new_token(PREFIX)
     with database.atomic():
         key = ApiKey.objects.create(
-            tenant=tenants.lock(tenant),
+            tenant=makers.lock_for_making(actor, tenant),
             token_hash=tokens.hash_of(secret),
             hint=f"{PREFIX}…{secret[-4:]}",
             **columns,
@@ -48,10 +46,8 @@ def create_api_key(
 
 
 def revoke_api_key(actor: Actor, key: ApiKey) -> None:
-    actor.require(MANAGE_ACCESS, key.tenant_id)
-    with database.atomic():
-        if ApiKey.objects.filter(pk=key.pk).delete()[0]:
-            record(actor, key.tenant, Action.REVOKED_KEY, name=str(key))
+    """Also revokes all that was made through it."""
+    makers.revoke(actor, key)
 
 
 @sensitive_variables()
@@ -63,4 +59,4 @@ def key_actor(secret: str) -> Actor | None:
     now = clock.now()
     if key.last_used_at is None or key.last_used_at < now - LAST_USE_PRECISION:
         ApiKey.objects.filter(pk=key.pk).update(last_used_at=now)
-    return tokens.actor_of(key, ActorKind.API_KEY, "api", key.expires_at)
+    return tokens.actor_of(key, "api", key.expires_at)

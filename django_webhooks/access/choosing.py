@@ -41,6 +41,13 @@ def find_tenant(actor: Actor, key: str | None) -> Tenant:
     return new_tenant(key.strip())
 
 
+def lock_tenant(tenant: Tenant) -> Tenant:
+    """A saved row is found by its id, since its key may have passed to another tenant."""
+    if tenant.pk is None:
+        return keys.lock(tenant)
+    return Tenant.objects.select_for_update().get(pk=tenant.pk)
+
+
 def with_key(among: TenantQuerySet, key: str) -> Tenant | None:
     # Keys compare exactly, so spaces are taken for a slip only if no key has them.
     return among.with_keys(key).first() or among.with_keys(key.strip()).first()

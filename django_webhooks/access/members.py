@@ -7,13 +7,12 @@ from django.core.exceptions import PermissionDenied, ValidationError
 from django.utils.translation import gettext as _
 from django.views.decorators.debug import sensitive_variables
 
-from django_webhooks import subscriptions, tenants
-from django_webhooks.access import api_keys, operations, portal_links
+from django_webhooks import subscriptions
+from django_webhooks.access import makers, operations
 from django_webhooks.access.actors import Actor
 from django_webhooks.access.audit import record
-from django_webhooks.access.choosing import find_tenant
-from django_webhooks.access.roles import clean_role, group_for
-from django_webhooks.access.users import user_actor
+from django_webhooks.access.choosing import find_tenant, lock_tenant
+from django_webhooks.access.roles import clean_role
 from django_webhooks.conf import conf
 from django_webhooks.models import (
     Action,
@@ -21,14 +20,13 @@ from django_webhooks.models import (
     ApiKey,
     AuditEntry,
     Membership,
-    PortalLink,
     Role,
     Secret,
     Subscription,
     Tenant,
     database,
 )
-from django_webhooks.models.membership import GROUP_NAMES
+from django_webhooks.models.tokens import Token
 from django_webhooks.tenants import members
 
 
@@ -40,6 +38,8 @@ class Known:
     secrets: list[Subscription]
     credentials: list[Subscription]
     api_keys: list[ApiKey]
+    # Those that were made through these keys, and so outlive the member too.
+    links: list[Token]
     contacts: list[Subscription]
     successor: str
 
@@ -57,34 +57,27 @@ class Rotated:
 def add_tenant(actor: Actor, key: str) -> Tenant:
     _require_superuser(actor)
     with database.atomic():
-        return tenants.lock(find_tenant(actor, key))
+        return lock_tenant(find_tenant(actor, key))
 
 
 def grant(
-    actor: Actor, user: Any, tenant: Tenant, role: str = "manager", staff: bool = True
+    actor: Actor, user: Any, tenant: Tenant, role: str = "manager", staff: bool = False
 ) -> Tenant:
-    """With `staff`, the user is also made staff and joins the role's group."""
+    """With `staff`, the user is also made staff, which opens the admin."""
     _require_superuser(actor)
     role = clean_role(role)
     if not user.is_active:
         message = _("This user is inactive. Activate the account first.")
         raise ValidationError({"user": ValidationError(message, code="inactive")})
     with database.atomic():
-        row = tenants.lock(tenant)
+        row = lock_tenant(tenant)
         if staff and not getattr(user, "is_staff", True):
             _make_staff(user)
-        through_group = staff and hasattr(user, "groups")
-        if through_group:
-            _keep_other_roles(user, row, role)
-            user.groups.add(group_for(role))
-        # A user model without groups answers `has_perm` for its staff by rules of its own.
-        stored = role if through_group or not staff else ""
-        before = Membership.objects.filter(tenant=row, user=user.pk).first()
-        if not before or (before.role, before.through_group) != (stored, through_group):
-            _store(row.pk, user, stored, through_group=through_group)
+        values = {"role": role, "kept_permissions": None}
+        before = Membership.objects.filter(tenant=row, user=user.pk).values(*values).first()
+        if before != values:
+            Membership.objects.update_or_create(values, tenant=row, user_id=user.pk)
             record(actor, row, Action.GRANTED, user=str(user.get_username()), role=role)
-        if before:
-            members.leave_group(user, before)
     return row
 
 
@@ -99,10 +92,13 @@ def known_to(user: Any, tenant: Tenant) -> Known:
         by_secret.setdefault((each.profile, owner), each)
     # In some profiles the two are one value, which must be rotated only once.
     polling = [each for each in exposed if not each.get_profile().signs_with_client_secret]
+    keys = list(ApiKey.objects.current().filter(tenant=tenant, creator_id=str(user.pk)))
+    made = dict.fromkeys(each for key in keys for each in makers.made_through(key))
     return Known(
         secrets=[each for scope, each in by_secret.items() if scope in stored],
         credentials=[each for each in polling if each.client_id],
-        api_keys=list(ApiKey.objects.current().filter(tenant=tenant, creator_id=str(user.pk))),
+        api_keys=keys,
+        links=[each for each in made if each.kind == ActorKind.PORTAL_LINK and not each.is_expired],
         contacts=list(members.contact_for(user, tenant)),
         successor=members.successor_of(user, tenant),
     )
@@ -110,11 +106,11 @@ def known_to(user: Any, tenant: Tenant) -> Known:
 
 @sensitive_variables()
 def remove_member(actor: Actor, user: Any, tenant: Tenant, *, rotate: bool = False) -> Rotated:
-    """Their portal links end. With `rotate`, so does all else that `known_to` lists."""
+    """With `rotate`, all that `known_to` lists stops working too."""
     _require_superuser(actor)
     rotated = Rotated()
     with database.atomic():
-        tenants.lock(tenant)
+        lock_tenant(tenant)
         if rotate:
             known = known_to(user, tenant)
             for each in known.secrets:
@@ -122,9 +118,7 @@ def remove_member(actor: Actor, user: Any, tenant: Tenant, *, rotate: bool = Fal
             for each in known.credentials:
                 rotated.credentials.append((each, operations.rotate_credentials(actor, each)))
             for key in known.api_keys:
-                api_keys.revoke_api_key(actor, key)
-        for link in PortalLink.objects.current().filter(tenant=tenant, creator_id=str(user.pk)):
-            portal_links.revoke_portal_link(actor, link)
+                makers.revoke(actor, key)
         if Membership.objects.filter(tenant=tenant, user=user.pk).delete()[0]:
             record(actor, tenant, Action.REMOVED_MEMBER, user=str(user.get_username()))
     return rotated
@@ -142,27 +136,6 @@ def _could_see_secrets(user: Any, tenant: Tenant) -> bool:
     )
     viewer = Membership.objects.filter(tenant=tenant, user=user.pk, role=Role.VIEWER)
     return acted.exists() or not viewer.exists()
-
-
-def _keep_other_roles(user: Any, tenant: Tenant, role: str) -> None:
-    """Stores the role that the user has elsewhere only by being in its group.
-
-    From this grant on, that group gives nothing outside the tenants that name the role.
-    """
-    if user.groups.filter(name=GROUP_NAMES[role]).exists():
-        actor = user_actor(user)
-        with_role = Membership.objects.filter(user=user.pk).exclude(role="")
-        for pk in set(actor.rights or ()) - {
-            tenant.pk,
-            *with_role.values_list("tenant", flat=True),
-        }:
-            if actor.role(pk) == role:
-                _store(pk, user, role, through_group=True)
-
-
-def _store(tenant_id: int, user: Any, role: str, *, through_group: bool) -> None:
-    values = {"role": role, "through_group": through_group}
-    Membership.objects.update_or_create(values, tenant_id=tenant_id, user_id=user.pk)
 
 
 def _make_staff(user: Any) -> None:

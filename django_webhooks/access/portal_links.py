@@ -7,13 +7,11 @@ from django.core.exceptions import ImproperlyConfigured
 from django.urls import NoReverseMatch, reverse
 from django.views.decorators.debug import sensitive_variables
 
-from django_webhooks import tenants
-from django_webhooks.access import tokens
+from django_webhooks.access import makers, tokens
 from django_webhooks.access.actors import Actor
 from django_webhooks.access.audit import record
-from django_webhooks.access.roles import MANAGE_ACCESS
 from django_webhooks.conf import conf
-from django_webhooks.models import Action, ActorKind, PortalLink, Tenant, clock, database
+from django_webhooks.models import Action, PortalLink, Tenant, clock, database
 
 LINK_LIFE = timedelta(days=1)
 SESSION_LIFE = timedelta(hours=8)
@@ -45,55 +43,87 @@ def create_portal_link(
     # Browsers send a fragment to no server, so it reaches no log and no referrer.
     url = f"{conf.base_url or ''}{_entrance()}#{token}"
     with database.atomic():
-        row = tenants.lock(tenant)
-        PortalLink.objects.filter(tenant=row, expires_at__lte=clock.now()).delete()
+        row = makers.lock_for_making(actor, tenant)
         link = PortalLink.objects.create(
             tenant=row, token_hash=tokens.hash_of(token), not_after=actor.expires_at, **columns
         )
         record(actor, row, Action.CREATED_LINK, name=str(link), role=link.role)
+        PortalLink.objects.filter(tenant=row).spent().delete()
     return CreatedLink(link, url)
 
 
 def revoke_portal_link(actor: Actor, link: PortalLink) -> None:
-    """Also ends the session that it started."""
-    actor.require(MANAGE_ACCESS, link.tenant_id)
-    with database.atomic():
-        if PortalLink.objects.filter(pk=link.pk).delete()[0]:
-            record(actor, link.tenant, Action.REVOKED_LINK, name=str(link))
+    """Also ends its session, and revokes all that was made through it."""
+    makers.revoke(actor, link)
 
 
 @sensitive_variables()
-def open_portal_link(token: str) -> PortalSession | None:
-    """Gives a session to just one caller, however many come at once."""
-    unopened = PortalLink.objects.current().filter(token_hash=tokens.hash_of(token), opened_at=None)
-    link = unopened.select_related("tenant").first()
-    if link is None:
+def open_portal_link(token: str, browser: str = "", site_user_id: str = "") -> PortalSession | None:
+    """Gives a session to just one browser, which gets the same one whenever it asks again.
+
+    `browser` is a secret that only that browser knows. `site_user_id` is who is logged in at the
+    site there, if anyone is.
+    """
+    found = PortalLink.objects.current().filter(token_hash=tokens.hash_of(token))
+    link = found.select_related("tenant").first()
+    actor = _actor_of(link) if link else None
+    if link is None or actor is None:
         return None
-    now, secret = clock.now(), tokens.new_token("whs_")
-    ends = min(now + SESSION_LIFE, link.not_after or now + SESSION_LIFE)
-    with database.atomic():
-        if not unopened.update(token_hash=tokens.hash_of(secret), opened_at=now, expires_at=ends):
-            return None
-        record(_actor_of(link), link.tenant, Action.OPENED_LINK, name=str(link))
-    return PortalSession(link.tenant, ends, secret)
+    # Derived and not drawn, so that a browser that never got the first answer loses nothing.
+    secret = "whs_" + tokens.hash_of(f"{token.strip()} {browser or tokens.new_token('')}")
+    if link.opened_at is None:
+        _start_session(actor, link, secret, site_user_id)
+    opened = _link_of_session(secret, site_user_id)
+    if opened is None or opened.expires_at is None:
+        return None
+    return PortalSession(link.tenant, opened.expires_at, secret)
 
 
 @sensitive_variables()
-def session_actor(secret: str) -> Actor | None:
-    """None if the session is unknown, expired or revoked."""
-    opened = PortalLink.objects.current().exclude(opened_at=None)
-    link = opened.filter(token_hash=tokens.hash_of(secret)).first()
+def session_actor(secret: str, site_user_id: str = "") -> Actor | None:
+    """None if the session is unknown, has ended or holds nothing now."""
+    link = _link_of_session(secret, site_user_id)
     return _actor_of(link) if link else None
 
 
 @sensitive_variables()
 def close_portal_session(secret: str) -> None:
-    PortalLink.objects.filter(token_hash=tokens.hash_of(secret)).delete()
+    close_session_by_hash(tokens.hash_of(secret))
 
 
-def _actor_of(link: PortalLink) -> Actor:
+def close_session_by_hash(session_hash: str) -> None:
+    PortalLink.objects.filter(session_hash=session_hash).end()
+
+
+@sensitive_variables()
+def _start_session(actor: Actor, link: PortalLink, secret: str, site_user_id: str) -> None:
+    """Of callers that come at once, only one changes the row."""
+    now = clock.now()
+    unopened = PortalLink.objects.current().filter(pk=link.pk, opened_at=None)
+    with database.atomic():
+        is_first = unopened.update(
+            session_hash=tokens.hash_of(secret),
+            site_user_id=site_user_id,
+            opened_at=now,
+            expires_at=min(now + SESSION_LIFE, link.not_after or now + SESSION_LIFE),
+        )
+        if is_first:
+            record(actor, link.tenant, Action.OPENED_LINK, name=str(link))
+
+
+@sensitive_variables()
+def _link_of_session(secret: str, site_user_id: str) -> PortalLink | None:
+    """Ends the session if the site's login is no longer the one under which it began."""
+    link = PortalLink.objects.current().filter(session_hash=tokens.hash_of(secret)).first()
+    if link and link.site_user_id != site_user_id:
+        close_portal_session(secret)
+        return None
+    return link
+
+
+def _actor_of(link: PortalLink) -> Actor | None:
     # An owner's session stands for a person, whose API keys must outlast the visit.
-    return tokens.actor_of(link, ActorKind.PORTAL_LINK, "portal", link.not_after)
+    return tokens.actor_of(link, "portal", link.not_after)
 
 
 def _entrance() -> str:

@@ -10,20 +10,21 @@ from django_webhooks.access.actors import SITE
 from django_webhooks.access.api_keys import CreatedKey
 from django_webhooks.access.portal_links import LINK_LIFE
 from django_webhooks.models import ApiKey, PortalLink, Tenant
-from django_webhooks.tenants import TenantLike, key_of
+from django_webhooks.models.tenant import TenantQuerySet
+from django_webhooks.tenants import TenantLike
 from django_webhooks.tenants.keys import unsaved
 
 
 def grant(
-    user: Any, tenant: TenantLike | None, role: str = "manager", staff: bool = True
+    user: Any, tenant: TenantLike | None, role: str = "manager", staff: bool = False
 ) -> Tenant:
-    """Gives the user this role in this tenant alone. Without `staff`, the admin stays closed."""
-    return verbs.grant(SITE, user, unsaved(tenant), role, staff)
+    """Gives the user this role in this tenant alone. `staff` also opens the admin."""
+    return verbs.grant(SITE, user, _row(tenant), role, staff)
 
 
 def revoke(user: Any, tenant: TenantLike | None) -> None:
     """Takes the user out of the tenant. Their warnings go to a member who remains."""
-    for row in Tenant.objects.with_keys(key_of(tenant)):
+    for row in _stored(tenant):
         verbs.remove_member(SITE, user, row)
 
 
@@ -35,10 +36,11 @@ def create_api_key(
     expires: datetime | timedelta | None = None,
 ) -> CreatedKey:
     """The result's `secret` is sent as `Authorization: Bearer`, and cannot be read again."""
-    return verbs.create_api_key(SITE, unsaved(tenant), role, name, expires)
+    return verbs.create_api_key(SITE, _row(tenant), role, name, expires)
 
 
 def revoke_api_key(key: ApiKey) -> None:
+    """Also revokes all that was made through it."""
     verbs.revoke_api_key(SITE, key)
 
 
@@ -50,13 +52,30 @@ def portal_url(
     expires: datetime | timedelta = LINK_LIFE,
 ) -> str:
     """A link that opens the portal once, with no account. `name` is who the history will show."""
-    return verbs.create_portal_link(SITE, unsaved(tenant), role, name, expires).url
+    return verbs.create_portal_link(SITE, _row(tenant), role, name, expires).url
 
 
 def revoke_portal_links(tenant: TenantLike | None, name: str | None = None) -> None:
-    """Ends the tenant's links and their sessions: all, or those made with this name."""
-    for link in PortalLink.objects.current().filter(
-        tenant__in=Tenant.objects.with_keys(key_of(tenant))
-    ):
-        if name is None or link.name == " ".join(name.split()):
-            verbs.revoke_portal_link(SITE, link)
+    """Revokes all the tenant's links, or those of this name, and all that was made through them."""
+    for link in _links(tenant, name):
+        verbs.revoke_portal_link(SITE, link)
+
+
+def expire_portal_links(tenant: TenantLike | None, name: str | None = None) -> None:
+    """Ends the same links and their sessions, and leaves alone what was made through them."""
+    PortalLink.objects.filter(pk__in=[link.pk for link in _links(tenant, name)]).end()
+
+
+def _links(tenant: TenantLike | None, name: str | None) -> list[PortalLink]:
+    links = PortalLink.objects.revocable().filter(tenant__in=_stored(tenant))
+    return [link for link in links if name is None or link.name == " ".join(name.split())]
+
+
+def _row(tenant: TenantLike | None) -> Tenant:
+    """A saved row stands for itself, since its key may have passed to another tenant."""
+    return tenant if isinstance(tenant, Tenant) and tenant.pk else unsaved(tenant)
+
+
+def _stored(tenant: TenantLike | None) -> TenantQuerySet:
+    row = _row(tenant)
+    return Tenant.objects.filter(pk=row.pk) if row.pk else Tenant.objects.with_keys(row.key)

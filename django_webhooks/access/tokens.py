@@ -9,7 +9,8 @@ from django.core.exceptions import ValidationError
 from django.utils.timezone import is_naive, make_aware
 from django.utils.translation import gettext as _
 
-from django_webhooks.access.actors import Actor, Rights
+from django_webhooks.access import makers
+from django_webhooks.access.actors import Actor
 from django_webhooks.access.roles import MANAGE_ACCESS, clean_role, permissions_of
 from django_webhooks.models import Tenant, clock
 from django_webhooks.models.tokens import MAX_NAME_LENGTH, Token
@@ -32,7 +33,7 @@ def columns(actor: Actor, tenant: Tenant, role: str, name: str, expires: Expiry)
     """Of a new key or link, which gets no permission and no time that its maker lacks."""
     actor.require(MANAGE_ACCESS, tenant)
     errors = Errors()
-    cleaned: dict[str, Any] = {"created_by": actor.name[:255], "creator_id": actor.user_id}
+    cleaned = makers.columns_of_maker(actor)
     with errors.of("role"):
         cleaned["role"] = _clean_role(actor, tenant, role)
     with errors.of("name"):
@@ -43,13 +44,17 @@ def columns(actor: Actor, tenant: Tenant, role: str, name: str, expires: Expiry)
     return cleaned
 
 
-def actor_of(token: Token, kind: str, via: str, expires_at: datetime | None) -> Actor:
+def actor_of(token: Token, via: str, expires_at: datetime | None) -> Actor | None:
+    """None if it holds nothing now."""
+    rights = makers.rights_of(token)
+    if not rights.permissions:
+        return None
     return Actor(
-        kind=kind,
+        kind=token.kind,
         id=str(token.pk),
         name=str(token),
         via=via,
-        rights={token.tenant_id: Rights(token.role, permissions_of(token.role))},
+        rights={token.tenant_id: rights},
         user_id=token.creator_id,
         expires_at=expires_at,
     )

@@ -18,7 +18,7 @@ from django_webhooks.api.errors import Refusal
 from django_webhooks.api.fields import Instant, Moment, Word
 from django_webhooks.api.filters import TenantFilters
 from django_webhooks.api.resources import Resource
-from django_webhooks.models import ApiKey, PortalLink, Role, database
+from django_webhooks.models import ActorKind, ApiKey, PortalLink, Role, database
 
 SAMPLES = {"Read only": {"name": "Trying the API", "role": "viewer"}}
 
@@ -34,7 +34,9 @@ class WebhookToken(Resource):
     tenant = CharField(source="tenant.key")
     name = CharField()
     role = Word("WebhookRole", lambda: Role.values)
-    created_by = CharField()
+    created_by = CharField(help_text="The name of the user, key or link that made it.")
+    maker_kind = Word("WebhookActorKind", lambda: ActorKind.values)
+    maker_id = IntegerField(allow_null=True, help_text="The key or link that made it, if one did.")
     created_at = Instant()
     expires_at = Instant(allow_null=True)
 
@@ -103,7 +105,10 @@ class ApiKeyEndpoints(TokenEndpoints):
 
     @operation(MANAGE_ACCESS, status=204)
     def destroy(self, request: Request, **path: str) -> Response:
-        """Revoke an API key."""
+        """Revoke an API key.
+
+        The keys and links that were made through it are revoked too.
+        """
         verbs.revoke_api_key(self.actor, self.get_object())
         return Response(status=204)
 
@@ -114,7 +119,10 @@ class PortalLinkEndpoints(TokenEndpoints):
 
     @operation(MANAGE_ACCESS, returns=WebhookPortalLink)
     def list(self, request: Request, **path: str) -> Response:
-        """List the portal links that can be opened or have a session."""
+        """List portal links.
+
+        One that has expired stays for as long as a key or link that was made through it does.
+        """
         return self.page()
 
     @operation(
@@ -128,7 +136,8 @@ class PortalLinkEndpoints(TokenEndpoints):
     def create(self, request: Request, **path: str) -> Response:
         """Create a portal link.
 
-        It opens the portal once, with no account. By default it expires in a day.
+        It opens the portal once, with no account. By default it expires in a day. It never holds
+        more than the caller holds at that moment.
         """
         try:
             made = self.make(verbs.create_portal_link)
@@ -140,6 +149,9 @@ class PortalLinkEndpoints(TokenEndpoints):
 
     @operation(MANAGE_ACCESS, status=204)
     def destroy(self, request: Request, **path: str) -> Response:
-        """Revoke a portal link, and end its session."""
+        """Revoke a portal link, and end its session.
+
+        The keys and links that were made through it are revoked too.
+        """
         verbs.revoke_portal_link(self.actor, self.get_object())
         return Response(status=204)

@@ -15,9 +15,6 @@ class Role(models.TextChoices):
     OWNER = "owner", pgettext_lazy("role", "Owner")
 
 
-GROUP_NAMES = {role: f"Webhooks {role}" for role in Role.values}
-
-
 class Membership(models.Model):
     """A user's place in a tenant. With no role, their Django permissions alone decide."""
 
@@ -34,8 +31,9 @@ class Membership(models.Model):
         blank=True,
         choices=[("", _("As their permissions say")), *Role.choices],
     )
-    # The role came with its group, and holds only while the user is in that group.
-    through_group = models.BooleanField(default=False)
+    # In place of the role's own, for a member whose role's group had been edited in 0.2.0.
+    # Only the upgrade sets it, and the next grant clears it.
+    kept_permissions = models.JSONField(null=True, blank=True, editable=False)
 
     objects = PrimaryQuerySet.as_manager()
 

@@ -10,7 +10,9 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext_lazy
 
-from django_webhooks.access import verbs
+from django_webhooks.access import makers, verbs
+from django_webhooks.models import Role
+from django_webhooks.models.tokens import Token
 from django_webhooks.panel.forms import Form, RoleField
 from django_webhooks.panel.lists import ListPage
 from django_webhooks.panel.pages import Copyable, TenantPage, blame, find
@@ -92,6 +94,13 @@ class LinkList(GrantList):
     def rows(self) -> QuerySet[Any]:
         return self.actor.portal_links().filter(tenant=self.tenant)
 
+    def show(self, rows: list[Any], **context: Any) -> HttpResponse:
+        held = makers.rights_of_each(rows)
+        for link in rows:
+            link.rights = held[link]
+            link.role_now = dict(Role.choices).get(link.rights.role, "")
+        return super().show(rows, **context)
+
     def create(self, **options: Any) -> HttpResponse:
         if not optional_url("django_webhooks_portal:enter"):
             raise ValidationError(_("This site has no portal. Tell the site's operator."))
@@ -111,7 +120,7 @@ class RevokeKeyPage(TenantPage):
         self.back_url = self.mount.url("tenant_keys", self.tenant.pk)
 
     def get(self, request: HttpRequest) -> HttpResponse:
-        return self.render(_("Revoke this API key?"), name=self.key.name or self.key.hint)
+        return self.render(_("Revoke this API key?"), **_what_will_go(self.key))
 
     def post(self, request: HttpRequest) -> HttpResponse:
         verbs.revoke_api_key(self.actor, self.key)
@@ -128,8 +137,13 @@ class RevokeLinkPage(TenantPage):
         self.back_url = self.mount.url("tenant_links", self.tenant.pk)
 
     def get(self, request: HttpRequest) -> HttpResponse:
-        return self.render(_("Revoke this portal link?"), name=self.link.name)
+        return self.render(_("Revoke this portal link?"), **_what_will_go(self.link))
 
     def post(self, request: HttpRequest) -> HttpResponse:
         verbs.revoke_portal_link(self.actor, self.link)
         return self.go_back(_("Revoked. It no longer works."))
+
+
+def _what_will_go(token: Token) -> dict[str, Any]:
+    made = [each for each in makers.made_through(token) if not each.is_expired]
+    return {"token": token, "made": made}

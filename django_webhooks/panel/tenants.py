@@ -65,7 +65,9 @@ class MemberForm(Form):
     role = RoleField()
     staff = forms.BooleanField(
         label=gettext_lazy("Also let them into the admin"),
-        help_text=gettext_lazy("Makes them staff. The portal does not need it."),
+        help_text=gettext_lazy(
+            "Makes them staff of the whole site. The portal and the API do not need it."
+        ),
         required=False,
     )
 
@@ -82,8 +84,7 @@ class MembersPage(TenantPage):
     template = "members"
 
     def get(self, request: HttpRequest) -> HttpResponse:
-        # The admin shows every tenant at once. Those added there expect to use it.
-        return self.show(MemberForm(initial={"staff": self.mount.tenant is None}))
+        return self.show(MemberForm())
 
     def post(self, request: HttpRequest) -> HttpResponse:
         form = MemberForm(request.POST)

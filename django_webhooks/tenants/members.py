@@ -20,7 +20,6 @@ from django_webhooks.models import (
     Subscription,
     Tenant,
 )
-from django_webhooks.models.membership import GROUP_NAMES
 from django_webhooks.tenants.keys import TenantLike, key_of
 
 
@@ -96,22 +95,15 @@ def contact_for(user: Any, tenant: Tenant) -> QuerySet[Subscription]:
     return live.filter(contact_email__iexact=email_of(user)).exclude(contact_email="")
 
 
-def leave_group(user: Any, former: Membership) -> None:
-    """Otherwise the group would give its role in the tenants where the user has none."""
-    same = Membership.objects.filter(user=user.pk, role=former.role, through_group=True)
-    if former.through_group and not same.exists():
-        user.groups.remove(*user.groups.filter(name=GROUP_NAMES[former.role]))
-
-
 @receiver(post_delete, sender=Membership)
 def _member_left(instance: Membership, **kwargs: Any) -> None:
     """A receiver, so that it also follows `members.remove()` and deleting a user or a tenant."""
+    # Where the host decides who has access, a membership only holds the role.
+    if conf.tenants_for_user:
+        return
     if user := _users().filter(pk=instance.user_id).first():
-        leave_group(user, instance)
-        # Where the host decides who has access, a membership only holds the role.
-        if not conf.tenants_for_user:
-            for tenant in Tenant.objects.filter(pk=instance.tenant_id):
-                _hand_over_warnings(user, tenant)
+        for tenant in Tenant.objects.filter(pk=instance.tenant_id):
+            _hand_over_warnings(user, tenant)
 
 
 def _hand_over_warnings(user: Any, tenant: Tenant) -> None:

@@ -31,7 +31,7 @@ def _seed_newsroom(url: str) -> Article:
     workspace = Workspace.objects.create(name="Jornal Exemplo")
     editor = _staff("editor", works_on=["article", "dossier", "flag"])
     workspace.members.add(editor)
-    grant(editor, workspace, "owner")
+    grant(editor, workspace, "owner", staff=True)
     subscribe(tenant=workspace, url=url, profile="typedit", description="CMS legado")
 
     dossier = Dossier.objects.create(workspace=workspace, title="Licença da feira")
@@ -45,8 +45,8 @@ def _seed_restaurant(url: str) -> Store:
     store = Store.objects.create(name="Padaria Exemplo")
     merchant = _staff("merchant", works_on=["order", "cancellationrequest"])
     store.members.add(merchant)
-    grant(merchant, store, "manager")
-    grant(User.objects.create_user("customer", password=PASSWORD), store, "owner", staff=False)
+    grant(merchant, store, "manager", staff=True)
+    grant(User.objects.create_user("customer", password=PASSWORD), store, "owner")
     subscribe(tenant=store, url=url, profile="meupedido", mode="BOTH", description="PDV do balcão")
     return store
 

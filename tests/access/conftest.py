@@ -27,3 +27,17 @@ def rights(user):
         tenant.key: {name for name in access.ROLES["owner"] if actor.can(name, tenant)}
         for tenant in actor.tenants()
     }
+
+
+def deactivate(user):
+    """With no signal, as a bulk action would."""
+    type(user).objects.filter(pk=user.pk).update(is_active=False)
+
+
+LEAVING = {
+    "revoke": lambda user: access.revoke(user, "store"),
+    "remove": lambda user: user.webhook_tenants.get().members.remove(user),
+    "clear": lambda user: user.webhook_tenants.clear(),
+    "delete": lambda user: user.delete(),
+    "deactivate": deactivate,
+}

@@ -4,7 +4,7 @@ from django.core.exceptions import PermissionDenied
 from django_webhooks import access, subscribe, subscriptions, tenants
 from django_webhooks.access import verbs
 from django_webhooks.models import Secret, Subscription
-from tests.access.conftest import URL, actor_of
+from tests.access.conftest import LEAVING, URL, actor_of
 
 STAYING = {"successor", "merchant"}
 
@@ -30,24 +30,10 @@ def warned(user, successor):
     return lambda: tenants.contact_of(Subscription.objects.get(pk=made.subscription.pk))
 
 
-def deactivate(user):
-    user.is_active = False
-    user.save()
-
-
-@pytest.mark.parametrize(
-    "lose_access",
-    [
-        lambda user: access.revoke(user, "store"),
-        lambda user: user.webhook_tenants.get().members.remove(user),
-        lambda user: user.webhook_tenants.clear(),
-        lambda user: user.delete(),
-        deactivate,
-    ],
-)
-def test_warnings_go_to_the_strongest_member_who_remains(user, warned, lose_access):
+@pytest.mark.parametrize("how", LEAVING)
+def test_warnings_go_to_the_strongest_member_who_remains(user, warned, how):
     assert warned() == "Merchant@example.com"
-    lose_access(user)
+    LEAVING[how](user)
     assert warned() == "successor@example.com"
 
 
@@ -82,8 +68,10 @@ def test_removing_a_member_can_replace_all_that_they_knew(user, admin_user, succ
     derived = verbs.create_api_key(access.key_actor(own.secret), tenant)
     others = verbs.create_api_key(actor_of(successor), tenant)
     token = verbs.create_portal_link(actor_of(user), tenant).url.partition("#")[2]
+    passed_on = verbs.create_portal_link(access.key_actor(own.secret), tenant)
 
     known = access.known_to(user, tenant)
+    assert known.links == [passed_on.link]
     assert known.secrets == [both.subscription, shared[0].subscription]
     assert known.credentials == known.contacts == [both.subscription]
     assert (set(known.api_keys), known.successor) == ({own.key, derived.key}, successor.email)
@@ -100,6 +88,7 @@ def test_removing_a_member_can_replace_all_that_they_knew(user, admin_user, succ
         True,
     ]
     assert access.open_portal_link(token) is None
+    assert access.open_portal_link(passed_on.url.partition("#")[2]) is None
     assert not actor_of(user).tenants().exists()
 
 

@@ -10,7 +10,7 @@ from django.core.management import CommandError, call_command
 from django.utils import translation
 
 from django_webhooks import access
-from django_webhooks.models import AuditEntry, Tenant
+from django_webhooks.models import AuditEntry, Membership, Tenant
 from django_webhooks.retention import erase_tenant
 from tests.access.conftest import actor_of, rights
 from tests.shop.models import Store
@@ -39,14 +39,18 @@ def join(user, key):
 
 @pytest.mark.parametrize("staff", [True, False])
 @pytest.mark.parametrize("role", access.ROLES)
-def test_a_grant_gives_the_role_and_only_with_staff_the_admin_and_the_group(user, role, staff):
+def test_a_grant_gives_the_role_and_only_with_staff_the_admin(user, role, staff):
     access.grant(user, "store", role, staff=staff)
     tenant = access.grant(user, "store", role, staff=staff)
     assert rights(user) == {"store": set(access.ROLES[role])}
     assert actor_of(user).can("manage_access", tenant) == (role == "owner")
     assert (list(tenant.members.all()), AuditEntry.objects.count()) == ([user], 1)
     assert tenant.members.get().is_staff == staff
-    assert [group.name for group in user.groups.all()] == [f"Webhooks {role}"] * staff
+    assert not Group.objects.exists()
+
+
+def test_a_grant_makes_nobody_staff_unless_asked(user):
+    assert not access.grant(user, "store", "owner").members.get().is_staff
 
 
 @pytest.mark.parametrize("staff", [True, False])
@@ -57,14 +61,13 @@ def test_a_role_holds_in_its_tenant_alone(user, staff):
     assert rights(user) == {"store": VIEWER, "branch": OWNER, "kiosk": set()}
 
 
-def test_a_new_role_replaces_the_old_one_and_its_group_unless_held_elsewhere(user):
+def test_a_new_role_replaces_the_old_one_in_that_tenant(user):
     access.grant(user, "store", "owner")
     access.grant(user, "branch", "owner")
     access.grant(user, "store", "viewer")
     assert rights(user) == {"store": VIEWER, "branch": OWNER}
     access.revoke(user, "branch")
     assert rights(user) == {"store": VIEWER}
-    assert [group.name for group in user.groups.all()] == ["Webhooks viewer"]
 
 
 @pytest.mark.parametrize("leave", [erase_tenant, lambda tenant: tenant.members.clear()])
@@ -74,14 +77,13 @@ def test_a_role_does_not_pass_to_another_tenant_when_its_own_is_gone(user, leave
     assert rights(user) == {"kiosk": set()}
 
 
-def test_an_edited_group_sets_the_role_of_staff_and_of_nobody_else(user, django_user_model):
-    group = access.group_for("manager")
-    group.permissions.set([permission("view_subscription"), permission("reveal_secret")])
-    customer = django_user_model.objects.create_user("customer")
+def test_permissions_kept_from_an_edited_group_hold_in_one_tenant_until_the_next_grant(user):
     access.grant(user, "store")
-    access.grant(customer, "store", staff=False)
-    assert rights(user) == {"store": {"view_subscription", "reveal_secret"}}
-    assert rights(customer) == {"store": MANAGER}
+    Membership.objects.update(kept_permissions=["view_subscription", "reveal_secret"])
+    access.grant(user, "branch")
+    assert rights(user) == {"store": {"view_subscription", "reveal_secret"}, "branch": MANAGER}
+    access.grant(user, "store")
+    assert rights(user) == {"store": MANAGER, "branch": MANAGER}
 
 
 def test_permissions_of_the_user_or_of_another_group_hold_in_all_their_tenants(user):
@@ -92,24 +94,13 @@ def test_permissions_of_the_user_or_of_another_group_hold_in_all_their_tenants(u
     assert rights(user)["store"] == VIEWER | {"resend_delivery", "change_subscription"}
 
 
-def test_a_member_put_in_a_group_by_hand_has_its_role_also_after_a_grant_elsewhere(user):
+def test_a_groups_name_gives_no_role(user):
     join(user, "store")
-    user.groups.add(access.group_for("manager"))
-    assert rights(user) == {"store": MANAGER}
-    access.grant(user, "branch", "viewer")
-    access.grant(user, "kiosk", "manager")
-    assert rights(user) == {"store": MANAGER, "branch": VIEWER, "kiosk": MANAGER}
-
-
-def test_leaving_the_roles_group_ends_the_role_and_raises_no_other(user):
-    access.grant(user, "store", "viewer")
-    access.grant(user, "branch", "owner")
-    user.groups.remove(Group.objects.get(name="Webhooks viewer"))
-    assert rights(user) == {"store": set(), "branch": OWNER}
+    user.groups.create(name="Webhooks owner")
+    assert not actor_of(user).can("manage_access")
 
 
 def test_the_host_may_give_a_role_in_each_tenant(user, host_says):
-    user.groups.add(access.group_for("manager"))
     host_says({"a": "Manager", "b": "viewer", None: "owner"})
     assert rights(user) == {"a": MANAGER, "b": VIEWER}
     host_says({"a": "admin"})
@@ -117,12 +108,12 @@ def test_the_host_may_give_a_role_in_each_tenant(user, host_says):
         rights(user)
 
 
-def test_where_the_host_only_lists_tenants_groups_and_grants_decide(user, host_says):
+def test_where_the_host_only_lists_tenants_own_permissions_and_grants_decide(user, host_says):
     host_says(["a", "b"])
-    user.groups.add(access.group_for("manager"))
+    user.user_permissions.add(permission("resend_delivery"))
     access.grant(user, "b", "viewer")
     access.grant(user, "unlisted", "owner")
-    assert rights(user) == {"a": MANAGER, "b": VIEWER}
+    assert rights(user) == {"a": {"resend_delivery"}, "b": VIEWER | {"resend_delivery"}}
 
 
 def test_the_host_may_name_tenants_in_any_form(user, host_says):
@@ -179,10 +170,11 @@ def test_the_command_grants_and_revokes_and_says_so(user, capsys):
     ]
 
 
-def test_the_command_can_leave_the_admin_closed(user):
-    call_command("webhooks", "grant", "merchant", "--no-staff")
+@pytest.mark.parametrize("flags", [[], ["--no-staff"], ["--staff"]], ids=str)
+def test_the_command_opens_the_admin_only_if_asked(user, flags):
+    call_command("webhooks", "grant", "merchant", *flags)
     assert rights(user) == {"": MANAGER}
-    assert not Tenant.objects.get().members.get().is_staff
+    assert Tenant.objects.get().members.get().is_staff == (flags == ["--staff"])
 
 
 @pytest.mark.parametrize(
@@ -235,7 +227,7 @@ call_command("migrate", verbosity=0)
 assert access.user_actor(old).role(1) == "owner"
 
 person = Person.objects.create(address="merchant@example.com")
-call_command("webhooks", "grant", "merchant@example.com", "--tenant", "store")
+call_command("webhooks", "grant", "merchant@example.com", "--tenant", "store", "--staff")
 client = Client()
 client.force_login(person)
 assert client.get("/admin/django_webhooks/subscription/").status_code == 200

@@ -1,18 +1,15 @@
-from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
-from threading import Barrier
 
 import pytest
-from django.contrib.auth.models import Permission
 from django.core.exceptions import ImproperlyConfigured, PermissionDenied, ValidationError
-from django.db import connections
 
 from django_webhooks import access
 from django_webhooks.access import verbs
-from django_webhooks.models import ApiKey, AuditEntry, PortalLink, clock
+from django_webhooks.models import ApiKey, AuditEntry, Membership, PortalLink, clock
 from tests.access.conftest import actor_of
 from tests.shop.models import Store
 from tests.support.later import later
+from tests.support.threads import together
 
 pytestmark = [pytest.mark.django_db, pytest.mark.urls("tests.panel.urls")]
 
@@ -69,10 +66,8 @@ def test_only_an_owner_of_that_tenant_makes_and_revokes_keys_and_links(user):
 
 
 def test_a_key_gets_no_permission_that_its_maker_lacks(user):
-    access.group_for("owner").permissions.remove(
-        Permission.objects.get(codename="delete_subscription")
-    )
     tenant = access.grant(user, "store", "owner")
+    Membership.objects.update(kept_permissions=access.ROLES["viewer"])
     verbs.create_api_key(actor_of(user), tenant, "viewer")
     with pytest.raises(ValidationError, match="more than you may"):
         verbs.create_api_key(actor_of(user), tenant, "manager")
@@ -109,17 +104,17 @@ def test_a_link_opens_once_and_gives_a_session_for_its_tenant(configure):
 
 @pytest.mark.django_db(transaction=True)
 def test_of_simultaneous_openings_one_wins():
-    token, together = link("store"), Barrier(4)
+    token = link("store")
+    sessions = together(*[lambda: access.open_portal_link(token)] * 4)
+    assert sum(session is not None for session in sessions) == 1
 
-    def open_(_):
-        together.wait()
-        try:
-            return access.open_portal_link(token)
-        finally:
-            connections.close_all()
 
-    with ThreadPoolExecutor(4) as pool:
-        assert sum(session is not None for session in pool.map(open_, range(4))) == 1
+@pytest.mark.django_db(transaction=True)
+def test_simultaneous_openings_by_one_browser_all_get_the_same_session():
+    token = link("store")
+    sessions = together(*[lambda: access.open_portal_link(token, "browser")] * 4)
+    assert len({session.secret for session in sessions}) == 1
+    assert AuditEntry.objects.filter(action="opened_link").count() == 1
 
 
 def test_a_link_expires_and_its_session_has_a_life_of_its_own():

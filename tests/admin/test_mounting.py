@@ -60,11 +60,11 @@ def test_an_override_withholds_a_page_and_its_button(
     assert owner.get(withheld).status_code == press(owner, withheld).status_code == 403
 
 
-def test_an_edited_group_decides_for_staff(owner, subscription, paths):
-    group = owner.user.groups.get()
-    group.permissions.remove(Permission.objects.get(codename="delete_subscription"))
-    assert owner.get(url("subscription_delete", subscription.pk)).status_code == 403
-    assert owner.get(url("subscription_edit", subscription.pk)).status_code == 200
+def test_a_permission_of_the_users_own_holds_on_top_of_the_role(log_in, subscription):
+    viewer = log_in("viewer")
+    viewer.user.user_permissions.add(Permission.objects.get(codename="change_subscription"))
+    assert viewer.get(url("subscription_delete", subscription.pk)).status_code == 403
+    assert viewer.get(url("subscription_edit", subscription.pk)).status_code == 200
 
 
 def test_only_owners_and_superusers_see_tenants_in_the_index(log_in):

@@ -28,6 +28,7 @@ NEEDS = {
     "POST subscriptions/{id}/test/": CHANGE,
     "POST subscriptions/{id}/rotate-secret/": CHANGE,
     "POST subscriptions/{id}/rotate-credentials/": CHANGE,
+    "POST subscriptions/{id}/replace-secrets/": CHANGE,
     "POST subscriptions/{id}/reveal-secret/": {"reveal_secret"},
     "POST subscriptions/{id}/reactivate-and-resend/": {*CHANGE, "resend_delivery"},
     "POST subscriptions/{id}/resend-failed/": {"resend_delivery"},
@@ -112,7 +113,8 @@ def test_a_route_serves_only_its_tenant_with_its_permission(route, visit, member
     response = visit(owner)
     assert 200 <= response.status_code < 300
     assert response["Cache-Control"] == "no-store"
-    assert AuditEntry.objects.filter(actor_id=owner.user.pk).count() == (0 if reads else 1)
+    changes = 2 if "replace-secrets" in route else 1
+    assert AuditEntry.objects.filter(actor_id=owner.user.pk).count() == (0 if reads else changes)
     if reads and "results" in response.json() and "history" not in route:
         assert len(response.json()["results"]) == 1
 

@@ -110,3 +110,13 @@ def test_a_caller_who_is_no_user_acts_under_its_own_name(
     configure(TENANTS_FOR_USER=f"{__name__}.its_own")
     assert Api().post("subscriptions/", {"url": URL}).status_code == 201
     assert AuditEntry.objects.get().actor_id == f"Store {store.pk}"
+
+
+def test_a_key_names_the_key_that_made_it_and_is_revoked_with_it(keyed):
+    owner = keyed(role="owner")
+    agency = owner.post("api-keys/", {"name": "Agency", "role": "owner"}).json()
+    made = bearer(agency["secret"]).post("api-keys/", {"name": "Spare"}).json()
+    assert (made["created_by"], made["maker_kind"]) == ("Agency", "api_key")
+    assert made["maker_id"] == agency["id"]
+    owner.call("DELETE", f"api-keys/{agency['id']}/")
+    assert bearer(made["secret"]).get("events/").status_code == 401

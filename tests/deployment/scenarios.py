@@ -8,10 +8,11 @@ from django.contrib.auth.models import Permission
 from django.core import mail
 from django.core.management import call_command
 from django.db import transaction
+from django.db.migrations.loader import MigrationLoader
 from django.test import Client
 from django.test.utils import setup_test_environment
 
-from django_webhooks import EventType, deliveries, retention, subscribe, tasks
+from django_webhooks import EventType, access, deliveries, retention, subscribe, tasks
 from django_webhooks.cluster import schedule
 from django_webhooks.maintenance import status
 from django_webhooks.models import Attempt, AuditEntry, Delivery, Event, Notice, Tenant, database
@@ -23,6 +24,24 @@ ping = EventType("test.ping")
 def migrate(*aliases):
     for alias in aliases:
         call_command("migrate", database=alias, verbosity=0)
+
+
+def upgrade_a_member_of_an_edited_group(*aliases):
+    """From the tables of 0.2.0, one database after the other."""
+    for alias in aliases:
+        call_command("migrate", "auth", database=alias, verbosity=0)
+        call_command("migrate", "django_webhooks", "0011", database=alias, verbosity=0)
+    released = MigrationLoader(None).project_state(("django_webhooks", "0011_history")).apps
+    user = get_user_model().objects.create(username="merchant")
+    group = user.groups.create(name="Webhooks manager")
+    group.permissions.set(Permission.objects.filter(codename="view_subscription"))
+    tenant = released.get_model("django_webhooks", "Tenant").objects.create(key="acme")
+    released.get_model("django_webhooks", "Membership").objects.create(
+        tenant=tenant, user_id=user.pk, role="manager", through_group=True
+    )
+    migrate(*aliases)
+    assert access.user_actor(user).rights == {tenant.pk: ("manager", {"view_subscription"})}
+    assert not user.groups.exists()
 
 
 def emit_one_and_roll_one_back():

@@ -19,6 +19,13 @@ def test_our_tables_in_a_second_database(host, new_database, receiver):
             assert bool(db.execute(sql).fetchall()) is used
 
 
+def test_role_groups_in_the_users_database_are_read_before_they_are_deleted(host, new_database):
+    databases = {"default": new_database("main"), "webhooks": new_database("webhooks")}
+    manage = host(DATABASES=databases, DATABASE_ROUTERS=["tests.deployment.routers.OwnDatabase"])
+
+    manage.play("upgrade_a_member_of_an_edited_group", "default", "webhooks")
+
+
 def test_a_read_replica_is_never_asked(host, new_database, receiver):
     manage = host(
         DATABASES={"default": new_database("main"), "replica": new_database("replica")},

@@ -60,7 +60,7 @@ def paths(failed, log_in):
     subscription = failed.subscription_id
     objects = {"subscription": subscription, "delivery": failed.uuid, "tenant": failed.tenant_id}
     member = log_in("viewer", "other").user
-    access.grant(member, "store", "viewer", staff=False)
+    access.grant(member, "store", "viewer")
     access.portal_url("store")
     access.create_api_key("store")
     others = {

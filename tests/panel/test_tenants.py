@@ -1,7 +1,9 @@
 import pytest
+from pytest_django.asserts import assertInHTML
 
 from django_webhooks import access, subscriptions, tenants
-from django_webhooks.models import ApiKey, Secret, Subscription, Tenant
+from django_webhooks.access import verbs
+from django_webhooks.models import ApiKey, Membership, PortalLink, Secret, Subscription, Tenant
 from example_project.restaurant.models import Store
 from tests.panel.support import history_of, press, shown_once, submit, url
 
@@ -11,15 +13,23 @@ def tenant(subscription):
     return subscription.tenant
 
 
-def test_a_superuser_adds_a_member(admin_client, tenant, django_user_model, mount):
+def test_a_superuser_adds_a_member(admin_client, tenant, django_user_model):
     user = django_user_model.objects.create_user("merchant")
     path = url("tenant_change", tenant.pk)
     assert "No user logs in" in submit(admin_client, path, user="nobody").text
     submit(admin_client, path, user=" merchant ", role="viewer")
     user.refresh_from_db()
     assert access.user_actor(user).role(tenant) == "viewer"
-    assert user.is_staff == (mount == "admin")
+    assert not user.is_staff
     assert [who for who, _ in history_of(tenant)] == ["admin"]
+    submit(admin_client, path, user="merchant", staff="on")
+    user.refresh_from_db()
+    assert user.is_staff
+
+
+def test_a_member_with_permissions_kept_from_a_group_is_marked(admin_client, tenant, owner):
+    Membership.objects.update(kept_permissions=["view_delivery"])
+    assert "allowed: view_delivery" in admin_client.get(url("tenant_change", tenant.pk)).text
 
 
 def test_an_inactive_user_is_refused(admin_client, tenant, django_user_model):
@@ -32,8 +42,7 @@ def test_roles_are_read_in_portuguese(admin_client, tenant, log_in, settings):
     log_in("viewer")
     settings.LANGUAGE_CODE = "pt-br"
     page = admin_client.get(url("tenant_change", tenant.pk)).text
-    assert "<td>Leitor</td>" in page
-    assert "Webhooks viewer" not in page
+    assertInHTML("<td>Leitor</td>", page)
 
 
 def test_a_new_store_can_be_added(admin_client, tenant):
@@ -126,3 +135,41 @@ def test_the_audit_log_says_who_did_what(owner, subscription):
     assert "Paused sending." in own
     assert "Zapier" not in own
     assert all(words in whole for words in ("store-owner", "Paused sending.", "Zapier"))
+
+
+def test_lists_name_each_maker_and_the_dialog_names_what_will_go(owner, tenant):
+    link = verbs.create_portal_link(access.user_actor(owner.user), tenant, "owner", "Agency")
+    session = access.open_portal_link(link.url.partition("#")[2])
+    erp = verbs.create_api_key(access.session_actor(session.secret), tenant, "owner", "ERP <b>")
+    verbs.create_portal_link(access.key_actor(erp.secret), tenant, name="Intern")
+    access.create_api_key(tenant, name="Backend")
+    access.close_portal_session(session.secret)
+
+    keys = owner.get(url("tenant_keys", tenant.pk)).text
+    assertInHTML('<td data-label="Made by">Agency <small>Portal link</small></td>', keys)
+    assertInHTML('<td data-label="Made by">The site</td>', keys)
+    links = owner.get(url("tenant_links", tenant.pk)).text
+    assertInHTML('<td data-label="Made by">store-owner</td>', links)
+    assertInHTML('<td data-label="Made by">ERP &lt;b&gt; <small>API key</small></td>', links)
+    assert "What was made through it remains" in links
+
+    path = url("tenant_revoke_link", tenant.pk, link.link.pk)
+    dialog = owner.get(path).text
+    assert "API key: ERP &lt;b&gt;" in dialog
+    assert "Portal link: Intern" in dialog
+    assert "Backend" not in dialog
+    press(owner, path)
+    assert [key.name for key in ApiKey.objects.all()] == ["Backend"]
+    assert not PortalLink.objects.exists()
+
+
+def test_the_list_shows_what_a_link_holds_now(admin_client, owner, tenant):
+    verbs.create_portal_link(access.user_actor(owner.user), tenant, "owner")
+    path = url("tenant_links", tenant.pk)
+    access.grant(owner.user, tenant, "viewer")
+    page = admin_client.get(path).text
+    assertInHTML("<td>Viewer</td>", page)
+    assert "Limited to what its maker may do now" in page
+    owner.user.is_active = False
+    owner.user.save()
+    assert "Its maker has lost access" in admin_client.get(path).text

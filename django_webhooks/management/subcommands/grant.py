@@ -1,5 +1,6 @@
 """Gives a user a role in one tenant, or takes it away."""
 
+from argparse import BooleanOptionalAction
 from typing import Any
 
 from django.contrib.auth import get_user_model
@@ -16,7 +17,10 @@ def add_arguments(parser: CommandParser) -> None:
     parser.add_argument("--tenant", help="its key, such as shop.store:1; else the default tenant")
     parser.add_argument("--role", choices=access.ROLES, default="manager", type=str.lower)
     parser.add_argument(
-        "--no-staff", action="store_false", dest="staff", help="for the portal and the API only"
+        "--staff",
+        action=BooleanOptionalAction,
+        default=False,
+        help="also make the user staff, which opens the admin",
     )
     parser.add_argument("--revoke", action="store_true", help="take the user out of the tenant")
 
