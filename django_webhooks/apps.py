@@ -5,6 +5,7 @@ from django.utils.module_loading import autodiscover_modules
 from django.utils.translation import gettext_lazy as _
 
 # Imported for the checks and signal receivers that they register.
+ALWAYS = ["access", "checks", "portal.logins"]
 WITH_DJANGO_Q = ["checks.cluster", "cluster.broker", "cluster.processes", "cluster.schedule"]
 
 
@@ -17,6 +18,6 @@ class WebhooksConfig(AppConfig):
         from django_webhooks.models import caches
 
         caches.bypass_cachalot(self.label)
-        for module in ["checks", *(WITH_DJANGO_Q if apps.is_installed("django_q") else [])]:
+        for module in [*ALWAYS, *(WITH_DJANGO_Q if apps.is_installed("django_q") else [])]:
             import_module(f"{self.name}.{module}")
         autodiscover_modules("webhooks")

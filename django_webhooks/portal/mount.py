@@ -8,22 +8,31 @@ from django.http import HttpRequest, HttpResponseBase
 from django.urls import reverse
 
 from django_webhooks import access, tenants
+from django_webhooks.access.tokens import hash_of
 from django_webhooks.models import Role, Tenant
 from django_webhooks.panel.mount import Mount
 from django_webhooks.panel.pages import Can, parse_key
 from django_webhooks.portal import security
 from django_webhooks.portal.brand import brand
+from django_webhooks.portal.logins import MARK_COOKIE, site_user
 from django_webhooks.portal.navigation import sections
+from django_webhooks.tenants.members import email_of
 
-SESSION_COOKIE, TENANT_COOKIE, NOTICE_COOKIE = (
-    f"webhooks_{name}" for name in ("session", "tenant", "notices")
-)
+SESSION_COOKIE = "webhooks_session"
+TENANT_COOKIE = "webhooks_tenant"
+NOTICE_COOKIE = "webhooks_notices"
 MAX_TENANTS_IN_MENU = 10
 MAX_NOTICES, MAX_NOTICE_LENGTH = 3, 400
 
 
 def frame_context(request: HttpRequest) -> dict[str, Any]:
     return {"brand": brand(), "is_framed": request.headers.get("Sec-Fetch-Dest") == "iframe"}
+
+
+def keep_session(request: HttpRequest, response: HttpResponseBase, secret: str) -> None:
+    """Gives the browser a link's session. An empty secret takes it away."""
+    security.set_cookie(request, response, SESSION_COOKIE, secret)
+    security.set_cookie(request, response, MARK_COOKIE, secret and hash_of(secret), whole_site=True)
 
 
 class PortalMount(Mount):
@@ -67,6 +76,7 @@ class PortalMount(Mount):
             **frame_context(self.request),
             **token,
             "notices": notices,
+            "set_aside_login": self._set_aside_login(),
             "other_tenants": others[:MAX_TENANTS_IN_MENU],
             "has_more_tenants": len(self.tenants) > MAX_TENANTS_IN_MENU,
             "role": Role(role).label if (role := self.actor.role(self.tenant)) else "",
@@ -85,3 +95,13 @@ class PortalMount(Mount):
         for name, value in values.items():
             if value != self.request.COOKIES.get(name, ""):
                 security.set_cookie(self.request, response, name, value)
+        if self.session and MARK_COOKIE not in self.request.COOKIES:
+            keep_session(self.request, response, self.session)
+
+    def _set_aside_login(self) -> str:
+        """The user in whose place a link acts, unless the link bears their own name."""
+        user = site_user(self.request)
+        if not self.session or user is None:
+            return ""
+        name = str(user.get_username())
+        return "" if self.actor.name in (name, email_of(user)) else name

@@ -37,14 +37,22 @@ def _policy() -> str:
     )
 
 
-def set_cookie(request: HttpRequest, response: HttpResponseBase, name: str, value: str) -> None:
-    """Only the portal's URLs get it. An empty value deletes it."""
+def set_cookie(
+    request: HttpRequest,
+    response: HttpResponseBase,
+    name: str,
+    value: str,
+    *,
+    whole_site: bool = False,
+) -> None:
+    """Only the portal's URLs get it, unless `whole_site`. An empty value deletes it."""
     secure = request.is_secure() or settings.SESSION_COOKIE_SECURE
     response.set_cookie(
         name,
         value,
         max_age=None if value else 0,
-        path=reverse("django_webhooks_portal:home"),
+        path="/" if whole_site else reverse("django_webhooks_portal:home"),
+        domain=settings.SESSION_COOKIE_DOMAIN if whole_site else None,
         secure=secure,
         httponly=True,
         samesite="Lax",

@@ -40,7 +40,7 @@ def test_a_links_session_is_for_one_tenant_and_is_no_login(browser, subscription
     assert browser.get(url("switch", rival.tenant_id)).status_code == 404
     assert browser.get("/admin/").status_code == 302
     assert browser.get("/webhooks/subscriptions/").status_code in (401, 403)
-    (cookie,) = [cookie for cookie in browser.cookies.values() if cookie.value]
+    cookie = browser.cookies[portal_mount.SESSION_COOKIE]
     assert (cookie["path"], cookie["httponly"], cookie["samesite"]) == ("/portal/", True, "Lax")
 
 

@@ -55,16 +55,38 @@ def test_a_customer_goes_from_a_link_to_a_verified_delivery(
     assert all(address.startswith(live_server.url) for address, _referrer in asked)
     assert link.partition("#")[2] not in str(asked)
 
+    page.context.clear_cookies()
     page.goto(link)
     click(page, "Abrir o portal")
     says(page, "Este link não funciona mais")
+
+
+def test_a_double_click_a_reload_and_a_second_opening_all_lead_in(page, subscription):
+    link = access.portal_url("store")
+    page.goto(link)
+    page.reload()
+    network = page.context.new_cdp_session(page)
+    network.send("Network.enable")
+    slow = {"offline": False, "latency": 200, "downloadThroughput": -1, "uploadThroughput": -1}
+    network.send("Network.emulateNetworkConditions", slow)
+    page.get_by_role("button", name="Abrir o portal").hover()
+    page.mouse.down()
+    page.mouse.up()
+    page.wait_for_timeout(100)
+    page.mouse.down()
+    page.mouse.up()
+    says(page, "Till")
+
+    page.goto(link)
+    click(page, "Abrir o portal")
+    says(page, "Till")
 
 
 def test_only_a_listed_origin_can_frame_it(
     page, live_server, host_page, subscription, configure, settings
 ):
     settings.SESSION_COOKIE_SECURE = True  # Browsers take localhost for secure.
-    host_page.framed = live_server.url + access.portal_url("store")
+    host_page.framed = live_server.url + access.portal_url("store", name="Agência")
     configure(PORTAL={"FRAME_ANCESTORS": ["https://app.example"]})
     with page.expect_console_message(lambda message: "frame-ancestors" in message.text):
         page.goto(host_page.origin)
@@ -77,6 +99,9 @@ def test_only_a_listed_origin_can_frame_it(
     click(frame, "Pausar")
     expect(frame.locator(".notice")).to_contain_text("Envio pausado")
     assert Endpoint.objects.get().paused_at
+    expect(frame.get_by_text("Agência · Link do portal")).to_be_visible()
+    page.reload()
+    expect(frame.get_by_role("link", name="Till")).to_be_visible()
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 375)])

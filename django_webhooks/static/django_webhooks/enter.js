@@ -1,10 +1,12 @@
 "use strict";
 
-// The token is in the URL's fragment, which browsers send to no server.
+// The token is in the URL's fragment, which browsers send to no server. It moves from the address
+// bar to this tab's history entry, where a reload or the Back button finds it.
 const form = document.getElementById("enter");
-if (location.hash.length > 1) form.elements.token.value = location.hash.slice(1);
-history.replaceState(null, "", location.pathname);
+const token = location.hash.slice(1) || history.state?.token || "";
+form.elements.token.value = token;
+history.replaceState({ token }, "", location.pathname);
 addEventListener("hashchange", () => location.reload());
 
 // Some mail scanners run scripts, so only a frame opens the link without a click.
-if (form.elements.token.value && window.top !== window) form.requestSubmit();
+if (token && window.top !== window) form.requestSubmit();
