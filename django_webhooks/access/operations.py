@@ -3,23 +3,42 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
 from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
 from django.views.decorators.debug import sensitive_variables
 
 from django_webhooks import deliveries, subscriptions
 from django_webhooks.access.actors import Actor
 from django_webhooks.access.audit import record
 from django_webhooks.access.choosing import find_tenant
-from django_webhooks.models import Action, BulkResend, Delivery, Subscription, Tenant, database
+from django_webhooks.models import (
+    Action,
+    BulkResend,
+    Delivery,
+    Secret,
+    Subscription,
+    Tenant,
+    database,
+)
 
 CHANGE, RESEND = "change_subscription", "resend_delivery"
 MAX_IDS_NAMED = 10
 
 Refused = Mapping[str, list[str]] | None
+
+
+@dataclass(frozen=True)
+class Replaced:
+    """The new values, which are shown this once. Each is None if the subscription has none."""
+
+    secret: str | None = field(repr=False)
+    client_id: str | None = None
+    client_secret: str | None = field(default=None, repr=False)
 
 
 @sensitive_variables()
@@ -170,6 +189,23 @@ def rotate_credentials(actor: Actor, subscription: Subscription) -> subscription
         credentials = subscriptions.rotate_credentials(subscription)
         record(actor, subscription, Action.ROTATED_CREDENTIALS)
     return credentials
+
+
+@sensitive_variables()
+def replace_secrets(actor: Actor, subscription: Subscription) -> Replaced:
+    """After a leak: the signing secret and the polling `client_secret`, both with no overlap."""
+    with _acting(actor, subscription, CHANGE):
+        profile = subscription.get_profile()
+        signs = Secret.objects.of(subscription).exists()
+        if not signs and not profile.polling:
+            raise ValidationError(_("This profile has no secret."))
+        secret = rotate_secret(actor, subscription, revoke=True) if signs else None
+        if not profile.polling:
+            return Replaced(secret)
+        # In some profiles the two are one value, which must be rotated only once.
+        if secret and profile.signs_with_client_secret:
+            return Replaced(secret, str(subscription.client_id), secret)
+        return Replaced(secret, *rotate_credentials(actor, subscription))
 
 
 @contextmanager

@@ -130,6 +130,12 @@ class WebhookCredentials(Resource):
     client_secret = CharField(help_text="Shown this once.")
 
 
+class WebhookReplacedSecrets(WebhookSecret):
+    secret = CharField(allow_null=True, help_text="Null if the subscription signs nothing.")
+    client_id = UUIDField(allow_null=True, help_text="Null if the profile has no polling.")
+    client_secret = CharField(allow_null=True, help_text="Shown this once.")
+
+
 class WebhookCount(Resource):
     count = IntegerField(help_text="How many deliveries were affected.")
 

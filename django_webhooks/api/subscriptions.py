@@ -1,6 +1,7 @@
 """Subscriptions, and all that can be done to one."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Any, cast
 
 from django.db.models import QuerySet
@@ -226,6 +227,17 @@ class SubscriptionEndpoints(Endpoints):
         """
         return self.answer(verbs.rotate_credentials(self.actor, self._subject()))
 
+    @verb("replace-secrets")
+    @operation(CHANGE, returns=resources.WebhookReplacedSecrets)
+    def replace_secrets(self, request: Request, **path: str) -> Response:
+        """Replace leaked secrets.
+
+        The signing secret, the polling `client_secret` and its tokens all stop working at once.
+        """
+        subscription = self._subject()
+        new = verbs.replace_secrets(self.actor, subscription)
+        return self.answer({**asdict(new), "subscriptions": _sharing_secret(subscription)})
+
     def _target(self) -> tuple[Subscription, dict[str, Any]]:
         return self.get_object(), self.read_body()
 
@@ -237,7 +249,8 @@ class SubscriptionEndpoints(Endpoints):
         return Response({**shown, **outcome}, self.operation.status)
 
     def _show_secret(self, subscription: Subscription, secret: str) -> Response:
-        sharing = subscriptions.sharing_secret(subscription).order_by("pk")
-        return self.answer(
-            {"secret": secret, "subscriptions": sharing.values_list("pk", flat=True)}
-        )
+        return self.answer({"secret": secret, "subscriptions": _sharing_secret(subscription)})
+
+
+def _sharing_secret(subscription: Subscription) -> list[int]:
+    return sorted(subscriptions.sharing_secret(subscription).values_list("pk", flat=True))

@@ -28,6 +28,7 @@ ROUTES: dict[str, tuple[str, type[Page]]] = {
         "<object_id>/rotate-credentials/",
         secrets.RotateCredentialsPage,
     ),
+    "subscription_replace_secrets": ("<object_id>/replace-secrets/", secrets.ReplaceSecretsPage),
     "subscription_clear_queue": ("<object_id>/clear-queue/", queue_actions.ClearQueuePage),
     "subscription_reactivate": ("<object_id>/reactivate/", recovery.RecoveryPage),
     "subscription_pause": ("<object_id>/pause/", queue_actions.PausePage),

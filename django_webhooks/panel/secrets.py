@@ -71,3 +71,22 @@ class RotateCredentialsPage(SubscriptionPage):
         self.once(_("If you did not see the client_secret, use “Rotate credentials” again."))
         credentials = verbs.rotate_credentials(self.actor, self.subscription)
         return self.show_once(_("New polling credentials"), credential_values(*credentials))
+
+
+class ReplaceSecretsPage(SubscriptionPage):
+    permissions = ("change_subscription",)
+    template = "confirm_replace"
+
+    def get(self, request: HttpRequest) -> HttpResponse:
+        return self.render(
+            _("Replace the leaked secrets?"),
+            affected=subscriptions.sharing_secret(self.subscription).order_by("pk"),
+        )
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        self.once(_("If you did not see the new ones, use “Replace leaked secrets” again."))
+        new = verbs.replace_secrets(self.actor, self.subscription)
+        values = secret_values(self.subscription, new.secret)
+        if new.client_id and new.client_secret:
+            values += credential_values(new.client_id, new.client_secret)
+        return self.show_once(_("New secrets"), values)

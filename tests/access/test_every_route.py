@@ -44,6 +44,7 @@ PANEL = {
     "subscription_rotate_secret": (MANAGER, MANAGER),
     "subscription_reveal_secret": (OWNER, OWNER),
     "subscription_rotate_credentials": (MANAGER, MANAGER),
+    "subscription_replace_secrets": (MANAGER, MANAGER),
     "subscription_clear_queue": (MANAGER, MANAGER),
     "subscription_reactivate": (MANAGER, MANAGER),
     "subscription_pause": (None, MANAGER),
@@ -82,6 +83,7 @@ API = {
         for verb in [
             *("pause", "resume", "reactivate", "clear-queue", "reactivate-and-resend"),
             *("resend-failed", "test", "rotate-secret", "rotate-credentials"),
+            "replace-secrets",
         ]
     },
     **{

@@ -119,6 +119,23 @@ def test_the_history_says_rotated_only_where_saving_a_url_rotates(api, profile, 
     assert ("rotated" in said) is rotates
 
 
+def test_replacing_the_secrets_ends_a_polling_token_too(api, client, settings):
+    settings.ROOT_URLCONF = "example_project.urls"
+    made, path = create(api)
+    form = {"grant_type": "client_credentials", "client_id": made["client_id"]}
+
+    def token_for(client_secret):
+        return client.post("/open-delivery/oauth/token", {**form, "client_secret": client_secret})
+
+    headers = {"Authorization": f"Bearer {token_for(made['client_secret']).json()['access_token']}"}
+    new = api.post(f"{path}replace-secrets/").json()
+    assert (new["subscriptions"], new["client_id"]) == ([made["id"]], made["client_id"])
+    assert new["secret"] not in (None, made["secret"])
+    assert client.get("/open-delivery/v1/events:polling", headers=headers).status_code == 401
+    assert token_for(made["client_secret"]).status_code == 401
+    assert token_for(new["client_secret"]).status_code == 200
+
+
 def test_rotating_credentials_ends_the_old_ones(api):
     made, path = create(api)
     new = api.post(f"{path}rotate-credentials/").json()

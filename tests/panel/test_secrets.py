@@ -29,6 +29,7 @@ def stored():
         ("rotate_secret", "typedit"),
         ("reveal_secret", "typedit"),
         ("rotate_credentials", "meupedido"),
+        ("replace_secrets", "typedit"),
     ],
 )
 def test_a_secret_is_in_one_response_and_nowhere_else(owner, subscribe, caplog, page, profile):
@@ -150,3 +151,17 @@ def test_rotating_says_when_it_changes_both_secrets(owner, subscribe, configure,
 
     assert ("both change" in text) == set(before).isdisjoint(both()) == (profile != "meupedido")
     assert not ("both change" in text and "stay as they are" in text)
+
+
+def test_after_a_leak_both_secrets_are_replaced_in_one_step(owner, subscribe):
+    old = subscribe(tenant="store")
+    pk = old.subscription.pk
+    path = url("subscription_replace_secrets", pk)
+    for page in ("change", "rotate_secret", "rotate_credentials"):
+        assert path in owner.get(url(f"subscription_{page}", pk)).text
+    form = fields_of(owner.get(path))
+    new = shown_once(owner.post(path, form))
+    assert "already sent" in owner.post(path, form, follow=True).text
+    assert [secret.value for secret in Secret.objects.all()] == [new["secret"]] != [old.secret]
+    assert subscriptions.authenticate_client(new["client-id"], new["client-secret"])
+    assert not subscriptions.authenticate_client(old.client_id, old.client_secret)
