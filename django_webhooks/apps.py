@@ -6,7 +6,12 @@ from django.utils.translation import gettext_lazy as _
 
 # Imported for the checks and signal receivers that they register.
 ALWAYS = ["access", "checks", "portal.logins"]
-WITH_DJANGO_Q = ["checks.cluster", "cluster.broker", "cluster.processes", "cluster.schedule"]
+WITH_DJANGO_Q = [
+    "checks.cluster",
+    "worker.qcluster.broker",
+    "worker.qcluster.processes",
+    "worker.qcluster.schedule",
+]
 
 
 class WebhooksConfig(AppConfig):

@@ -13,9 +13,9 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_l
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from django_webhooks.maintenance import status
 from django_webhooks.models import Attempt, clock
 from django_webhooks.transport import Reason
+from django_webhooks.worker import status
 
 MINUTE = timedelta(minutes=1)
 

@@ -13,6 +13,6 @@ subscription_disabled = Signal()  # subscription
 subscription_recovered = Signal()  # subscription, at the first success after an incident
 subscription_reactivated = Signal()  # subscription
 
-# The rest are internal. They let `cluster` hand work to django-q, which no lower layer imports.
+# The rest are internal. They let `worker` hand work to django-q, which no lower layer imports.
 task_requested = Signal()  # task, a function name in `tasks`, and ids, its arguments
 deliveries_queued = Signal()

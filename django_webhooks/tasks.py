@@ -6,15 +6,15 @@ to a new task: one that timed out would take its worker down.
 
 from time import monotonic
 
-from django_webhooks import dispatch
-from django_webhooks.cluster import broker, schedule
-from django_webhooks.maintenance import emails, steps
+from django_webhooks import worker
 from django_webhooks.models import BulkResend
+from django_webhooks.worker import emails, upkeep
+from django_webhooks.worker.qcluster import broker, schedule
 
 
 def deliver_due() -> int:
     seconds, started = broker.slice_seconds(), monotonic()
-    attempts = dispatch.deliver_due(seconds=seconds)
+    attempts = worker.deliver_due(seconds=seconds)
     if attempts and monotonic() - started >= seconds:
         broker.enqueue("deliver_due")
     return attempts
@@ -22,7 +22,7 @@ def deliver_due() -> int:
 
 def continue_resend(job_id: int) -> None:
     job = BulkResend.objects.filter(pk=job_id).first()
-    if job and steps.resend(job, broker.slice_seconds()):
+    if job and upkeep.resend(job, broker.slice_seconds()):
         broker.enqueue("continue_resend", job_id)
 
 
@@ -38,7 +38,7 @@ def maintain(turn: int | None = None) -> None:
         return
     if emails.due().exists():
         broker.enqueue("send_notices")
-    if steps.run(broker.slice_seconds()):
+    if upkeep.run(broker.slice_seconds()):
         broker.enqueue("maintain", job.turn)
     else:
         job.release()

@@ -18,17 +18,16 @@ from django.utils.datastructures import CaseInsensitiveMapping
 
 from django_webhooks import registry, signals, tenants
 from django_webhooks.conf import conf
-from django_webhooks.dispatch import deliver_due, foreground
-from django_webhooks.dispatch.ramp import Batch
-from django_webhooks.dispatch.sending import EventLoop
 from django_webhooks.events import emitting, failures
 from django_webhooks.events.bindings import internals, pending
-from django_webhooks.maintenance import steps
 from django_webhooks.models import Delivery, Endpoint, Event, clock, database
-from django_webhooks.models.sql.outbox import NewEvent
+from django_webhooks.queue.outbox import NewEvent
 from django_webhooks.transport import Outcome, Reason, Target, resolver
 from django_webhooks.transport.addresses import Address
 from django_webhooks.transport.urls import clean_url
+from django_webhooks.worker import deliver_due, foreground, upkeep
+from django_webhooks.worker.ramp import Batch
+from django_webhooks.worker.sending import EventLoop
 
 __all__ = ["Emitted", "Outcome", "Reason", "Request", "Sandbox"]
 
@@ -231,7 +230,7 @@ def _raise(type_: registry.Declaration, object_key: str, error: Exception) -> No
 
 
 def _run_upkeep() -> None:
-    while steps.run_due(steps.SLICE):
+    while upkeep.run_due(upkeep.SLICE):
         pass
 
 

@@ -4,9 +4,9 @@ import pytest
 from django.core.exceptions import ValidationError
 
 from django_webhooks import deliveries, subscriptions
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Delivery, Endpoint, State, Status, clock
 from django_webhooks.profiles import Standard
+from django_webhooks.worker import deliver_due
 from tests.support.clockwork import deliver_all
 from tests.support.receiver import Response
 

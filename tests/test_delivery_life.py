@@ -22,13 +22,13 @@ from hypothesis.stateful import (
 )
 
 from django_webhooks import deliveries, retention, subscribe, subscriptions
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Delivery, Subscription, clock
 from django_webhooks.models.resend import Progress
 from django_webhooks.profiles import Standard
-from django_webhooks.subscriptions import offers
+from django_webhooks.queue import offers
 from django_webhooks.testing import _network_replaced
 from django_webhooks.transport import Outcome, Reason
+from django_webhooks.worker import deliver_due
 from tests.support.clockwork import skip_waits
 
 ATTEMPTS = 2

@@ -1,8 +1,8 @@
 import logging
 
 from django_webhooks import retention
-from django_webhooks.maintenance import emails
 from django_webhooks.models import Delivery, Status
+from django_webhooks.worker import emails
 from tests.support.clockwork import deliver_all
 from tests.support.receiver import Response, garbage, reset
 

@@ -3,9 +3,9 @@ from django.contrib.auth.models import AnonymousUser
 from prometheus_client import CollectorRegistry
 from prometheus_client.parser import text_string_to_metric_families
 
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.metrics import MetricsView, WebhooksCollector
 from django_webhooks.models import Attempt, clock
+from django_webhooks.worker import deliver_due
 
 
 def test_the_collector_reads_the_database_at_each_scrape(subscribe, ping):

@@ -5,10 +5,10 @@ from django_q.conf import Conf as QConf
 from django_q.models import OrmQ
 
 from django_webhooks import deliveries, subscriptions, tasks
-from django_webhooks.cluster import broker
-from django_webhooks.maintenance import rekeying, steps
 from django_webhooks.models import BulkResend, Delivery, Event, Notice, PeriodicJob, Status, clock
 from django_webhooks.retention import batches
+from django_webhooks.worker import rekeying, upkeep
+from django_webhooks.worker.qcluster import broker
 from tests.support.receiver import Response
 
 
@@ -25,7 +25,7 @@ def work_off():
 
 @pytest.fixture
 def no_time(monkeypatch):
-    monkeypatch.setattr(steps, "SLICE", 0)
+    monkeypatch.setattr(upkeep, "SLICE", 0)
     monkeypatch.setattr(batches, "BATCH", 2)
     monkeypatch.setattr(deliveries, "RESEND_SLICE", 2)
 
@@ -53,7 +53,7 @@ def test_a_bulk_resend_goes_on_in_new_tasks(no_time, job):
 
 
 def test_delivering_goes_on_in_a_new_task(subscribe, ping, receiver, monkeypatch):
-    monkeypatch.setattr(steps, "SLICE", 1)
+    monkeypatch.setattr(upkeep, "SLICE", 1)
     receiver.respond = lambda request: Response(delay=1.1)
     subscribe()
     ping.emit({})

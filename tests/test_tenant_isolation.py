@@ -15,10 +15,10 @@ from django.test import Client
 from rest_framework import serializers
 
 from django_webhooks import access, tenants
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.testing import Sandbox
 from django_webhooks.transport import Target
 from django_webhooks.urls import router
+from django_webhooks.worker import deliver_due
 from tests.shop.models import Product, Store
 from tests.support.stock_server import answer, read_body, stock_server
 
@@ -222,6 +222,6 @@ def test_the_marks_would_show_if_tenants_shared_connections(play, monkeypatch):
     def without_tenant(url, headers, certificate, auth, tenant):
         return Target(url, headers, certificate, auth)
 
-    monkeypatch.setattr("django_webhooks.dispatch.job.Target", without_tenant)
+    monkeypatch.setattr("django_webhooks.worker.job.Target", without_tenant)
     found = play(0)
     assert found[MARKS] | found[MARKS[::-1]] >= {"api", "portal"}

@@ -8,10 +8,10 @@ from django.db.models.signals import post_save
 from rest_framework.serializers import CharField, Serializer
 
 from django_webhooks import deliveries, signals, subscribe, subscriptions
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Attempt, Delivery, Event, Status, Subscription, Tenant, clock
 from django_webhooks.profiles import Standard
 from django_webhooks.testing import Outcome, Reason, Sandbox
+from django_webhooks.worker import deliver_due
 from tests.shop.models import Product
 
 URL = "https://example.com/hook"

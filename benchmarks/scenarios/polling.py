@@ -14,7 +14,7 @@ from benchmarks.harness.workload import Subscriber
 from django_webhooks import subscriptions
 from django_webhooks.models import Delivery, Offer, Subscription, clock
 from django_webhooks.polling import tokens
-from django_webhooks.subscriptions import offers
+from django_webhooks.queue import offers
 
 
 def polling(bench: Bench) -> None:

@@ -22,7 +22,7 @@ from django_webhooks.profiles.base import utc_text, utc_text_with_milliseconds
 from django_webhooks.profiles.chat import Chat
 from django_webhooks.profiles.order_events import TEST_ORDER_ID, OrderEvents
 from django_webhooks.profiles.signing import TOLERANCE
-from django_webhooks.subscriptions import offers
+from django_webhooks.queue import offers
 
 LANGUAGES = {"en": "English", "pt-br": "Português"}
 POLLING_INTERVAL = timedelta(seconds=30)

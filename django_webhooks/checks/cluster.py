@@ -6,8 +6,8 @@ from typing import Any
 from django.core import checks
 
 from django_webhooks.checks.setting import is_valid
-from django_webhooks.cluster import config
 from django_webhooks.conf import conf
+from django_webhooks.worker.qcluster import config
 
 
 @checks.register("webhooks")

@@ -12,9 +12,9 @@ from django.db import DatabaseError, router, transaction
 
 from django_webhooks.checks.setting import is_valid
 from django_webhooks.events import bindings, versions
-from django_webhooks.maintenance import rekeying, status
 from django_webhooks.models import database
-from django_webhooks.models.sql import charset
+from django_webhooks.queue import charset
+from django_webhooks.worker import rekeying, status
 
 
 def check_routing(**kwargs: Any) -> list[checks.CheckMessage]:

@@ -15,7 +15,7 @@ from django_webhooks import registry
 from django_webhooks.checks.setting import is_valid
 from django_webhooks.conf import conf
 from django_webhooks.events import bindings, paths, serializing
-from django_webhooks.maintenance import emails
+from django_webhooks.worker import emails
 
 
 def check_event_types(**kwargs: Any) -> list[checks.CheckMessage]:

@@ -8,9 +8,9 @@ from django.contrib.auth import get_user_model
 from django.core import checks
 from django.db import DatabaseError, transaction
 
-from django_webhooks.maintenance import schemas
 from django_webhooks.models import database
 from django_webhooks.tenants import names
+from django_webhooks.worker import schemas
 
 
 def check_apps(**kwargs: Any) -> list[checks.CheckMessage]:

@@ -14,9 +14,9 @@ from django_webhooks.encoding import InvalidEventData, encode
 from django_webhooks.events import matching, search, versions
 from django_webhooks.models import Event, Status, clock, database
 from django_webhooks.models.delivery import Offer
-from django_webhooks.models.sql import notify, outbox
-from django_webhooks.models.sql.outbox import Listener, NewEvent, Subscriber
 from django_webhooks.models.subscription import Mode
+from django_webhooks.queue import notify, outbox
+from django_webhooks.queue.outbox import Listener, NewEvent, Subscriber
 from django_webhooks.registry import Declaration
 
 # What one statement may carry, well under MySQL's packet limit.

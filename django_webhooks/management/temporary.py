@@ -8,7 +8,7 @@ from pathlib import Path
 from django.core.exceptions import ValidationError
 from django.db.models import Q
 
-from django_webhooks import dispatch, subscriptions, tenants
+from django_webhooks import subscriptions, tenants, worker
 from django_webhooks.conf import conf
 from django_webhooks.models import Secret, Subscription, Worker, clock, database
 from django_webhooks.transport import Sender
@@ -37,7 +37,7 @@ def subscription_to(
                 max_in_flight=1,  # So that events are printed in their order.
             ).subscription
             sender = Sender(LOOPBACK, str(ca_path), None, conf.user_agent)
-            deliver = stack.enter_context(dispatch.reserved(subscription.pk, sender))
+            deliver = stack.enter_context(worker.reserved(subscription.pk, sender))
         stack.callback(_remove, subscription)
         yield subscription, deliver
 

@@ -9,8 +9,8 @@ from django.utils.translation import gettext as _
 
 from django_webhooks.access import verbs
 from django_webhooks.models import Subscription
-from django_webhooks.models.sql import backlog
 from django_webhooks.panel.pages import SubscriptionPage
+from django_webhooks.queue import backlog
 from django_webhooks.templatetags.webhooks_panel import polls
 
 MAX_SELECTION = 100

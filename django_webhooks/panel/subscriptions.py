@@ -10,12 +10,12 @@ from django_webhooks import deliveries, subscriptions, tenants
 from django_webhooks.conf import conf
 from django_webhooks.encryption import MissingKey
 from django_webhooks.models import Tenant
-from django_webhooks.models.sql.backlog import count_each
 from django_webhooks.panel.filters import HealthFilter
 from django_webhooks.panel.lists import ListPage
 from django_webhooks.panel.pages import SubscriptionPage
 from django_webhooks.panel.queue_actions import ClearQueuesAction
 from django_webhooks.panel.rows import load_rows
+from django_webhooks.queue.backlog import count_each
 
 BACKLOG_CAP = 1000
 RECENT_DELIVERIES = 8

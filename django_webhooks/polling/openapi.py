@@ -10,7 +10,7 @@ from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_sche
 
 from django_webhooks.polling.problems import MEDIA_TYPE
 from django_webhooks.polling.reading import MAX_IDS
-from django_webhooks.subscriptions.offers import PAGE_EVENTS
+from django_webhooks.queue.offers import PAGE_EVENTS
 
 Schema = dict[str, Any]
 

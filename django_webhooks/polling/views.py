@@ -16,7 +16,8 @@ from django_webhooks.polling import openapi, reading, tokens
 from django_webhooks.polling.authentication import PollingAuthentication
 from django_webhooks.polling.base import ContractView
 from django_webhooks.polling.problems import TokenRefused, TokenThrottled, Unavailable
-from django_webhooks.subscriptions import authenticate_client, offers
+from django_webhooks.queue import offers
+from django_webhooks.subscriptions import authenticate_client
 
 
 class FailureThrottle(SimpleRateThrottle):

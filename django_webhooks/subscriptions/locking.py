@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from django_webhooks.models import Endpoint, Subscription, database
-from django_webhooks.models.sql import notify
+from django_webhooks.queue import notify
 
 
 @contextmanager

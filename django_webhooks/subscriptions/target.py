@@ -14,9 +14,9 @@ from django.views.decorators.debug import sensitive_variables
 from django_webhooks.conf import conf
 from django_webhooks.encryption import MissingKey, decrypt, encrypt
 from django_webhooks.models import Notice, NoticeKind, Subscription, clock
-from django_webhooks.receiver_auth import clean_client_certificate, clean_oauth2
 from django_webhooks.subscriptions.errors import Errors
 from django_webhooks.transport.addresses import Network
+from django_webhooks.transport.auth import clean_client_certificate, clean_oauth2
 from django_webhooks.transport.headers import clean_headers
 from django_webhooks.transport.urls import clean_url, looked_up, origin
 

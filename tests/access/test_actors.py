@@ -1,5 +1,5 @@
 from django_webhooks import access, subscriptions
-from django_webhooks.dispatch import deliver_due
+from django_webhooks.worker import deliver_due
 from tests.access.conftest import actor_of
 
 

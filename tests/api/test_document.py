@@ -23,8 +23,8 @@ import django_webhooks
 from django_webhooks import access
 from django_webhooks.api.annotations import Annotations
 from django_webhooks.api.document import build
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Attempt, PortalLink, Secret
+from django_webhooks.worker import deliver_due
 from tests.api.test_access import BODIES, ROUTES
 
 QUICK = settings(

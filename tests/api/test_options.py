@@ -8,9 +8,9 @@ import pytest
 from rest_framework import serializers
 
 from django_webhooks.api.document import build
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import AuditEntry, Secret, Subscription
 from django_webhooks.profiles import Standard
+from django_webhooks.worker import deliver_due
 from tests.api.conftest import URL
 from tests.api.test_subscriptions import create
 

@@ -1,6 +1,6 @@
 from django_webhooks import tasks
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Delivery, Endpoint, Status, clock
+from django_webhooks.worker import deliver_due
 
 
 def test_what_is_counted_is_sent_and_followed_until_it_has_arrived(api, subscribe, ping, receiver):

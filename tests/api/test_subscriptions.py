@@ -4,7 +4,6 @@ import logging
 import pytest
 
 from django_webhooks import subscriptions, tasks
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import (
     AuditEntry,
     Delivery,
@@ -15,6 +14,7 @@ from django_webhooks.models import (
     clock,
 )
 from django_webhooks.profiles import Standard
+from django_webhooks.worker import deliver_due
 from tests.api.conftest import URL
 
 MASK = subscriptions.MASK

@@ -6,7 +6,7 @@ import pytest
 import requests
 
 from django_webhooks.deliveries import send_test
-from django_webhooks.dispatch import deliver_due
+from django_webhooks.worker import deliver_due
 from example_project.restaurant.models import Order, Status, Store
 from tests.catalog.pages import Page
 from tests.support.receiver import Response

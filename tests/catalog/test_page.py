@@ -11,9 +11,9 @@ from rest_framework import serializers
 from django_webhooks import ChangesField, registry
 from django_webhooks.catalog.retries import spell
 from django_webhooks.catalog.schemas import example_data
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.events import filters, matching
 from django_webhooks.profiles import InvalidSignature, MeuPedido, Slack, Standard, Typedit
+from django_webhooks.worker import deliver_due
 from tests.catalog.contracts import BodyOnly, Exotic, Undeclared
 from tests.catalog.pages import Page
 

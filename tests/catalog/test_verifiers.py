@@ -10,9 +10,9 @@ import pytest
 
 from django_webhooks import registry
 from django_webhooks.conf import conf
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.profiles import MeuPedido, OpenDelivery, Standard, Typedit
 from django_webhooks.subscriptions import rotate_secret
+from django_webhooks.worker import deliver_due
 from tests.catalog.contracts import BodyOnly, Semicolons
 from tests.catalog.pages import Page
 

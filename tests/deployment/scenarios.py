@@ -13,10 +13,10 @@ from django.test import Client
 from django.test.utils import setup_test_environment
 
 from django_webhooks import EventType, access, deliveries, retention, subscribe, tasks
-from django_webhooks.cluster import schedule
-from django_webhooks.maintenance import status
 from django_webhooks.models import Attempt, AuditEntry, Delivery, Event, Notice, Tenant, database
 from django_webhooks.panel import tickets
+from django_webhooks.worker import status
+from django_webhooks.worker.qcluster import schedule
 
 ping = EventType("test.ping")
 

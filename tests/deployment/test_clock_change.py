@@ -6,8 +6,8 @@ import pytest
 import time_machine
 from django.db import connection
 
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Attempt, Delivery, clock
+from django_webhooks.worker import deliver_due
 from tests.support.receiver import Response
 
 

@@ -9,7 +9,7 @@ from django.conf import settings
 contrib = ["django.contrib.admin", "django.contrib.auth", "django.contrib.contenttypes"]
 settings.configure(INSTALLED_APPS=[*contrib, "django_webhooks"], SECRET_KEY="k")
 django.setup()
-import django_webhooks.management.commands.webhooks, django_webhooks.dispatch.process
+import django_webhooks.management.commands.webhooks, django_webhooks.worker.process
 print(*sys.modules)
 """
 

@@ -12,9 +12,9 @@ from django.utils.translation import gettext_lazy
 from rest_framework import serializers
 
 from django_webhooks import InvalidEventData, registry, subscriptions
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Delivery, Endpoint, Event, Subscription, Tenant
 from django_webhooks.profiles import Standard
+from django_webhooks.worker import deliver_due
 from tests.shop.models import Product, Store
 from tests.support.threads import together
 

@@ -8,7 +8,7 @@ from rest_framework import serializers
 from django_webhooks import registry, subscribe, subscriptions
 from django_webhooks.events import filters, versions
 from django_webhooks.models import Event
-from django_webhooks.subscriptions import offers
+from django_webhooks.queue import offers
 from django_webhooks.testing import Sandbox
 from tests.shop.models import Product
 

@@ -6,9 +6,9 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from django_webhooks import registry, subscriptions
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Endpoint, Secret, State, Subscription, Tenant
 from django_webhooks.profiles import OpenDelivery, Standard
+from django_webhooks.worker import deliver_due
 from tests.shop.models import Store
 from tests.transport.test_client_certificates import pem
 

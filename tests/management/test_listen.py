@@ -13,10 +13,10 @@ from django.core.management import CommandError, call_command
 
 import django_webhooks
 from django_webhooks.conf import conf
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.management import temporary
 from django_webhooks.models import AT_ONCE, Attempt, Endpoint, Secret, Subscription, Worker, clock
 from django_webhooks.subscriptions import delete, reveal_secret, rotate_secret
+from django_webhooks.worker import deliver_due
 from tests.support.cluster import ROOT, Cluster
 from tests.support.waiting import eventually
 

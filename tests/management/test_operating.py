@@ -7,9 +7,9 @@ from django.core.management import CommandError, call_command
 from django.db import OperationalError
 
 from django_webhooks import deliveries, subscriptions
-from django_webhooks.maintenance import rekeying, status
 from django_webhooks.management import progress
 from django_webhooks.models import Delivery, Event, Notice, Status, Tenant, Worker, clock
+from django_webhooks.worker import rekeying, status
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from django_webhooks import registry
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Event, Worker, clock
 from django_webhooks.subscriptions import pause
+from django_webhooks.worker import deliver_due
 
 pytestmark = pytest.mark.django_db
 

@@ -5,7 +5,7 @@ import pytest
 
 from django_webhooks.models import Endpoint, Mode, State, clock
 from django_webhooks.models.endpoint import add_to_tally
-from django_webhooks.models.sql import queue
+from django_webhooks.queue import queue
 
 
 def test_python_the_orm_and_raw_sql_agree_on_who_may_be_sent_to(subscribe, ping):

@@ -8,11 +8,11 @@ from django.utils.http import urlencode
 from rest_framework import serializers
 
 from django_webhooks import subscriptions
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.encryption import decrypt
 from django_webhooks.models import Secret, Subscription
 from django_webhooks.panel import conditions, tickets
 from django_webhooks.profiles import Slack, Standard
+from django_webhooks.worker import deliver_due
 from tests.panel.support import fields_of, press, shown_once, submit, url
 
 

@@ -7,11 +7,11 @@ import time_machine
 from django.utils.timezone import localdate
 
 from django_webhooks import subscriptions
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Delivery, Status, clock
 from django_webhooks.panel import lists
 from django_webhooks.panel.replay import indented
 from django_webhooks.transport import Reason
+from django_webhooks.worker import deliver_due
 from tests.panel.support import press, refreshes, url
 from tests.support.clockwork import deliver_all
 from tests.support.orders import emit_order

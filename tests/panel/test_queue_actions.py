@@ -1,8 +1,8 @@
 import pytest
 
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Delivery, Endpoint, Status
 from django_webhooks.panel import queue_actions
+from django_webhooks.worker import deliver_due
 from tests.panel.support import fields_of, history_of, submit, url
 from tests.support.receiver import Response
 

@@ -5,8 +5,8 @@ import time_machine
 from django.utils.timezone import localtime
 
 from django_webhooks import deliveries, subscriptions
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import BulkResend, Delivery, Endpoint, clock
+from django_webhooks.worker import deliver_due
 from tests.panel.support import fields_of, history_of, press, refreshes, submit, url
 from tests.support.clockwork import deliver_all
 from tests.support.receiver import Response

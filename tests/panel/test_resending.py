@@ -2,9 +2,9 @@ import re
 from html import unescape
 
 from django_webhooks import subscriptions
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Delivery, Endpoint
 from django_webhooks.profiles import MeuPedido
+from django_webhooks.worker import deliver_due
 from tests.panel.support import fields_of, history_of, press, refreshes, url
 from tests.support.clockwork import deliver_all
 from tests.support.receiver import Response

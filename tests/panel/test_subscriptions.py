@@ -1,9 +1,9 @@
 from datetime import timedelta
 
 from django_webhooks import deliveries, subscriptions
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Worker, clock
 from django_webhooks.templatetags.webhooks_panel import activity_chart, percent
+from django_webhooks.worker import deliver_due
 from tests.panel.support import url
 
 

@@ -8,7 +8,7 @@ from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.validation import validate_schema
 from rest_framework.views import APIView
 
-from django_webhooks.subscriptions import offers
+from django_webhooks.queue import offers
 from tests.polling.calls import ACKNOWLEDGMENT, JSON, POLLING, TOKEN, grant, ids, problem
 from tests.support.orders import emit_order
 

@@ -3,8 +3,8 @@ from uuid import uuid4
 
 import pytest
 
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.profiles import Standard
+from django_webhooks.worker import deliver_due
 from tests.polling.calls import ACKNOWLEDGMENT, FORM, JSON, POLLING, ids, problem
 from tests.support.orders import emit_order
 

@@ -15,8 +15,8 @@ from django.core.management import call_command
 from django.db import connection
 
 from django_webhooks.catalog.page import render_page
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Subscription
+from django_webhooks.worker import deliver_due
 from tests.support.receiver import Response
 
 PAGE = (Path(__file__).parents[2] / "docs" / "moving.md").read_text()

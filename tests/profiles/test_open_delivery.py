@@ -4,9 +4,9 @@ from uuid import UUID
 import pytest
 
 from django_webhooks import registry
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.profiles import InvalidSignature, MeuPedido, OpenDelivery
 from django_webhooks.subscriptions import rotate_credentials
+from django_webhooks.worker import deliver_due
 from tests.support.orders import order_data
 from tests.support.signed import message, signed
 

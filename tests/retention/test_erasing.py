@@ -6,7 +6,6 @@ from django.db import connection, transaction
 
 from django_webhooks import access, subscriptions
 from django_webhooks.access import verbs
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import (
     Attempt,
     AuditEntry,
@@ -18,6 +17,7 @@ from django_webhooks.models import (
     clock,
 )
 from django_webhooks.retention import erase_tenant, purge
+from django_webhooks.worker import deliver_due
 from tests.support.later import later
 from tests.support.receiver import Response
 from tests.support.waiting import eventually

@@ -5,7 +5,6 @@ import pytest
 from django.db import connection, transaction
 
 from django_webhooks import deliveries, subscriptions
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import (
     Attempt,
     BulkResend,
@@ -16,6 +15,7 @@ from django_webhooks.models import (
     clock,
 )
 from django_webhooks.retention import batches, purge
+from django_webhooks.worker import deliver_due
 from tests.support.clockwork import deliver_all
 from tests.support.later import later
 from tests.support.receiver import Response

@@ -3,8 +3,8 @@ from datetime import timedelta
 import pytest
 
 from django_webhooks import deliveries, signals, subscriptions
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Delivery, Endpoint, State, Status, clock
+from django_webhooks.worker import deliver_due
 from tests.support.receiver import Response
 from tests.support.threads import together
 

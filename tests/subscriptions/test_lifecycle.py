@@ -6,9 +6,9 @@ from django.apps import apps
 from django.core.exceptions import ValidationError
 
 from django_webhooks import subscriptions
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Delivery, Endpoint, Status, Subscription, Tenant, clock
 from django_webhooks.subscriptions import MASK
+from django_webhooks.worker import deliver_due
 from tests.support.receiver import Response
 from tests.support.threads import together
 

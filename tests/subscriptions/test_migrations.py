@@ -8,8 +8,8 @@ from django.apps import apps
 from django.db import connection
 
 from django_webhooks import deliveries, migrations
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Attempt, Endpoint, State, Subscription, clock
+from django_webhooks.worker import deliver_due
 
 EDITOR = SimpleNamespace(connection=connection)
 

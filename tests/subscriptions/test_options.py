@@ -5,11 +5,10 @@ from django.core.exceptions import ValidationError
 from rest_framework import serializers
 
 from django_webhooks import deliveries, subscriptions
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.encryption import decrypt
-from django_webhooks.maintenance import emails, rekeying
 from django_webhooks.models import Notice, Secret, Subscription, clock
 from django_webhooks.profiles import Discord, OpenDelivery, Slack, Standard
+from django_webhooks.worker import deliver_due, emails, rekeying
 from tests.support.threads import together
 
 OAUTH2 = {"token_url": "https://127.0.0.1/token", "client_id": "id", "client_secret": "sesame"}

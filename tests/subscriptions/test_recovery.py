@@ -4,11 +4,11 @@ from datetime import timedelta
 import pytest
 
 from django_webhooks import deliveries, subscriptions
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Delivery, Endpoint, Status, clock
 from django_webhooks.models.resend import Progress
 from django_webhooks.profiles import Standard
-from django_webhooks.subscriptions import offers
+from django_webhooks.queue import offers
+from django_webhooks.worker import deliver_due
 from tests.support.clockwork import deliver_all
 from tests.support.receiver import Response
 

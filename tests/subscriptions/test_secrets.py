@@ -4,8 +4,8 @@ import pytest
 from django.core.exceptions import ValidationError
 
 from django_webhooks import deliveries, subscriptions
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Secret, clock
+from django_webhooks.worker import deliver_due
 from tests.support.threads import together
 from tests.support.verifiers import verify_meupedido, verify_standard, verify_typedit
 

@@ -1,7 +1,7 @@
 """Lets retries come due without waiting for them."""
 
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.testing import Sandbox
+from django_webhooks.worker import deliver_due
 
 skip_waits = Sandbox.skip_waits
 

@@ -9,8 +9,8 @@ from botocore.credentials import Credentials
 from requests.auth import HTTPDigestAuth
 from requests_aws4auth import AWS4Auth
 
-from django_webhooks.receiver_auth import AuthClass
 from django_webhooks.transport import Outcome, Reason, Target
+from django_webhooks.transport.auth import AuthClass
 from tests.support.receiver import Response
 from tests.transport.conftest import PATIENT, finish
 

@@ -10,13 +10,13 @@ import trustme
 from cryptography.hazmat.primitives import serialization
 from django.core.exceptions import ValidationError
 
-from django_webhooks.receiver_auth import (
+from django_webhooks.transport import Reason, Target, tls
+from django_webhooks.transport.auth import (
     ClientCertificate,
     OAuth2,
     certificates,
     clean_client_certificate,
 )
-from django_webhooks.transport import Reason, Target, tls
 from tests.support.proxy import Proxy
 from tests.support.receiver import Receiver, Response
 from tests.transport.conftest import PATIENT, finish

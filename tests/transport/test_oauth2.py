@@ -9,8 +9,8 @@ from urllib.parse import parse_qs
 import pytest
 from django.core.exceptions import ValidationError
 
-from django_webhooks.receiver_auth import OAuth2, clean_oauth2
 from django_webhooks.transport import Outcome, Reason, Target
+from django_webhooks.transport.auth import OAuth2, clean_oauth2
 from tests.support.receiver import Receiver, Response, hang
 from tests.transport.conftest import LOOPBACK, PATIENT, finish, post
 

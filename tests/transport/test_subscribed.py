@@ -4,9 +4,9 @@ import ssl
 
 from requests.auth import HTTPBasicAuth
 
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.models import Attempt, Endpoint
 from django_webhooks.transport import Reason
+from django_webhooks.worker import deliver_due
 from tests.support.receiver import Response
 from tests.support.waiting import eventually
 from tests.transport.test_client_certificates import pem

@@ -7,8 +7,8 @@ from itertools import count
 
 import pytest
 
-from django_webhooks.dispatch import deliver_due
 from django_webhooks.transport import Outcome, Reason, Target, pool
+from django_webhooks.worker import deliver_due
 from tests.support.proxy import Proxy
 from tests.support.receiver import Response
 from tests.support.stock_server import answer, read_body, stock_server

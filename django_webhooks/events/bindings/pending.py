@@ -19,7 +19,7 @@ from django_webhooks.events.bindings.journal import Journal
 from django_webhooks.events.bindings.rows import Row, Values
 from django_webhooks.events.emitting import Draft, Drafted
 from django_webhooks.models import clock, database
-from django_webhooks.models.sql.outbox import NewEvent
+from django_webhooks.queue.outbox import NewEvent
 
 if TYPE_CHECKING:
     from django_webhooks.events.types import EventType

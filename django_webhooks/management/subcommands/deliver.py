@@ -6,9 +6,9 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandParser
 
-from django_webhooks import dispatch
-from django_webhooks.maintenance import emails, rekeying, steps
+from django_webhooks import worker
 from django_webhooks.management.progress import printer
+from django_webhooks.worker import emails, rekeying, upkeep
 
 # A round ends by waiting for its slowest request, so rounds must not be too short.
 ROUND = 30.0
@@ -23,11 +23,11 @@ def add_arguments(parser: CommandParser) -> None:
 def run(command: BaseCommand, *, seconds: float, verbosity: int, **options: Any) -> None:
     show = printer(command, verbosity, "Attempts so far: {:,}")
     deadline, total = monotonic() + seconds, 0
-    steps.resend_all(seconds)
-    while attempts := dispatch.deliver_due(seconds=min(ROUND, deadline - monotonic())):
+    upkeep.resend_all(seconds)
+    while attempts := worker.deliver_due(seconds=min(ROUND, deadline - monotonic())):
         total += attempts
         show(total)
-    emails.send_due(steps.SLICE)
-    rekeying.rekey_when_safe(steps.SLICE)
+    emails.send_due(upkeep.SLICE)
+    rekeying.rekey_when_safe(upkeep.SLICE)
     if verbosity:
         command.stdout.write(f"Attempts made: {total:,}.")

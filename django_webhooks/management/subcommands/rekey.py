@@ -5,8 +5,8 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from django_webhooks.encryption import MISSING_KEY
-from django_webhooks.maintenance import rekeying
 from django_webhooks.management.progress import printer
+from django_webhooks.worker import rekeying
 
 
 def add_arguments(parser: CommandParser) -> None:

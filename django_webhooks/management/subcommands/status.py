@@ -9,7 +9,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import DatabaseError
 
-from django_webhooks.maintenance import status
+from django_webhooks.worker import status
 
 
 def add_arguments(parser: CommandParser) -> None:

@@ -5,8 +5,8 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from django_webhooks.cluster import VARIABLE
-from django_webhooks.maintenance import steps
+from django_webhooks.worker import upkeep
+from django_webhooks.worker.qcluster import VARIABLE
 
 
 def add_arguments(parser: CommandParser) -> None:
@@ -15,16 +15,16 @@ def add_arguments(parser: CommandParser) -> None:
 
 def run(command: BaseCommand, *, verbosity: int, **options: Any) -> None:
     # Imported here: the other subcommands need neither a Unix nor django-q.
-    from django_webhooks.dispatch import process
+    from django_webhooks.worker import process
 
     if VARIABLE in os.environ:
-        from django_webhooks.cluster import processes
+        from django_webhooks.worker.qcluster import processes
 
-        maintain = steps.run_forever if processes.must_maintain() else None
+        maintain = upkeep.run_forever if processes.must_maintain() else None
         stopped_well = process.run(maintain, processes.time_left())
     else:
         if verbosity:
             command.stdout.write("Delivering. Stop with CONTROL-C.")
-        stopped_well = process.run(steps.run_forever, lambda: None)
+        stopped_well = process.run(upkeep.run_forever, lambda: None)
     if not stopped_well:
         raise CommandError("The worker stopped for a fault. See the log.")

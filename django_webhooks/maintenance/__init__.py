@@ -1,1 +1,0 @@
-"""Work that nobody waits for: emails, re-encryption and the status report."""

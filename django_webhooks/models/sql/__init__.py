@@ -1,1 +1,0 @@
-"""The named raw queries. All SQL that is written by hand is here."""

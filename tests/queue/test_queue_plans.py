@@ -1,0 +1,31 @@
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from django_webhooks.models import clock
+from django_webhooks.queue import queue, rows
+
+pytestmark = [
+    pytest.mark.django_db,
+    pytest.mark.skipif(connection.vendor != "postgresql", reason="Elsewhere the index is forced"),
+]
+
+
+def plan_without(index, read):
+    """The plan of the read's statement, when it has only the other indexes to choose from."""
+    with CaptureQueriesContext(connection) as queries:
+        read()
+    rows.execute(connection, f"DROP INDEX {index}; SET LOCAL enable_seqscan = off")
+    return str(rows.select(connection, f"EXPLAIN {queries[-1]['sql']}"))
+
+
+def test_one_queue_can_never_be_read_through_the_index_of_all_queues():
+    def read():
+        queue.due_deliveries([(1, queue.START, 16, [])], 1000)
+
+    assert "webhooks_delivery_due" not in plan_without("webhooks_delivery_queue", read)
+
+
+def test_the_poll_can_use_that_index():
+    plan = plan_without("webhooks_delivery_queue", lambda: queue.came_due(clock.now()))
+    assert "webhooks_delivery_due" in plan
