@@ -2,6 +2,8 @@
 
 import json
 import platform
+import ssl
+import sysconfig
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -16,12 +18,19 @@ from benchmarks.harness.checks import require
 from benchmarks.harness.results import Row, Target
 
 PACKAGES = ["django", "django-q2", "psycopg", "uvloop"]
+OPTIMISATIONS = {"--enable-optimizations": "PGO", "--with-lto": "LTO"}
 
 
 def write(bench: Bench) -> None:
     rows = {name: [asdict(row) for row in rows] for name, rows in bench.rows.items()}
-    results = {"scale": bench.scale, "versions": versions(bench), "failures": bench.failures}
-    text = json.dumps({**results, "rows": rows}, indent=2, ensure_ascii=False)
+    results = {
+        "scale": bench.scale,
+        "versions": versions(bench),
+        "failures": bench.failures,
+        "durations": bench.durations,
+        "rows": rows,
+    }
+    text = json.dumps(results, indent=2, ensure_ascii=False)
     (bench.output / "results.json").write_text(f"{text}\n", encoding="utf-8")
     lines = ["| Work | Median | Spread | Target | Result | Details |", "|---|--:|--:|---|---|---|"]
     for row in chain(*bench.rows.values()):
@@ -35,7 +44,11 @@ def write(bench: Bench) -> None:
 def read(bench: Bench) -> None:
     results = json.loads((bench.output / "results.json").read_text(encoding="utf-8"))
     require(results["scale"] == bench.scale, f"The last run had a scale of {results['scale']}.")
-    bench.versions, bench.failures = results["versions"], results["failures"]
+    python = results["versions"]["Python"]
+    require(python == _python(), f"The last run was on Python {python}.")
+    bench.versions = results["versions"]
+    bench.failures = results["failures"]
+    bench.durations = results["durations"]
     bench.rows = {name: list(map(_row, rows)) for name, rows in results["rows"].items()}
 
 
@@ -52,11 +65,18 @@ def machine(bench: Bench) -> str:
 
 def versions(bench: Bench) -> dict[str, str]:
     return {
-        "Python": platform.python_version(),
+        "Python": _python(),
+        "OpenSSL": ssl.OPENSSL_VERSION.split()[1],
         **{name: version(name) for name in PACKAGES},
         **bench.databases.versions,
         **bench.versions,
     }
+
+
+def _python() -> str:
+    options = sysconfig.get_config_var("CONFIG_ARGS")
+    built_with = [name for option, name in OPTIMISATIONS.items() if option in options]
+    return f"{platform.python_version()} ({' and '.join(built_with) or 'no PGO or LTO'})"
 
 
 def _row(fields: dict[str, Any]) -> Row:

@@ -17,6 +17,8 @@ class Bench:
     # Of everyday traffic: its events a second, and how long each rate is measured.
     rates: list[float]
     seconds: float
+    # The length of the sustained run.
+    minutes: float
     peers: list[str]
     py_spy: list[str] | None
     output: Path
@@ -33,6 +35,7 @@ class Bench:
     # By scenario.
     rows: dict[str, list[Row]] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
+    durations: dict[str, float] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
 
     def scaled(self, count: int, least: int = 1) -> int:

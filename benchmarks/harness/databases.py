@@ -2,24 +2,31 @@
 
 import json
 import os
+import subprocess
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import dj_database_url
 import psutil
+import psycopg
 from django.contrib.contenttypes.models import ContentType
 from django.core.management import call_command
 from django.db import connection, connections
 from django.db.utils import ConnectionHandler
 
-from benchmarks.harness import postgres
+from benchmarks.harness import postgres, processes
 from benchmarks.harness.checks import require
 
 NAMES = {"postgresql": "PostgreSQL", "mysql": "MariaDB", "sqlite": "SQLite"}
 MARIADB_URL = os.environ.get("MARIADB_URL", "mysql://root@127.0.0.1/mysql")
+# What a distant database adds to a round trip.
+DISTANCE_MS = 1
 # Each selects a true value if a commit waits for the disk.
 IS_DURABLE = {
     "postgresql": "SELECT current_setting('fsync') = 'on' "
@@ -37,6 +44,8 @@ class Databases:
         self._cleanup = cleanup
         self._numbers = count(1)
         self._empty: str | None = None
+        # The one that started processes connect to.
+        self._port = self.postgres.port
 
     @contextmanager
     def empty(self, vendor: str = "postgresql") -> Iterator[str]:
@@ -53,10 +62,19 @@ class Databases:
             yield name
 
     @contextmanager
-    def bare(self) -> Iterator[str]:
-        """On PostgreSQL, with no tables."""
-        with self.copy("template0") as name:
-            yield name
+    def distant(self, milliseconds: float = DISTANCE_MS) -> Iterator[float]:
+        """Processes reach the databases made in this block through a relay. The harness does not.
+
+        Gives the milliseconds that the relay really adds to a round trip.
+        """
+        command = [sys.executable, "-m", "benchmarks.harness.relay", str(self.postgres.port)]
+        with processes.running([*command, str(milliseconds)], stdout=subprocess.PIPE) as relay:
+            assert relay.stdout
+            self._port = int(relay.stdout.readline())
+            try:
+                yield self._round_trip_ms(self._port) - self._round_trip_ms(self.postgres.port)
+            finally:
+                self._port = self.postgres.port
 
     @contextmanager
     def copy(self, template: str) -> Iterator[str]:
@@ -79,12 +97,24 @@ class Databases:
         options = "CHARACTER SET utf8mb4" if vendor == "mysql" else options
         _administer(server, f"CREATE DATABASE {name} {options}")
         try:
-            _use({**server, "NAME": name})
+            database = {**server, "NAME": name}
+            _use(database)
+            if vendor == "postgresql":
+                os.environ["BENCH_DATABASE"] = json.dumps({**database, "PORT": self._port})
             yield name
         finally:
             connection.close()
             force = "WITH (FORCE)" if vendor == "postgresql" else ""
             _administer(server, f"DROP DATABASE {name} {force}")
+
+    def _round_trip_ms(self, port: int) -> float:
+        seconds = []
+        with psycopg.connect(self.postgres.url, port=port, autocommit=True) as client:
+            for _ in range(200):
+                started = time.perf_counter()
+                client.execute("SELECT 1")
+                seconds.append(time.perf_counter() - started)
+        return median(seconds) * 1000
 
     def _migrate(self) -> None:
         call_command("migrate", run_syncdb=True, verbosity=0)

@@ -17,7 +17,6 @@ from django_webhooks.transport import Reason
 
 CPU_PARTS = ["sender µs", "database µs", "receiver µs"]
 PEAK = "peak MB"
-STORED = "bytes stored"
 
 
 class Drain(NamedTuple):
@@ -89,17 +88,7 @@ def drain(
 def drain_empty(bench: Bench, load: Load, vendor: str = "postgresql") -> Drain:
     """The same, in a new database."""
     with bench.databases.empty(vendor):
-        result = drain(bench, load)
-        if vendor == "postgresql":
-            result.details[STORED] = stored_bytes() / load.deliveries
-        return result
-
-
-def stored_bytes() -> int:
-    """With indexes, and with the dead rows that no vacuum has freed yet."""
-    sql = """SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables
-        WHERE relname ~ '^django_webhooks_(event|delivery|attempt)'"""
-    return int(databases.scalar(sql))
+        return drain(bench, load)
 
 
 def rate_row(name: str, drains: Sequence[Drain], target: Target | None = None) -> Row:

@@ -28,6 +28,7 @@ ACCOUNT: dict[str, Any] = (
 
 class Server(NamedTuple):
     pid: int
+    port: int
     url: str
 
 
@@ -61,7 +62,8 @@ def running() -> Iterator[Server]:
 
             try:
                 wait_for("PostgreSQL servers", is_ready, 1)
-                yield Server(server.pid, f"postgres://{USER}:{password}@127.0.0.1:{port}/postgres")
+                url = f"postgres://{USER}:{password}@127.0.0.1:{port}/postgres"
+                yield Server(server.pid, port, url)
             finally:
                 # Its children leave its process group, so it must be the one to end them.
                 server.send_signal(signal.SIGQUIT)

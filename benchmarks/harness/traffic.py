@@ -34,7 +34,8 @@ STATEMENTS = """SELECT query, sum(calls)::bigint FROM pg_stat_statements
 class Sender(NamedTuple):
     """One that is running, on the current database."""
 
-    pid: int
+    # The roots of its processes.
+    pids: list[int]
     subscribers: Sequence[Subscriber]
     # Commits an order's event, and gives the id that the receiver will see.
     emit: Callable[[dict[str, Any]], str]
@@ -48,6 +49,7 @@ class Cost(NamedTuple):
     sender_cpu: float
     database_cpu: float
     wal_bytes: float
+    # Over all events so far, since a short time would use the room that a vacuum has freed.
     stored_bytes: float
     # How often each statement ran, by its text.
     statements: dict[str, float]
@@ -66,7 +68,6 @@ class Reading(NamedTuple):
     sender_seconds: float
     database_seconds: float
     wal_bytes: int
-    stored_bytes: int
 
 
 class Emitted(NamedTuple):
@@ -86,7 +87,7 @@ def ours(bench: Bench) -> Iterator[Sender]:
     with bench.databases.empty():
         subscribers = workload.subscribe_each(bench.receiver, TENANTS)
         with cluster.settled(bench) as pid:
-            yield Sender(pid, subscribers, emit, attempts_since)
+            yield Sender([pid], subscribers, emit, attempts_since)
 
 
 class Traffic:
@@ -97,6 +98,8 @@ class Traffic:
         self._sender = sender
         self._threads = threads
         self._random = Random(0)
+        self._bytes_at_first = databases.stored_bytes()
+        self._events = 0
 
     def warm_up(self) -> None:
         """Leaves the tables as autovacuum has them on a site that has run for a while."""
@@ -117,6 +120,7 @@ class Traffic:
         wait_for("arrivals", lambda: receiver.totals().distinct, count)
         wait_for("attempts", lambda: self._sender.attempts_since(since), count)
         after = self._read()
+        self._events += count
         require_delivered(receiver.totals(), count)
         arrivals = receiver.arrivals()
         waits = [(arrivals[each.id] - each.called_at) * 1000 for each in emitted]
@@ -125,7 +129,7 @@ class Traffic:
             sender_cpu=(after.sender_seconds - before.sender_seconds) * 1e6 / count,
             database_cpu=(after.database_seconds - before.database_seconds) * 1e6 / count,
             wal_bytes=(after.wal_bytes - before.wal_bytes) / count,
-            stored_bytes=(after.stored_bytes - before.stored_bytes) / count,
+            stored_bytes=(databases.stored_bytes() - self._bytes_at_first) / self._events,
             statements={text: calls / count for text, calls in _statements()},
             p50_ms=percentile(waits, 50),
             p99_ms=percentile(waits, 99),
@@ -136,10 +140,9 @@ class Traffic:
         server_pid = self._bench.databases.postgres.pid
         own_pid = databases.scalar("SELECT pg_backend_pid()")
         return Reading(
-            sender_seconds=processes.tree_cpu_time(self._sender.pid),
+            sender_seconds=sum(map(processes.tree_cpu_time, self._sender.pids)),
             database_seconds=processes.tree_cpu_time(server_pid, without=own_pid),
             wal_bytes=int(databases.scalar("SELECT pg_current_wal_insert_lsn() - '0/0'")),
-            stored_bytes=databases.stored_bytes(),
         )
 
     def _emit_all(self, count: int, seconds: float) -> list[Emitted]:

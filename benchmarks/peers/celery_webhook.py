@@ -24,16 +24,18 @@ class Site(NamedTuple):
     redis_port: int
 
 
-def time_saves(bench: Bench, count: int) -> list[dict[str, float]]:
+def time_saves(bench: Bench, count: int, *, has_receiver: bool) -> list[dict[str, float]]:
     with _site(bench) as site:
         subscribers = workload.subscribe(bench.receiver, 1)
-        return [_save(bench, site, subscribers, count) for _ in bench.runs]
+        return [
+            _save(bench, site, subscribers, count, has_receiver=has_receiver) for _ in bench.runs
+        ]
 
 
 def drain(bench: Bench, load: Load) -> draining.Drain:
     """It has no tenants, so every save goes to every endpoint."""
     endpoints, python = load.endpoints, environments.python(install())
-    saves = max(load.deliveries // endpoints, 3)
+    saves = max(load.deliveries // endpoints, 5)
     command: list[str | Path] = [python, "-m", "celery", f"--app={SITE}.app", "worker"]
     command += [f"--concurrency={CONCURRENCY}", "--loglevel=ERROR"]
     command += ["--without-gossip", "--without-mingle", "--without-heartbeat"]
@@ -51,10 +53,16 @@ def _successes() -> int:
 
 
 def _save(
-    bench: Bench, site: Site, subscribers: Sequence[Subscriber], count: int
+    bench: Bench,
+    site: Site,
+    subscribers: Sequence[Subscriber],
+    count: int,
+    *,
+    has_receiver: bool = False,
 ) -> dict[str, float]:
     processes.output_of(["redis-cli", "-p", str(site.redis_port), "del", "celery"])
-    job = {"secrets_by_url": {each.url: each.secret for each in subscribers}, "count": count}
+    secrets = {each.url: each.secret for each in subscribers}
+    job = {"secrets_by_url": secrets, "count": count, "has_receiver": has_receiver}
     python = environments.python(install())
     output = processes.output_of([python, "-m", SITE, json.dumps(job)], site.env)
     timing, versions = json.loads(output)

@@ -119,7 +119,7 @@ def sender(bench: Bench, tuning: Tuning) -> Iterator[traffic.Sender]:
         _create_tables(subscribers)
         databases.execute(EMIT)
         with _running(bench, tuning) as pid:
-            yield traffic.Sender(pid, subscribers, _emit, _attempts_since)
+            yield traffic.Sender([pid], subscribers, _emit, _attempts_since)
 
 
 @contextmanager

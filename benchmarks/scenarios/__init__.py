@@ -8,6 +8,7 @@ from benchmarks.harness.bench import Bench
 from benchmarks.scenarios import (
     commands,
     database,
+    distance,
     drains,
     emitting,
     everyday,
@@ -19,6 +20,7 @@ from benchmarks.scenarios import (
     polling,
     saves,
     shapes,
+    sustained,
 )
 
 
@@ -43,6 +45,7 @@ SCENARIOS = {
     "one-endpoint": Scenario(drains.one_endpoint, "drains", runs=2),
     "closing": Scenario(drains.closing, "drains", runs=2),
     "latency": Scenario(latency.postgresql, "latency", runs=3),
+    "latency-distant": Scenario(distance.latency_from_afar, "latency", runs=3),
     "latency-mariadb": Scenario(partial(latency.polled, vendor="mysql"), "latency"),
     "latency-sqlite": Scenario(partial(latency.polled, vendor="sqlite"), "latency"),
     "computing-task": Scenario(isolation.computing_task, "latency"),
@@ -51,10 +54,13 @@ SCENARIOS = {
     "hanging": Scenario(isolation.hanging, "latency", runs=3),
     "starting-to-hang": Scenario(isolation.starting_to_hang, "latency", runs=3),
     "save": Scenario(saves.one_row, "emitting", runs=3),
+    "save-receiver": Scenario(saves.with_a_receiver, "emitting", runs=3),
+    "save-distant": Scenario(saves.from_afar, "emitting", runs=3),
     "save-children": Scenario(saves.with_children, "emitting"),
     "save-many": Scenario(saves.many_in_a_transaction, "emitting"),
     "emit-many": Scenario(emitting.emit_many, "emitting", runs=2),
     "filters": Scenario(emitting.filters, "emitting", runs=2),
+    "drain-distant": Scenario(distance.drain_from_afar, "shapes", runs=2),
     "oauth2": Scenario(shapes.oauth2, "shapes", runs=3),
     "fan-out": Scenario(shapes.fan_out, "shapes"),
     **{name: Scenario(partial(shapes.drain, shape=name), "shapes") for name in shapes.SHAPES},
@@ -69,4 +75,7 @@ SCENARIOS = {
     "pages": Scenario(pages.pages, "reading"),
     "polling": Scenario(polling.polling, "reading", runs=3),
     "commands": Scenario(commands.commands, "reading"),
+    "sustained": Scenario(
+        sustained.sustained, "sustained", seconds_needed=sustained.seconds_needed
+    ),
 }

@@ -1,13 +1,10 @@
 """Draining a backlog, beside the peers."""
 
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
-
 from benchmarks.harness.bench import Bench
-from benchmarks.harness.draining import Drain, drain_empty, rate_row
+from benchmarks.harness.draining import drain_empty, rate_row
 from benchmarks.harness.results import Row, Target
 from benchmarks.harness.workload import KB, Load
-from benchmarks.peers import celery_webhook, graphile, released
+from benchmarks.peers import celery_webhook, graphile
 
 DRAIN = Load(80_000)
 PRODUCTION = Load(12_000, endpoints=2000, hosts=2000, behaviour="mixed", size=(300, 20 * KB))
@@ -16,42 +13,30 @@ CLOSING = Load(3000, behaviour="close")
 CELERY_DELIVERIES = 1000
 
 OURS = "django-webhooks"
-
-
-class Peer(NamedTuple):
-    name: str
-    drain: Callable[[Bench, Load], Drain]
-    # The slow ones are measured once, to keep the run short.
-    once: bool = True
-
-
-PEERS = {
-    "graphile": Peer(graphile.NAME, graphile.drain, once=False),
-    "released": Peer(released.NAME, released.drain),
-    "celery": Peer("django-webhook on Celery", celery_webhook.drain),
-}
+CELERY = "django-webhook on Celery"
 
 
 def drain(bench: Bench) -> None:
-    _compare(bench, "Drain", DRAIN, {"graphile": 2, "released": 1})
+    _compare(bench, "Drain", DRAIN)
 
 
 def production(bench: Bench) -> None:
-    _compare(bench, "Like production", PRODUCTION, {"graphile": 2, "released": 2})
+    _compare(bench, "Like production", PRODUCTION)
 
 
 def one_endpoint(bench: Bench) -> None:
-    _compare(bench, "One busy endpoint", ONE_ENDPOINT, {"released": 2})
+    _alone(bench, "One busy endpoint", ONE_ENDPOINT)
 
 
 def closing(bench: Bench) -> None:
-    _compare(bench, "Receivers that close", CLOSING, {"released": 2})
+    _alone(bench, "Receivers that close", CLOSING)
 
 
 def celery(bench: Bench) -> None:
     if "celery" in bench.peers:
-        peer, load = PEERS["celery"], bench.scaled_load(Load(CELERY_DELIVERIES))
-        bench.report(rate_row(f"Drain: {peer.name}", [peer.drain(bench, load) for _ in bench.runs]))
+        load = bench.scaled_load(Load(CELERY_DELIVERIES))
+        drains = [celery_webhook.drain(bench, load) for _ in bench.runs]
+        bench.report(rate_row(f"Drain: {CELERY}", drains))
 
 
 def plain_drain(bench: Bench) -> Row:
@@ -67,20 +52,23 @@ def tune(bench: Bench) -> None:
             bench.report(rate_row(f"graphile-worker, {load.behaviour}: {tuning}", drains))
 
 
-def _compare(bench: Bench, work: str, load: Load, factors: Mapping[str, float]) -> None:
-    """`factors` says how many times each peer's rate is the target."""
-    load, ours = bench.scaled_load(load), []
-    theirs: dict[str, list[Drain]] = {key: [] for key in factors if key in bench.peers}
-    # In turns, so that a slow minute of the machine falls on all of them.
+def _alone(bench: Bench, work: str, load: Load) -> None:
+    drains = [drain_empty(bench, bench.scaled_load(load)) for _ in bench.runs]
+    bench.report(rate_row(f"{work}: {OURS}", drains))
+
+
+def _compare(bench: Bench, work: str, load: Load) -> None:
+    if "graphile" not in bench.peers:
+        _alone(bench, work, load)
+        return
+    load = bench.scaled_load(load)
+    ours = []
+    theirs = []
+    # In turns, so that a slow minute of the machine falls on both.
     for _ in bench.runs:
         ours.append(drain_empty(bench, load))
-        for key, drains in theirs.items():
-            if not (drains and PEERS[key].once):
-                drains.append(PEERS[key].drain(bench, load))
+        theirs.append(graphile.drain(bench, load))
     bench.report(rate_row(f"{work}: {OURS}", ours))
-    rows = {
-        key: bench.report(rate_row(f"{work}: {PEERS[key].name}", theirs[key])) for key in theirs
-    }
-    for key, row in rows.items():
-        ratios, target = [each.rate / row.median for each in ours], Target("at least", factors[key])
-        bench.report(Row(f"{work}, against {PEERS[key].name}", "times", ratios, target))
+    peer = bench.report(rate_row(f"{work}: {graphile.NAME}", theirs))
+    ratios = [each.rate / peer.median for each in ours]
+    bench.report(Row(f"{work}, against {graphile.NAME}", "times", ratios, Target("at least", 2)))

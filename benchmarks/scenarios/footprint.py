@@ -1,4 +1,4 @@
-"""Disk and memory under load, and CPU at rest."""
+"""Memory under load, and CPU at rest."""
 
 import time
 from collections.abc import Sequence
@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from benchmarks.harness import cluster, databases, draining, processes, workload
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.checks import require, wait_for
-from benchmarks.harness.draining import PEAK, STORED, drain_empty
+from benchmarks.harness.draining import PEAK, drain_empty
 from benchmarks.harness.results import Row, Target
-from benchmarks.harness.workload import KB, Load, Subscriber
-from benchmarks.peers import released
+from benchmarks.harness.workload import Load, Subscriber
 from benchmarks.scenarios.drains import plain_drain
 from django_webhooks.models import Endpoint, clock
 
@@ -22,13 +21,8 @@ IDLE_SECONDS = 6
 
 
 def memory(bench: Bench) -> None:
-    ours, limit = plain_drain(bench).details, MEMORY_LIMIT
-    name = "Stored per 1 KB event, with its delivery and attempt"
-    bench.report(Row(name, "bytes", [ours[STORED]], Target("at most", 2 * KB)))
-    if theirs := bench.reported(f"Drain: {released.NAME}"):
-        bench.report(Row(f"The same with {released.NAME}", "bytes", [theirs.details[STORED]]))
-        limit = Target("at most", theirs.details[PEAK], f"as {released.NAME}")
-    bench.report(Row("Peak memory of a delivery process in the drain", "MB", [ours[PEAK]], limit))
+    peak = plain_drain(bench).details[PEAK]
+    bench.report(Row("Peak memory of a delivery process in the drain", "MB", [peak], MEMORY_LIMIT))
     load = bench.scaled_load(HUGE_PAYLOADS)
     peaks = [drain_empty(bench, load).details[PEAK] for _ in bench.runs]
     bench.report(Row(f"The same with {load.deliveries} bodies of 1 MiB", "MB", peaks, MEMORY_LIMIT))
@@ -38,10 +32,6 @@ def idle(bench: Bench) -> None:
     count = bench.scaled(IDLE_SUBSCRIPTIONS)
     with bench.databases.empty():
         _report_idle(bench, f"{count:,} subscriptions", workload.subscribe(bench.receiver, count))
-    if "released" in bench.peers:
-        [row] = released.own_benchmark(bench, ["idle"], bench.scale, len(bench.runs)).values()
-        name = f"One idle worker of {released.NAME}, without the database"
-        bench.report(Row(name, row.unit, row.samples))
 
 
 def disabled(bench: Bench) -> None:

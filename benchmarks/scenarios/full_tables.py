@@ -13,7 +13,7 @@ from benchmarks.harness.results import Row, Target
 from benchmarks.scenarios.drains import DRAIN, plain_drain
 from django_webhooks.models import Delivery, clock
 
-RETENTION_DAYS = 1
+RETENTION = timedelta(days=1)
 PURGE_SECONDS = 5
 # Short, so that the purge has rows left at its end.
 WHILE_PURGING = DRAIN._replace(deliveries=30_000)
@@ -46,9 +46,9 @@ def purging(bench: Bench) -> None:
 @contextmanager
 def _purging(bench: Bench, rates: list[float]) -> Iterator[None]:
     """Starts the block once the purge is under way, and adds the purge's rate to `rates`."""
-    expired = Delivery.objects.reached().before(clock.now() - timedelta(days=RETENTION_DAYS))
+    expired = Delivery.objects.reached().before(clock.now() - RETENTION)
     oldest = Delivery.objects.filter(pk=expired.order_by("uuid")[0].pk)
-    command = [sys.executable, "-m", "benchmarks.shop.purge", str(RETENTION_DAYS)]
+    command = [sys.executable, "-m", "benchmarks.shop.purge", str(RETENTION.total_seconds()), "0"]
     with processes.logging_to(bench.scratch / "purge.log", command) as process:
         wait_for("purged deliveries", lambda: not oldest.exists(), 1)
         # A count shows the table as it stood when the count began.

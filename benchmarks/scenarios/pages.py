@@ -1,6 +1,5 @@
 """The lists, filters, searches and detail pages of the API, admin and portal, at a million."""
 
-from collections.abc import Iterable
 from functools import cache, partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -8,9 +7,7 @@ from typing import Any, NamedTuple
 from benchmarks.harness import history, visiting
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.checks import require
-from benchmarks.harness.results import Row, Target
 from benchmarks.harness.visiting import Site, Visit
-from benchmarks.peers import released
 from django_webhooks.models import Delivery, Status, clock
 
 NOTHING = "no-such-order"
@@ -76,13 +73,11 @@ class Entrance(NamedTuple):
     root: str
     pages: list[str]
     roles: list[str]
-    # Its scenario in the released version's benchmark.
-    released: str | None = None
 
 
 ENTRANCES = {
-    "API": Entrance("/webhooks/", API, ["tenant", "superuser"], "api"),
-    "Admin": Entrance("/admin/django_webhooks/", PANEL, ["tenant", "superuser"], "panel"),
+    "API": Entrance("/webhooks/", API, ["tenant", "superuser"]),
+    "Admin": Entrance("/admin/django_webhooks/", PANEL, ["tenant", "superuser"]),
     "Portal": Entrance("/portal/", PORTAL, ["tenant"]),
 }
 
@@ -100,22 +95,6 @@ def pages(bench: Bench) -> None:
                 for role, page in product(entrance.roles, entrance.pages)
             ]
             visiting.sum_up(bench, name, both, rows)
-            if entrance.released and "released" in bench.peers:
-                _compare_with_released(bench, entrance.released, rows)
-
-
-def _compare_with_released(bench: Bench, scenario: str, ours: list[Row]) -> None:
-    """On the small history, which takes seconds to fill."""
-    scale = history.SMALL / history.LARGE
-    theirs = released.own_benchmark(bench, [scenario], scale, len(bench.runs)).values()
-
-    def total(rows: Iterable[Row], detail: str) -> float:
-        return sum(row.details[detail] for row in rows)
-
-    ratio = total(ours, "small ms") / total(theirs, "small ms")
-    details = {"queries": total(ours, "small queries"), "before": total(theirs, "small queries")}
-    name = f"Their total time, against {released.NAME}"
-    bench.report(Row(name, "times", [ratio], Target("at most", 1), details))
 
 
 def _visit(site: Site, role: str, page: str) -> Visit:

@@ -9,34 +9,44 @@ from typing import cast
 from benchmarks.harness import processes
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.checks import require
+from benchmarks.harness.databases import DISTANCE_MS
 from benchmarks.harness.results import Row, Target, medians
-from benchmarks.peers import celery_webhook, released
-from benchmarks.shop.saving import LINES
+from benchmarks.peers import celery_webhook
+from benchmarks.shop.saving import LINES, ROUND_TRIPS
 from django_webhooks import subscribe
 from django_webhooks.models import Delivery, Event
 
 SAVES = 1000
 FAMILIES = 200
+DISTANT_SAVES = 300
 IN_A_TRANSACTION = 10_000
+
+UNBOUND = "A save with no webhooks app"
+BOUND = "With `emit_on` and one subscriber"
 
 Timing = dict[str, float]
 
 
 def one_row(bench: Bench) -> None:
     count = bench.scaled(SAVES, least=100)
-
     ours = partial(_time, bench, "time_saves", count)
-    _report(bench, "A save with no webhooks app", ours(bound=False))
-    no_slower = None
-    if "celery" in bench.peers:
-        peer = _report(bench, "With django-webhook", celery_webhook.time_saves(bench, count))
-        no_slower = Target("at most", peer.median, "as django-webhook")
-    if "released" in bench.peers:
-        name = f"With {released.NAME} and one subscriber"
-        _report(bench, name, released.time_saves(bench, count))
-    _report(bench, "With `emit_on` and one subscriber", ours(), no_slower)
+    bound = _compare(bench, UNBOUND, count)
+    trips = bound.details[ROUND_TRIPS]
+    bench.report(Row("Its round trips", "round trips", [trips], Target("at most", 5)))
     _report(bench, "The same with `fields`", ours(fields=["status"]))
     _report(bench, "With `emit_on` and no subscriber", ours(subscribed=False))
+
+
+def with_a_receiver(bench: Bench) -> None:
+    name = "A save of a model that has a `post_save` receiver of its own, with no webhooks app"
+    _compare(bench, name, bench.scaled(SAVES, least=100), has_receiver=True)
+
+
+def from_afar(bench: Bench) -> None:
+    name = f"A save with {DISTANCE_MS} ms between Django and PostgreSQL, with no webhooks app"
+    with bench.databases.distant() as added_ms:
+        _compare(bench, name, bench.scaled(DISTANT_SAVES, least=100))
+    bench.report(Row("What the relay added to a round trip", "ms", [added_ms]))
 
 
 def with_children(bench: Bench) -> None:
@@ -55,6 +65,18 @@ def many_in_a_transaction(bench: Bench) -> None:
     bench.report(Row("The memory that this adds", "MB", [run["added MB"] for run in runs]))
 
 
+def _compare(bench: Bench, name: str, count: int, *, has_receiver: bool = False) -> Row:
+    """Reports the save alone, with the peer and with a binding, and returns the last row."""
+    ours = partial(_time, bench, "time_saves", count, has_receiver=has_receiver)
+    _report(bench, name, ours(bound=False))
+    no_slower = None
+    if "celery" in bench.peers:
+        runs = celery_webhook.time_saves(bench, count, has_receiver=has_receiver)
+        peer = _report(bench, "With django-webhook", runs)
+        no_slower = Target("at most", peer.median, "as django-webhook")
+    return _report(bench, BOUND, ours(), no_slower)
+
+
 def _report(bench: Bench, name: str, runs: Sequence[Timing], target: Target | None = None) -> Row:
     return bench.report(Row(name, "µs", [run["mean µs"] for run in runs], target, medians(runs)))
 
@@ -66,10 +88,12 @@ def _time(
     *,
     bound: bool = True,
     subscribed: bool = True,
+    has_receiver: bool = False,
     fields: list[str] | None = None,
 ) -> list[Timing]:
-    job = json.dumps({"way": way, "count": count, "bound": bound, "fields": fields})
-    command = [sys.executable, "-m", "benchmarks.shop.save", job]
+    job = {"way": way, "count": count, "bound": bound, "fields": fields}
+    job["has_receiver"] = has_receiver
+    command = [sys.executable, "-m", "benchmarks.shop.save", json.dumps(job)]
     with bench.databases.empty():
         if subscribed:
             subscribe(url=f"{bench.receiver.origins(1)[0]}/ok/save/0")

@@ -1,20 +1,22 @@
-"""Purges, as the maintenance schedule would, until it is killed."""
+"""Purges, as the maintenance schedule would, until it is killed. Both arguments are seconds."""
 
 import sys
+import time
 from datetime import timedelta
 
 import django
 from django.conf import settings
 
 
-def main(retention: timedelta) -> None:
-    settings.WEBHOOKS["RETENTION"] = retention
+def main(retention: float, pause: float) -> None:
+    settings.WEBHOOKS["RETENTION"] = timedelta(seconds=retention)
     django.setup()
     from django_webhooks.retention import purge
 
     while True:
         purge()
+        time.sleep(pause)
 
 
 if __name__ == "__main__":
-    main(timedelta(days=float(sys.argv[1])))
+    main(*map(float, sys.argv[1:]))

@@ -5,14 +5,22 @@ from collections.abc import Callable, Sequence
 from decimal import Decimal
 from pathlib import Path
 from random import Random
+from tempfile import TemporaryFile
 
 from django.db import connection, transaction
+from django.db.models.signals import post_save
 from django.test.utils import CaptureQueriesContext
 
 from benchmarks.shop.models import Line, Order
 
 LINES = 20
 PRICE = Decimal("19.90")
+ROUND_TRIPS = "round trips"
+
+
+def add_receiver() -> None:
+    """It does nothing, but an app cannot know that it will not write."""
+    post_save.connect(lambda **arguments: None, sender=Order, weak=False)
 
 
 def time_saves(count: int) -> dict[str, float]:
@@ -27,29 +35,41 @@ def time_families(count: int) -> dict[str, float]:
 
 def time_transaction(count: int) -> dict[str, float]:
     """Creates `count` orders in one transaction, and keeps none in memory."""
-    peak_before, started = _peak_megabytes(), time.perf_counter()
+    peak_before, started = peak_megabytes(), time.perf_counter()
     with transaction.atomic():
         for number in range(count):
             _order(number).save()
     seconds = time.perf_counter() - started
-    return {"mean µs": seconds / count * 1e6, "added MB": _peak_megabytes() - peak_before}
+    return {"mean µs": seconds / count * 1e6, "added MB": peak_megabytes() - peak_before}
 
 
 def _time_each(save: Callable[[Order], None], orders: Sequence[Order]) -> dict[str, float]:
-    """The first half warms the process, and the last order has its queries counted."""
+    """The first half warms the process, and the last two orders are saved to be counted."""
     half = len(orders) // 2
     for order in orders[:half]:
         save(order)
     started = time.perf_counter()
-    for order in orders[half:-1]:
+    for order in orders[half:-2]:
         save(order)
     seconds = time.perf_counter() - started
     with CaptureQueriesContext(connection) as queries:
-        save(orders[-1])
+        save(orders[-2])
     return {
-        "mean µs": seconds / len(orders[half:-1]) * 1e6,
+        "mean µs": seconds / len(orders[half:-2]) * 1e6,
         "queries": sum(query["sql"] not in ("BEGIN", "COMMIT") for query in queries),
+        ROUND_TRIPS: _round_trips(save, orders[-1]),
     }
+
+
+def _round_trips(save: Callable[[Order], None], order: Order) -> int:
+    """Read from libpq's trace, which also has what is sent past Django's cursors."""
+    libpq = connection.connection.pgconn
+    with TemporaryFile("w+") as trace:
+        libpq.trace(trace.fileno())
+        save(order)
+        libpq.untrace()
+        trace.seek(0)
+        return trace.read().count("\tReadyForQuery")
 
 
 def _orders(count: int) -> list[Order]:
@@ -74,6 +94,6 @@ def _place(order: Order) -> None:
             Line(order=order, product=f"Product {number}", price=PRICE).save()
 
 
-def _peak_megabytes() -> float:
+def peak_megabytes() -> float:
     """`getrusage` would give the peak of the process that started this one."""
     return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
