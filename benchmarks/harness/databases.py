@@ -27,6 +27,7 @@ NAMES = {"postgresql": "PostgreSQL", "mysql": "MariaDB", "sqlite": "SQLite"}
 MARIADB_URL = os.environ.get("MARIADB_URL", "mysql://root@127.0.0.1/mysql")
 # What a distant database adds to a round trip.
 DISTANCE_MS = 1
+CATALOGS = "SELECT string_agg(tablename, ', ') FROM pg_tables WHERE schemaname = 'pg_catalog'"
 # Each selects a true value if a commit waits for the disk.
 IS_DURABLE = {
     "postgresql": "SELECT current_setting('fsync') = 'on' "
@@ -58,6 +59,8 @@ class Databases:
         if self._empty is None:
             self._empty = self._cleanup.enter_context(self._new(vendor))
             self._migrate()
+            # Or autovacuum would do it later, at the cost of whatever is being measured.
+            execute(f"VACUUM ANALYZE {scalar(CATALOGS)}")
         with self.copy(self._empty) as name:
             yield name
 

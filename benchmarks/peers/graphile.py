@@ -61,6 +61,8 @@ class Tuning(NamedTuple):
     refetch_ms: int = 0
     # How long results are gathered before they are written.
     batch_ms: int = 50
+    # Whether PostgreSQL keeps one plan for each of its prepared statements.
+    generic_plans: bool = False
 
 
 # By the behaviour of the endpoints.
@@ -71,7 +73,7 @@ CANDIDATES = {
 }
 # The cheapest that meet our own target for latency, a p99 of 50 ms. A pause between fetches drops
 # the notifications that fall in it, so it meets that only where the next event is never far off.
-QUIET = Tuning(1, 10, 50, 8)
+QUIET = Tuning(1, 10, 50, 8, generic_plans=True)
 BUSY = QUIET._replace(refetch_ms=20)
 BUSY_RATE = 100
 EVERYDAY_CANDIDATES = [
@@ -81,6 +83,7 @@ EVERYDAY_CANDIDATES = [
     QUIET._replace(jobs=4, queue=4),
     QUIET._replace(queue=0),
     QUIET._replace(batch_ms=250),
+    QUIET._replace(generic_plans=False),
     BUSY,
     BUSY._replace(refetch_ms=30),
 ]

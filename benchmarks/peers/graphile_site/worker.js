@@ -19,6 +19,7 @@ const pgPool = new pg.Pool({
   database: database.NAME,
   // At a low rate the pool would otherwise close connections, and open them again.
   idleTimeoutMillis: 0,
+  options: tuning?.generic_plans ? "-c plan_cache_mode=force_generic_plan" : undefined,
 });
 pgPool.on("error", console.error).on("connect", (client) => client.on("error", console.error));
 const logger = new Logger(() => () => {});
