@@ -7,11 +7,12 @@ from django_webhooks.encoding import InvalidEventData
 
 if TYPE_CHECKING:
     from django_webhooks.events import EventType
+    from django_webhooks.events.bindings import watching
     from django_webhooks.events.fields import ChangesField
     from django_webhooks.events.muting import muted
     from django_webhooks.subscriptions import subscribe
 
-__all__ = ["ChangesField", "EventType", "InvalidEventData", "muted", "subscribe"]
+__all__ = ["ChangesField", "EventType", "InvalidEventData", "muted", "subscribe", "watching"]
 
 # These need the models, which cannot be imported while Django reads settings.
 _HOMES = {
@@ -19,6 +20,7 @@ _HOMES = {
     "EventType": "events",
     "muted": "events.muting",
     "subscribe": "subscriptions",
+    "watching": "events.bindings",
 }
 
 

@@ -1,7 +1,7 @@
 """The event types that the host has declared."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
@@ -19,15 +19,21 @@ if TYPE_CHECKING:
 NAME = re.compile(r"[A-Za-z0-9_.-]{1,100}")
 VERSION = re.compile(r"[A-Za-z0-9_.-]{1,40}")
 
+# A path of attributes or keys into an event's data, or a function of that data.
+Locator = str | Callable[[Any], Any]
+
 
 @dataclass(frozen=True, eq=False)
 class Declaration:
-    """What the panel, the API and the docs know about an event type."""
+    """What a host says of an event type. `EventType` adds the verbs."""
 
     name: str
     label: "StrOrPromise" = ""
     _: KW_ONLY
     serializer: "type[BaseSerializer[Any]] | None" = None
+    tenant: Locator | None = None
+    subject: Locator | None = None
+    about: Locator | None = None
     profiles: Sequence[str] | None = None
     example: Mapping[str, Any] | None = None
     # The serializer of each payload version, oldest first. Empty for a type that has none.

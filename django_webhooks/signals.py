@@ -16,3 +16,5 @@ subscription_reactivated = Signal()  # subscription
 # The rest are internal. They let `worker` hand work to django-q, which no lower layer imports.
 task_requested = Signal()  # task, a function name in `tasks`, and ids, its arguments
 deliveries_queued = Signal()
+# Lets `testing` stand in for the commit, which never comes under Django's `TestCase`.
+changed_under_test_case = Signal()  # ledger

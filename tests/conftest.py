@@ -5,7 +5,7 @@ import trustme
 
 from django_webhooks import EventType, registry
 from django_webhooks import subscribe as subscribe_for_real
-from django_webhooks.events.bindings import binding
+from tests.support.bindings import undone_afterwards
 from tests.support.cluster import Cluster
 from tests.support.receiver import Receiver
 
@@ -43,10 +43,9 @@ def receiver(ca, ca_path, configure):
 @pytest.fixture
 def declare():
     """`EventType`, whose declarations and bindings end with the test."""
-    before, bound = dict(registry.declarations), len(binding.bindings)
-    yield EventType
-    del binding.bindings[bound:]
-    binding.covering.cache_clear()
+    before = dict(registry.declarations)
+    with undone_afterwards():
+        yield EventType
     registry.declarations.clear()
     registry.declarations.update(before)
 

@@ -59,7 +59,7 @@ def new_tenant(key: str) -> Tenant:
     except ValueError:
         message = _("A tenant's key is 1 to %d printable characters.") % MAX_KEY_LENGTH
         raise ValidationError({"tenant": message}) from None
-    found = names.host_objects([key]).get(key)
+    found = keys.host_objects([key]).get(key)
     return keys.unsaved(found) if found else row
 
 

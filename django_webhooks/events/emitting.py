@@ -1,23 +1,22 @@
-"""From data to stored events and deliveries."""
+"""From drafts to stored events and deliveries."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from datetime import datetime
 from functools import lru_cache
-from typing import Any, NamedTuple
+from itertools import groupby
+from operator import attrgetter
 from uuid import UUID
 
 from django_webhooks import registry
 from django_webhooks.conf import conf
-from django_webhooks.encoding import InvalidEventData, encode
-from django_webhooks.events import matching, search, versions
+from django_webhooks.events import matching, versions
+from django_webhooks.events.drafting import Draft
 from django_webhooks.models import Event, Status, clock, database
 from django_webhooks.models.delivery import Offer
 from django_webhooks.models.subscription import Mode
 from django_webhooks.queue import notify, outbox
 from django_webhooks.queue.outbox import Listener, NewEvent, Subscriber
-from django_webhooks.registry import Declaration
 
 # What one statement may carry, well under MySQL's packet limit.
 BATCH_ROWS = 2000
@@ -31,86 +30,46 @@ _START: dict[str, tuple[Status, Offer]] = {
 }
 
 
-class Draft(NamedTuple):
-    """An event that has passed every check, before anything is written."""
-
-    tenant_key: str
-    payload: str
-    size: int
-    about: search.About
-    # For an object of a type with versions: the payload of each. `payload` is then the newest's.
-    versions: Mapping[str, str] = {}
-
-
-class Drafted(NamedTuple):
-    """The events of one change or one call: several if it has several tenants or items."""
-
-    type: Declaration
-    drafts: Sequence[Draft]
-    at: datetime
-
-
-def draft(
-    type_: Declaration,
-    tenant_key: str,
-    data: Mapping[str, Any],
-    about: search.About | None = None,
-) -> Draft:
-    try:
-        payload = encode(data)
-        for name in type_.profiles or ():
-            profile = conf.profiles.get(name)
-            if profile and not profile.accepts_any_data:
-                profile.check(type_.name, json.loads(payload))
-    except InvalidEventData as error:
-        raise InvalidEventData(f"{type_.name}: {error}") from error
-    return Draft(tenant_key, payload, len(payload.encode()), about or search.describe(data))
-
-
-def store(type_: Declaration, drafts: Sequence[Draft]) -> list[Event]:
-    """One event per draft. Those that nobody subscribes to are returned unsaved."""
-    new = address([Drafted(type_, drafts, clock.now())])
+def store(drafts: Sequence[Draft]) -> list[Event]:
+    """One event for each draft. Those that nobody subscribes to are returned unsaved."""
+    new = address(drafts)
     write(new)
     return [item.event for item in new]
 
 
-def store_in_order(events: Sequence[Drafted | NewEvent]) -> None:
-    """A `NewEvent` among them is stored already, and now gets its deliveries."""
-    addressed = iter(address([event for event in events if isinstance(event, Drafted)]))
-    new, now = [], None
-    for event in events:
-        if isinstance(event, Drafted):
-            new += [next(addressed) for _ in event.drafts]
-        else:
-            now = now or clock.database_now()
-            new.append(event._replace(addressed_at=now))
-    write(new)
-
-
-def address(changes: Sequence[Drafted], idempotency_digest: str | None = None) -> list[NewEvent]:
+def address(drafts: Sequence[Draft], idempotency_digest: str | None = None) -> list[NewEvent]:
     """Makes each draft's event, and finds who is owed it."""
-    keys = {draft.tenant_key for change in changes for draft in change.drafts}
-    if not keys:
+    if not drafts:
         return []
-    audience = outbox.audience(keys)
+    audience = outbox.audience({draft.tenant_key for draft in drafts})
     new = []
-    for change in changes:
-        for event, draft in zip(unsaved(change), change.drafts, strict=True):
-            listeners = audience.by_tenant_key.get(draft.tenant_key, [])
-            subscribers = _subscribers(change.type, draft, listeners)
-            event.idempotency_digest = idempotency_digest
-            if subscribers:
-                event.tenant_id = listeners[0].tenant_id
-            if subscribers and draft.versions:
-                subscribers = _keep_taken_versions(event, draft, subscribers)
-            new.append(NewEvent(event, draft.tenant_key, subscribers, audience.now))
+    for event, draft in zip(unsaved(drafts), drafts, strict=True):
+        listeners = audience.by_tenant_key.get(draft.tenant_key, [])
+        subscribers = _subscribers(draft, listeners)
+        event.idempotency_digest = idempotency_digest
+        if subscribers:
+            event.tenant_id = listeners[0].tenant_id
+        if subscribers and draft.versions:
+            subscribers = _keep_taken_versions(event, draft, subscribers)
+        new.append(NewEvent(event, draft.tenant_key, subscribers, audience.now))
     return new
 
 
-def _subscribers(
-    type_: Declaration, draft: Draft, listeners: Sequence[Listener]
-) -> list[Subscriber]:
-    found, parsed, profiles = [], {}, conf.profiles
+def address_in_order(events: Sequence[Draft | NewEvent]) -> list[NewEvent]:
+    """A `NewEvent` among them was addressed earlier, and is due no sooner than the others."""
+    addressed = iter(address([event for event in events if isinstance(event, Draft)]))
+    new = [next(addressed) if isinstance(event, Draft) else event for event in events]
+    if any(isinstance(event, NewEvent) for event in events):
+        now = clock.database_now()
+        return [item._replace(addressed_at=now) for item in new]
+    return new
+
+
+def _subscribers(draft: Draft, listeners: Sequence[Listener]) -> list[Subscriber]:
+    type_ = draft.type
+    profiles = conf.profiles
+    found = []
+    parsed = {}
     for id_, _, profile, any_data, mode, patterns, filter_, pins in listeners:
         if not (type_.fits(profile, any_data) and _chose(patterns, type_.name)):
             continue
@@ -143,19 +102,23 @@ def _keep_taken_versions(
     return [each._replace(version=None) if each.version == newest else each for each in subscribers]
 
 
-def unsaved(change: Drafted) -> list[Event]:
-    ids = clock.new_ids(change.at.timestamp(), len(change.drafts))
-    return [
-        Event(
-            id=UUID(id_),
-            type=change.type.name,
-            payload=draft.payload,
-            size=draft.size,
-            created_at=change.at,
-            **draft.about._asdict(),
-        )
-        for id_, draft in zip(ids, change.drafts, strict=True)
-    ]
+def unsaved(drafts: Sequence[Draft]) -> list[Event]:
+    events = []
+    for at, together in groupby(drafts, key=attrgetter("at")):
+        same_moment = list(together)
+        ids = clock.new_ids(at.timestamp(), len(same_moment))
+        events += [
+            Event(
+                id=UUID(id_),
+                type=draft.type.name,
+                payload=draft.payload,
+                size=draft.size,
+                created_at=at,
+                **draft.about._asdict(),
+            )
+            for id_, draft in zip(ids, same_moment, strict=True)
+        ]
+    return events
 
 
 def write(new: Sequence[NewEvent]) -> None:

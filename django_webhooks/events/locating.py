@@ -1,8 +1,8 @@
 """Finds an event's tenants, subject and object in its data, by a path or by a host's function."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import ForeignKey, Manager, Model
 from django.utils.functional import SimpleLazyObject
@@ -10,11 +10,7 @@ from django.utils.functional import SimpleLazyObject
 from django_webhooks import tenants
 from django_webhooks.encoding import InvalidEventData
 from django_webhooks.models import Tenant
-
-if TYPE_CHECKING:
-    from django_webhooks.events.types import EventType
-
-Locator = str | Callable[[Any], Any]
+from django_webhooks.registry import Declaration, Locator
 
 
 class Owner(NamedTuple):
@@ -35,7 +31,7 @@ def find(locator: Locator, data: Any) -> Any:
     return data
 
 
-def owners(type_: "EventType", data: Any, given: Any) -> list[Owner]:
+def owners(type_: Declaration, data: Any, given: Any) -> list[Owner]:
     found = _tenant(type_, data, given)
     if isinstance(found, Owner):
         return [found]
@@ -43,7 +39,7 @@ def owners(type_: "EventType", data: Any, given: Any) -> list[Owner]:
     return [Owner(*pair) for pair in by_key.items()]
 
 
-def only_owner(type_: "EventType", data: Any, given: Any) -> Owner:
+def only_owner(type_: Declaration, data: Any, given: Any) -> Owner:
     found = _tenant(type_, data, given)
     if not isinstance(found, Owner):
         raise InvalidEventData(
@@ -53,7 +49,7 @@ def only_owner(type_: "EventType", data: Any, given: Any) -> Owner:
     return found
 
 
-def _tenant(type_: "EventType", data: Any, given: Any) -> Owner | Iterable[Any]:
+def _tenant(type_: Declaration, data: Any, given: Any) -> Owner | Iterable[Any]:
     if given is None and type_.tenant is not None:
         given = _by_foreign_key(type_.tenant, data) or find(type_.tenant, data)
         if given is None:

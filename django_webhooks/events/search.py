@@ -37,18 +37,22 @@ class About(NamedTuple):
 
 def describe(data: Mapping[str, Any], subject: object = None, row: Model | None = None) -> About:
     text = None if subject is None else _clean(str(subject)) or None
-    identity = _identity(row) if row is not None and row.pk is not None else ()
+    identity = _identity(row._meta.model, row.pk) if row is not None and row.pk is not None else ()
     return About(_reference(data), text, text and (_normal(text) or None), *identity)
 
 
 def object_key(row: Model) -> str:
     """Such as "shop.order:15". As a search term, it finds the events about that row alone."""
-    return ":".join(_identity(row))
+    return key_of_row(row._meta.model, row.pk)
+
+
+def key_of_row(model: type[Model], pk: Any) -> str:
+    return ":".join(_identity(model, pk))
 
 
 def about(row: Model) -> QuerySet[Event]:
     """The events about one of the host's objects, in every tenant."""
-    object_type, object_id = _identity(row)
+    object_type, object_id = _identity(row._meta.model, row.pk)
     return Event.objects.filter(object_type=object_type, object_id=object_id)
 
 
@@ -89,10 +93,10 @@ def _reference(data: Mapping[str, Any]) -> str:
     return text[:MAX_REFERENCE_LENGTH] if text.isprintable() else ""
 
 
-def _identity(row: Model) -> tuple[str, str]:
-    model = tenants.root_model(row._meta.model)
-    pk = model._meta.pk.to_python(row.pk)
-    return model._meta.label_lower[:MAX_REFERENCE_LENGTH], _normal(str(pk))
+def _identity(model: type[Model], pk: Any) -> tuple[str, str]:
+    root = tenants.root_model(model)
+    stored = root._meta.pk.to_python(pk)
+    return root._meta.label_lower[:MAX_REFERENCE_LENGTH], _normal(str(stored))
 
 
 def _clean(text: str) -> str:

@@ -4,6 +4,7 @@ from django_webhooks.models.delivery import AT_ONCE, Delivery, Offer, Status
 from django_webhooks.models.endpoint import DisabledReason, Endpoint, State
 from django_webhooks.models.erasure import Erasure
 from django_webhooks.models.event import Event
+from django_webhooks.models.held_event import HeldEvent
 from django_webhooks.models.idempotency import IdempotentRequest
 from django_webhooks.models.membership import Membership, Role
 from django_webhooks.models.notice import Notice, NoticeKind
@@ -29,6 +30,7 @@ __all__ = [
     "Endpoint",
     "Erasure",
     "Event",
+    "HeldEvent",
     "IdempotentRequest",
     "Membership",
     "Mode",

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.apps import apps
 from django.conf import settings
+from django.db import DatabaseError
 
 
 def bypass_cacheops(queryset: Any) -> None:
@@ -23,3 +24,12 @@ def bypass_cachalot(app_label: str) -> None:
     settings.CACHALOT_UNCACHABLE_APPS = (*uncachable, app_label)
     # It has read its settings already if it comes first in INSTALLED_APPS.
     cachalot_settings.load()
+
+
+def abandon_transaction(alias: str, error: BaseException) -> None:
+    """For a commit that fails. django-cacheops notices that only if the database raised."""
+    if apps.is_installed("cacheops") and not isinstance(error, DatabaseError):
+        from cacheops.transaction import transaction_states
+
+        if transaction_states[alias]:
+            transaction_states[alias].rollback()

@@ -32,5 +32,18 @@ def atomic(using: str | None = None, *, savepoint: bool = True) -> Iterator[None
             yield
 
 
+@contextmanager
+def second_connection(using: str) -> Iterator[None]:
+    """Has this thread work on a new connection, outside its open transaction."""
+    first = connections[using]
+    second = connections.create_connection(using)
+    connections[using] = second
+    try:
+        yield
+    finally:
+        connections[using] = first
+        second.close()
+
+
 def on_commit(callback: Callable[[], object]) -> None:
     transaction.on_commit(callback, using=alias(), robust=True)

@@ -14,7 +14,7 @@ from django_webhooks.models import clock
 from django_webhooks.models.base import UNCHECKED, SparseIndex, TimelineQuerySet
 from django_webhooks.models.event import Event
 from django_webhooks.models.subscription import Mode, Subscription
-from django_webhooks.models.tenant import Tenant
+from django_webhooks.models.tenant import Tenant, original_key
 from django_webhooks.profiles import Message
 
 # The due time of what a person asked for by hand. It goes before any backlog, and goes even while
@@ -159,7 +159,8 @@ class Delivery(models.Model):
     def message(self) -> Message:
         """What a profile makes the body and headers from."""
         subscription, data = self.subscription, self.event.payload_for(self.version)
-        to = Addressee(subscription.pk, subscription.metadata, subscription.tenant.key)
+        tenant_key = original_key(subscription.tenant.key)
+        to = Addressee(subscription.pk, subscription.metadata, tenant_key)
         return message_of(str(self.event_id), str(self.uuid), self.event.type, data, to)
 
 

@@ -1,3 +1,5 @@
+import re
+import secrets
 from hashlib import sha256
 from typing import Any, Self
 
@@ -12,10 +14,22 @@ DEFAULT_KEY = ""
 MAX_KEY_LENGTH = 255
 MAX_NAME_LENGTH = 255
 
+_RETIRED = re.compile(r"\Adeleted-[0-9a-f]{16}:")
+
 
 def digest(*parts: str) -> str:
     """A hash to compare in place of text, since MySQL ignores case, accents and trailing spaces."""
     return sha256(ascii(parts).encode()).hexdigest()
+
+
+def retired_key(key: str) -> str:
+    """A key that no object has, and that nobody can guess."""
+    return f"deleted-{secrets.token_hex(8)}:{key}"[:MAX_KEY_LENGTH]
+
+
+def original_key(key: str) -> str:
+    """The key that a tenant had before it was retired, if it was."""
+    return _RETIRED.sub("", key)
 
 
 class TenantQuerySet(PrimaryQuerySet["Tenant"]):

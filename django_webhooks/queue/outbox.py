@@ -14,7 +14,7 @@ from django_webhooks.models.event import Event
 from django_webhooks.models.tenant import digest
 from django_webhooks.queue import rows
 
-_EVENT_COLUMNS = (
+EVENT_COLUMNS = (
     *("tenant_id", "type", "payload", "other_payloads", "size", "reference"),
     *("subject", "subject_key", "object_type", "object_id", "idempotency_digest"),
 )
@@ -22,7 +22,7 @@ _DELIVERY_COLUMNS = (
     *("event_id", "tenant_id", "created_at", "is_test", "failures", "attempt_count"),
     *("uuid", "subscription_id", "version", "status", "offer", "due_at"),
 )
-_event_values = attrgetter(*_EVENT_COLUMNS)
+_event_values = attrgetter(*EVENT_COLUMNS)
 _ONE_TENANT = "WHERE s.tenant_id = (SELECT id FROM django_webhooks_tenant WHERE digest = %s)"
 _MANY_TENANTS = "JOIN django_webhooks_tenant t ON t.id = s.tenant_id WHERE t.digest IN ({})"
 
@@ -98,7 +98,7 @@ def store(new: Sequence[NewEvent], due_at: datetime) -> None:
             for id_, status, offer, version in subscribers
         ]
     writes = rows.Writes(db)
-    _insert(writes, Event, ("id", "created_at", *_EVENT_COLUMNS), events)
+    _insert(writes, Event, ("id", "created_at", *EVENT_COLUMNS), events)
     _insert(writes, Delivery, _DELIVERY_COLUMNS, deliveries)
     writes.finish()
     for item in new:

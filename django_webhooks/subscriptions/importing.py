@@ -17,8 +17,7 @@ from django_webhooks.registry import Declaration
 from django_webhooks.subscriptions import creating, validation
 from django_webhooks.subscriptions.creating import Draft, Subscribed
 from django_webhooks.subscriptions.errors import Errors
-from django_webhooks.tenants.keys import unsaved
-from django_webhooks.tenants.names import host_objects
+from django_webhooks.tenants.keys import host_objects, unsaved
 
 COLUMNS = ("tenant", "profile", "secret", "external_id", "paused", *validation.COLUMNS)
 # What an empty cell gives here depends on when the row is imported, so it differs from nothing.

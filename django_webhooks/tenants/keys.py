@@ -1,6 +1,8 @@
 """A tenant's key, and its row."""
 
+from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 from django.apps import apps
 from django.core.exceptions import ValidationError
@@ -56,6 +58,19 @@ def parse_key(key: str) -> tuple[type[Model], object] | None:
     return (model, value) if key == key_of_row(model, value) else None
 
 
+def host_objects(keys: Iterable[str]) -> dict[str, Model | None]:
+    """The object behind each key that names one. None if it does not exist."""
+    wanted: dict[type[Model], dict[Any, str]] = defaultdict(dict)
+    for key in keys:
+        if parsed := parse_key(key):
+            wanted[parsed[0]][parsed[1]] = key
+    objects: dict[str, Model | None] = {}
+    for model, key_by_pk in wanted.items():
+        found = model._base_manager.in_bulk(key_by_pk)
+        objects |= {key: found.get(pk) for pk, key in key_by_pk.items()}
+    return objects
+
+
 def unsaved(tenant: TenantLike | None) -> Tenant:
     """The row that this tenant would get."""
     key = key_of(tenant)
@@ -68,10 +83,16 @@ def unsaved(tenant: TenantLike | None) -> Tenant:
 
 def create(tenants: Iterable[TenantLike | None]) -> None:
     """Makes the rows that do not exist yet."""
+    rows = sorted(map(unsaved, tenants), key=lambda row: row.digest)
+    # The name shows later that the tenant had an object, should that be deleted unseen.
+    objects = host_objects(row.key for row in rows if not row.name)
+    for row in rows:
+        if found := objects.get(row.key):
+            row.name = unsaved(found).name
     # An upsert: on InnoDB, those who lose a race of plain inserts deadlock with each other.
     named_target = database.connection().features.supports_update_conflicts_with_target
     Tenant.objects.bulk_create(
-        sorted(map(unsaved, tenants), key=lambda row: row.digest),
+        rows,
         update_conflicts=True,
         update_fields=["key"],
         unique_fields=["digest"] if named_target else None,

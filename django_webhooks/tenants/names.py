@@ -1,6 +1,6 @@
 """Tenants as the host names them today, and the host's objects that could become tenants."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -12,7 +12,8 @@ from django.utils.translation import gettext as _
 
 from django_webhooks import registry
 from django_webhooks.models import Tenant
-from django_webhooks.tenants.keys import parse_key, root_model, unsaved
+from django_webhooks.models.tenant import original_key
+from django_webhooks.tenants.keys import host_objects, parse_key, root_model, unsaved
 
 
 def with_current_names(tenants: Iterable[Tenant]) -> list[Tenant]:
@@ -26,26 +27,13 @@ def with_current_names(tenants: Iterable[Tenant]) -> list[Tenant]:
         row.label = ""
         if found := objects.get(row.key):
             _rename(row, unsaved(found).name)
-        elif row.key in objects:
+        elif row.key in objects or row.key != original_key(row.key):
             row.label = _("%s (deleted)") % row
     uses = Counter(name for name, key in {(str(row).casefold(), row.key) for row in rows})
     for row in rows:
         if uses[str(row).casefold()] > 1 and row.name:
             row.label = f"{row} ({row.key})"
     return rows
-
-
-def host_objects(keys: Iterable[str]) -> dict[str, Model | None]:
-    """The object behind each key that names one. None if it does not exist."""
-    wanted: dict[type[Model], dict[Any, str]] = defaultdict(dict)
-    for key in keys:
-        if parsed := parse_key(key):
-            wanted[parsed[0]][parsed[1]] = key
-    objects: dict[str, Model | None] = {}
-    for model, key_by_pk in wanted.items():
-        found = model._base_manager.in_bulk(key_by_pk)
-        objects |= {key: found.get(pk) for pk, key in key_by_pk.items()}
-    return objects
 
 
 def search_host(text: str, limit: int) -> Iterator[Model]:
@@ -62,18 +50,23 @@ def search_host(text: str, limit: int) -> Iterator[Model]:
 
 
 def tenant_models() -> set[type[Model]]:
-    """Those that the event types' `tenant` paths lead to, and those that are tenants already."""
-    models = {
-        _follow(model, path)
-        for type_ in registry.declarations.values()
-        if isinstance(path := getattr(type_, "tenant", None), str)
-        for model in _source_models(type_)
-    }
+    """Those that are declared, and those that are tenants already."""
     labels = Tenant.objects.filter(key__contains=":").values_list(
         Substr("key", 1, StrIndex("key", Value(":")) - 1), flat=True
     )
     in_use = set(labels.distinct())
-    models |= {model for model in apps.get_models() if model._meta.label_lower in in_use}
+    used = {model for model in apps.get_models() if model._meta.label_lower in in_use}
+    return declared_models() | {root_model(model) for model in used}
+
+
+def declared_models() -> set[type[Model]]:
+    """Those that the event types' `tenant` paths lead to."""
+    models = {
+        _follow(model, path)
+        for type_ in registry.declarations.values()
+        if isinstance(path := type_.tenant, str)
+        for model in _source_models(type_)
+    }
     return {root_model(model) for model in models if model}
 
 

@@ -7,6 +7,7 @@ from threading import Thread
 from time import monotonic
 
 from django_webhooks.conf import conf
+from django_webhooks.events.bindings import holds
 from django_webhooks.queue import queue
 from django_webhooks.transport import Sender
 from django_webhooks.worker.announcing import announce
@@ -18,6 +19,7 @@ from django_webhooks.worker.sending import EventLoop
 
 def deliver_due(*, seconds: float = inf) -> int:
     """Starts requests for so long, waits until they end, and returns the number of attempts."""
+    holds.release_overdue()
     with _dispatcher(EventLoop()) as dispatcher:
         return _drain(dispatcher, None, monotonic() + seconds)
 

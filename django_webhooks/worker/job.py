@@ -16,6 +16,7 @@ from django_webhooks.encryption import MissingKey, decrypt
 from django_webhooks.logs import describe
 from django_webhooks.models.delivery import Addressee, message_of
 from django_webhooks.models.subscription import open_headers
+from django_webhooks.models.tenant import original_key
 from django_webhooks.profiles import Profile, Verdict
 from django_webhooks.queue.queue import Due, Settings
 from django_webhooks.transport import Outcome, Reason, Target
@@ -36,7 +37,8 @@ class Plan:
         self.revision = settings.revision
         self.settings = settings
         self.profile = conf.profiles[settings.profile]
-        self.addressee = Addressee(settings.id, json.loads(settings.metadata), settings.tenant_key)
+        tenant_key = original_key(settings.tenant_key)
+        self.addressee = Addressee(settings.id, json.loads(settings.metadata), tenant_key)
         self.timeout, self.target = self.profile.timeout.total_seconds(), _target_of(settings)
         if self.profile.has_secret and not settings.secrets:
             raise LookupError(f"Subscription {settings.id} has no secret.")

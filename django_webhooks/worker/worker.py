@@ -15,6 +15,7 @@ from time import monotonic, thread_time
 from django import db
 
 from django_webhooks.conf import conf
+from django_webhooks.events.bindings import holds
 from django_webhooks.models import database
 from django_webhooks.models.worker import HEARTBEAT, Worker
 from django_webhooks.queue import notify, prepared, queue
@@ -75,6 +76,7 @@ class WorkerLoop:
         if monotonic() >= self._beat_at:
             self._peers.beat()
             self._scheduler.renew()
+            holds.release_overdue()
             self._beat_at = monotonic() + HEARTBEAT.total_seconds()
         self._dispatcher.record()
         notified = [self._notified.popleft() for _ in range(len(self._notified))]

@@ -4,6 +4,7 @@ from rest_framework import serializers
 
 from django_webhooks import subscribe
 from tests.shop.models import Order
+from tests.support.oracle import oracle  # noqa: F401
 
 
 def pytest_generate_tests(metafunc):

@@ -2,7 +2,7 @@ import json
 from decimal import Decimal
 
 import pytest
-from django.core import serializers as fixtures
+from django.core.management import call_command
 from django.db import transaction
 from django.db.models import F
 from django.db.models.signals import m2m_changed, post_delete, post_save
@@ -32,6 +32,16 @@ def bind(either_mode, declare, subscribe):
         type_.emit_on(post_save, sender=Product, **options)
 
     return bind
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(fixture):
+        path = tmp_path / "fixture.json"
+        path.write_text(json.dumps(fixture))
+        call_command("loaddata", path, verbosity=0)
+
+    return load
 
 
 def test_each_save_in_its_own_transaction_emits(bind):
@@ -171,12 +181,11 @@ def test_a_save_through_a_proxy_emits(bind):
     assert emitted() == ["one"]
 
 
-def test_loading_fixtures_emits_nothing(bind):
+def test_loading_fixtures_emits_nothing(bind, load):
     bind(fields=["name"])
     tag = Tag.objects.create()
     fixture = [{"model": "shop.product", "pk": 1, "fields": {"name": "one", "tags": [tag.pk]}}]
-    for loaded in fixtures.deserialize("json", json.dumps(fixture)):
-        loaded.save()
+    load(fixture)
     assert Product.objects.exists()
     assert emitted() == []
 
@@ -265,13 +274,15 @@ def test_creating_deleting_and_creating_again_ends_with_saved(bind, declare):
     assert emitted() == ["first", "first", "second"]
 
 
-def test_a_bound_relation_emits_its_owner_once_per_change_from_either_side(declare, subscribe):
+def test_a_bound_relation_emits_its_owner_once_for_a_change_from_either_side(
+    declare, subscribe, load
+):
     subscribe()
     type_ = declare("tagged", serializer=ProductSerializer)
     type_.emit_on(m2m_changed, sender=Product.tags.through)
     a, b = Tag.objects.create(name="a"), Tag.objects.create(name="b")
     fixture = [{"model": "shop.product", "pk": 1, "fields": {"tags": [a.pk]}}]
-    next(fixtures.deserialize("json", json.dumps(fixture))).save()
+    load(fixture)
     product = Product.objects.get()
     product.tags.add(a)
     product.tags.set([b])

@@ -1,43 +1,22 @@
 """Binding a model changes nothing else for the host."""
 
-import inspect
-import time
 from threading import Event as Flag
 
 import pytest
 from django.db import IntegrityError, connection, connections, transaction
 from django.db.backends.sqlite3.base import DatabaseWrapper
-from django.db.models import F, Model
+from django.db.models import F
 from django.db.models.signals import post_delete, post_save, pre_save
 from rest_framework import serializers
 
-from django_webhooks.events.bindings import internals
-from django_webhooks.models import Event
+from django_webhooks.models import Event, HeldEvent
 from tests.events.reading import emitted, emitted_types, history
 from tests.shop.models import Bundle, Line, Order, Product, Tag, Voucher
-from tests.support.threads import together
-
-needs_row_locks = pytest.mark.skipif(connection.vendor == "sqlite", reason="a single writer")
+from tests.support.threads import needs_row_locks, together, until_someone_waits_for_a_lock
 
 
 class Named(serializers.Serializer):
     name = serializers.CharField()
-
-
-def until_someone_waits_for_a_lock():
-    sql = {
-        "postgresql": "SELECT count(*) FROM pg_locks WHERE pg_backend_pid() = "
-        "ANY(pg_blocking_pids(pid))",
-        "mysql": "SELECT count(*) FROM information_schema.processlist WHERE db = DATABASE() "
-        "AND id <> CONNECTION_ID() AND info LIKE '%FOR UPDATE%'",
-    }[connection.vendor]
-    for _ in range(400):
-        with connection.cursor() as cursor:
-            cursor.execute(sql)
-            if cursor.fetchone()[0]:
-                return
-        time.sleep(0.025)
-    raise AssertionError("Nobody waited.")
 
 
 def test_each_manual_commit_makes_its_own_event(transactional_db, bind_order):
@@ -79,7 +58,7 @@ def test_a_receiver_that_moves_the_status_on_gives_both_events(either_mode, bind
     assert history() == [("order.paid", "paid"), ("order.shipped", "shipped")] * 2
 
 
-def test_a_receiver_that_numbers_a_new_row_comes_after_it(either_mode, bind_order, connect):
+def test_a_receiver_that_numbers_a_new_row_completes_its_event(either_mode, bind_order, connect):
     @connect(post_save, Order)
     def number(instance, created, **kwargs):
         if created:
@@ -89,7 +68,7 @@ def test_a_receiver_that_numbers_a_new_row_comes_after_it(either_mode, bind_orde
     bind_order("order.updated", when=lambda created, **_: not created)
     bind_order("order.created", when=lambda created, **_: created)
     Order.objects.create()
-    assert history("number") == [("order.created", None), ("order.updated", "A1")]
+    assert history("number") == [("order.created", "A1"), ("order.updated", "A1")]
 
 
 @pytest.mark.parametrize("signal", [pre_save, post_save])
@@ -116,18 +95,20 @@ def test_a_dangling_foreign_key_fails_as_it_does_unbound(transactional_db, bind_
 
 
 @pytest.mark.parametrize("model", [Product, Bundle])
-def test_receivers_run_after_the_row_and_its_event_are_committed(
+def test_receivers_run_after_the_row_is_committed_with_its_event_held_back(
     transactional_db, bind_order, connect, model
 ):
     seen = []
 
     @connect(post_save, model)
     def queue_task(instance, **kwargs):
-        seen.extend(together(model.objects.filter(pk=instance.pk).exists, Event.objects.count))
+        saved = model.objects.filter(pk=instance.pk)
+        seen.extend(together(saved.exists, HeldEvent.objects.count, Event.objects.count))
 
     bind_order("product.saved", sender=Product, declared={"serializer": Named})
     model.objects.create()
-    assert seen == [True, 1]
+    assert seen == [True, 1, 0]
+    assert (HeldEvent.objects.count(), Event.objects.count()) == (0, 1)
 
 
 def test_a_receivers_error_leaves_the_row_saved_with_its_event(either_mode, bind_order, connect):
@@ -236,14 +217,3 @@ def test_a_model_in_another_database_emits_after_its_own_commit(db, bind_order, 
             assert emitted() == ["alone"]
             transaction.set_rollback(undone, other_database)
     assert emitted() == ["alone", "undone: False"]
-
-
-def test_djangos_table_write_has_the_signature_that_is_wrapped():
-    expected = ["self", "raw", "cls", "force_insert", "force_update", "using", "update_fields"]
-    assert list(inspect.signature(Model._save_table).parameters) == expected
-
-
-def test_djangos_atomic_blocks_tell_a_test_from_a_transaction(either_mode):
-    assert not internals.in_transaction(connection)
-    with transaction.atomic(savepoint=False):
-        assert internals.in_transaction(connection)

@@ -7,6 +7,7 @@ import pytest
 from django.db import IntegrityError, connection, transaction
 from django.db.models.signals import post_delete, post_save
 
+from django_webhooks import watching
 from django_webhooks.events.bindings.internals import in_transaction
 from django_webhooks.models import Delivery
 from tests.events.reading import deliveries
@@ -22,7 +23,7 @@ class Undo(Exception):
 
 
 def random_step(random, depth=0):
-    kinds = ["save"] * 4 + ["save_some", "add_line", "drop_lines", "delete"]
+    kinds = ["save"] * 4 + ["save_some", "add_line", "drop_lines", "delete", "update", "watch"]
     kind = random.choice(kinds + (["atomic", "savepoint"] * (3 - depth) if depth < 3 else []))
     if kind in ("atomic", "savepoint"):
         steps = [random_step(random, depth + 1) for _ in range(random.randint(1, 5))]
@@ -48,6 +49,15 @@ def run(model, step, errors):
             connection.savepoint_rollback(savepoint)
     elif kind == "save":
         model(pk=key, **values).save()
+    elif kind == "update":
+        with watching(model.objects.filter(pk=key)):
+            model.objects.filter(pk=key).update(status=values["status"])
+    elif kind == "watch":
+        with watching(model.objects.all()):
+            model.objects.exclude(pk=key).update(note=values["note"])
+            for inner in ("save_some", "delete" if values["number"] else "add_line"):
+                run(model, (inner, key, values), errors)
+            model.objects.update(status=values["status"])
     elif order := model.objects.filter(pk=key).first():
         if kind == "save_some":
             vars(order).update(values)

@@ -111,3 +111,37 @@ class Voucher(models.Model):
 
     def __str__(self):
         return self.code
+
+
+class Invoice(models.Model):
+    """Its `save()` writes after the row."""
+
+    id = models.BigAutoField(primary_key=True)
+    number = models.CharField(max_length=20, default="")
+    text = models.TextField(default="")
+
+    def __str__(self):
+        return self.number
+
+    def save(self, **options):
+        super().save(**options)
+        Invoice.objects.filter(pk=self.pk).update(number=f"{self.pk}/{self.text}"[:20])
+
+
+class Kiosk(models.Model):
+    """A tenant whose key can recur."""
+
+    slug = models.SlugField(primary_key=True)
+
+    def __str__(self):
+        return self.slug
+
+
+class Sale(models.Model):
+    id = models.BigAutoField(primary_key=True)
+    kiosk = models.ForeignKey(Kiosk, models.CASCADE)
+    note = models.TextField(default="")
+    receipt = models.TextField(default="")
+
+    def __str__(self):
+        return self.note

@@ -1,94 +1,214 @@
-"""Deletions. Their payloads are made before the row goes, while its relations can be read."""
+"""Deletions. Their events are made before the row goes, while its relations can be read."""
 
-from collections.abc import Iterator
-from functools import cache
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 from django.db import connections
 from django.db.models import Model
 from django.db.models.signals import post_delete, pre_delete
 
 from django_webhooks import tenants
-from django_webhooks.events.bindings import internals, pending, rows
-from django_webhooks.events.bindings.binding import Binding, covering
-from django_webhooks.events.bindings.pending import Fired, Pending
-from django_webhooks.events.emitting import Drafted
-from django_webhooks.models import clock
+from django_webhooks.events.bindings import changes, committing, context, internals, rows, signals
+from django_webhooks.events.bindings.binding import Binding, covering, family
+from django_webhooks.events.bindings.journal import Table
+from django_webhooks.events.bindings.ledger import BATCH, Ledger, Owed, Snapshot, Source
+from django_webhooks.events.bindings.rows import Row, Values
+from django_webhooks.models import clock, database
+
+
+class Deletion(NamedTuple):
+    """An object between Django's `pre_delete` and its `post_delete`."""
+
+    # As the most specific of the models that are being deleted.
+    source: Source
+    # The tables that still have its row. A multi-table child has several.
+    tables: frozenset[type[Model]]
+    arguments: Values
+    marks: Values
+    # The row that the events show. None once it is known that our transaction deletes it.
+    row: Row | None
+    events: Mapping[Binding, Owed]
+    # Its open events as they stood. What its own cascade does to it is no news.
+    earlier: Mapping[int, tuple[Owed, Snapshot]]
 
 
 @cache
 def watch(model: type[Model]) -> None:
     """Listens under every name that the model's rows have: its parents, proxies and children."""
     for member in family(tenants.root_model(model)):
-        if not member._meta.abstract:
-            pre_delete.connect(_before, sender=member)
-            post_delete.connect(_after, sender=member)
+        pre_delete.connect(_before, sender=member)
+        post_delete.connect(_after, sender=member)
 
 
-@cache
-def watch_relations(model: type[Model]) -> None:
-    """Lets a deletion settle the events that its object is owed, before the children go.
+def watch_if_it_has_children(model: type[Model]) -> None:
+    """Lets a deletion close the events that its object is owed, before the children go.
 
-    A model that has no children is left alone, and so keeps Django's fast bulk deletion.
+    Any other model keeps Django's fast deletion, and the ledger sees the statement instead.
     """
     if not internals.deletes_without_reading(model):
         watch(model)
 
 
-def family(model: type[Model]) -> Iterator[type[Model]]:
-    yield model
-    for child in model.__subclasses__():
-        yield from family(child)
+def bindings_of(model: type[Model]) -> list[Binding]:
+    return [*covering(pre_delete, model), *covering(post_delete, model)]
 
 
-def is_under_way(owed: Pending, model: type[Model], pk: Any) -> bool:
-    return any(issubclass(model, table) for table in owed.tracked(model, pk).deleting)
-
-
-def finish(owed: Pending, model: type[Model], pk: Any) -> None:
-    """The row is gone. Its events go last, and a new row with its key is another object."""
-    deleting = dict(owed.tracked(model, pk).deleting)
-    if _table(model) in deleting:
-        for type_, drafts in deleting.pop(_table(model)).items():
-            owed.append(Drafted(type_, drafts, clock.now()))
-        owed.track(model, pk, deleting=deleting)
-
-
-def _before(sender: type[Model], instance: Model, using: str, **arguments: Any) -> None:
-    owed, pk, table = pending.of(connections[using]), rows.key_of(instance), _table(sender)
-    if table in owed.tracked(sender, pk).deleting:
-        return
-    for number, event in owed.open_events(sender, pk):
-        owed.settle(number, event, rows.read(owed.db, event.model, pk))
+def events_of(
+    ledger: Ledger, source: Source, row: Row, arguments: Values, marks: Mapping[str, Any] = {}
+) -> dict[Binding, Owed]:
     events = {}
-    # The lock waits for other writers, and shows whether one of them deleted the row first.
-    if (bindings := _bindings(sender)) and (row := _locked(owed, sender, pk)):
-        for binding in bindings:
-            own = {**arguments, "signal": binding.signal, "sender": sender, "using": using}
-            own["instance"] = row.with_marks_of(instance)
-            if binding.applies(own):
-                events[binding.type] = Fired(binding.type, own).draft(row.instance)
-    owed.track(sender, pk, deleting={**owed.tracked(sender, pk).deleting, table: events})
+    for binding in bindings_of(source.model):
+        own = {**arguments, "signal": binding.signal, "instance": row.marked(marks)}
+        if binding.applies(own):
+            event = Owed(binding.type, source, clock.now(), {})
+            events[binding] = ledger.closed(event, event.drafts_of(row, own))
+    return events
 
 
-def _after(sender: type[Model], instance: Model, using: str, **arguments: Any) -> None:
-    finish(pending.of(connections[using]), sender, rows.key_of(instance))
+def append(ledger: Ledger, events: Iterable[Owed]) -> None:
+    """One of each type, after all that the object was owed."""
+    now = clock.now()
+    for event in {event.type: event for event in events}.values():
+        assert event.snapshot
+        drafts = [draft._replace(at=now) for draft in event.snapshot.drafts or ()]
+        ledger.append(event._replace(snapshot=event.snapshot._replace(drafts=drafts)))
 
 
-def _locked(owed: Pending, model: type[Model], pk: Any) -> rows.Row | None:
-    table = _table(model)
-    found = rows.lock(owed.db, table, [table._meta.pk_fields[0].attname], pk)
-    return rows.read(owed.db, model, pk) if found else None
+def finish(ledger: Ledger, source: Source, table: type[Model] | None = None) -> None:
+    """The object's row has gone from this table, or else from all."""
+    deletion: Deletion | None = ledger.deletions.get(source.key)
+    if deletion is None:
+        return
+    gone = {table} if table else deletion.tables
+    left = deletion.tables - gone
+    rest = deletion._replace(tables=left) if left else None
+    ledger.journal.put(ledger.deletions, source.key, rest)
+    for number, event in ledger.open_events(source).items():
+        if issubclass(event.source.model, tuple(gone)):
+            ledger.put(number, None)
+    for number, (event, snapshot) in deletion.earlier.items():
+        if issubclass(event.source.model, tuple(gone)):
+            ledger.put(number, event)
+            ledger.close(number, snapshot)
+    if not left:
+        changes.remember(ledger, source, None)
+    # A binding to a parent fires with the parent's own table, which `keep_parents` leaves alone.
+    fired = [e for b, e in deletion.events.items() if _first_table(deletion.source, b) in gone]
+    append(ledger, fired)
 
 
-def _bindings(model: type[Model]) -> list[Binding]:
-    """Deleting a child deletes its parent's row too, which sends a signal of its own."""
-    parents = _table(model)._meta.get_parent_list()
-    return [
-        binding
-        for binding in (*covering(pre_delete, model), *covering(post_delete, model))
-        if not any(issubclass(parent, binding.sender) for parent in parents)
-    ]
+def _before(sender: type[Model], instance: Model, using: str | None = None, **details: Any) -> None:
+    # Packages send this by hand, for a row that stays. Django's own has an origin.
+    if "origin" not in details or not using or not internals.in_transaction(connections[using]):
+        return
+    db = connections[using]
+    state = vars(instance._state)
+    state["webhooks_deleting"] = None
+    ledger = committing.ledger_of(db)
+    if not (ledger.journal.has_notes or bindings_of(sender)):
+        return
+    source = Source(sender, rows.key_of(instance), context.capture(db))
+    state["webhooks_deleting"] = source
+    tables = frozenset([_table(sender)])
+    if begun := ledger.deletions.get(source.key):
+        tables |= begun.tables
+        if issubclass(begun.source.model, sender):
+            ledger.journal.put(ledger.deletions, source.key, begun._replace(tables=tables))
+            return
+    if not (bindings_of(sender) or changes.is_followed(ledger, source)):
+        row = None
+    elif (row := rows.read(db, sender, source.pk)) is None:
+        return
+    arguments = {**details, "sender": sender, "using": using}
+    marks = rows.marks_of(instance)
+    earlier = {}
+    events = {}
+    if row:
+        changes.catch_up(ledger, source, row)
+        earlier = {n: (e, ledger.snapshot(e, row)) for n, e in ledger.open_events(source).items()}
+        events = events_of(ledger, source, row, arguments, marks)
+    deletion = Deletion(source, tables, arguments, marks, row, events, earlier)
+    ledger.journal.put(ledger.deletions, source.key, deletion)
+    if row:
+        ledger.journal.put(_unconfirmed(ledger, _table(sender)), source.key, True)
+
+
+def _after(sender: type[Model], instance: Model, **details: Any) -> None:
+    state = vars(instance._state)
+    if "webhooks_deleting" not in state:
+        signals.emit(bindings_of(sender), sender, instance=instance, **details)
+        return
+    source = state.pop("webhooks_deleting")
+    if source is None:
+        return
+    ledger = committing.ledger_of(connections[source.context.using])
+    deletion = ledger.deletions.get(source.key)
+    is_followed = deletion and (deletion.row or deletion.events)
+    if is_followed and rows.read(ledger.db, sender, source.pk):
+        # A package or a trigger has kept the row, so this is a soft deletion.
+        ledger.journal.put(ledger.deletions, source.key, None)
+        signals.emit(bindings_of(sender), sender, instance=instance, **details)
+    else:
+        finish(ledger, source, _table(sender))
+
+
+def _unconfirmed(ledger: Ledger, table: type[Model]) -> Table:
+    """The keys of the deletions whose statement is still to come."""
+    by_table: dict[type[Model], Table] = vars(ledger.db).setdefault("webhooks_deleting", {})
+    if table not in by_table:
+        by_table[table] = ledger.journal.new_table()
+        ledger.journal.before_write.append(partial(_confirm, ledger, table, by_table[table]))
+    return by_table[table]
+
+
+def _confirm(ledger: Ledger, table: type[Model], keys: Table, statement: str) -> None:
+    """Locks the rows just before Django's own statement would, which adds no deadlock.
+
+    Until now another transaction could change them, or delete them first.
+    """
+    name = ledger.db.ops.quote_name(table._meta.db_table).lower()
+    if not (keys and statement.startswith(f"delete from {name} ")):
+        return
+    by_model = defaultdict(list)
+    for key in list(keys):
+        ledger.journal.put(keys, key, None)
+        if deletion := ledger.deletions.get(key):
+            by_model[deletion.source.model].append(deletion)
+    for model, deletions in by_model.items():
+        for start in range(0, len(deletions), BATCH):
+            batch = deletions[start : start + BATCH]
+            locked = rows.read_many(ledger.db, model, [d.source.pk for d in batch], lock=True)
+            for deletion in batch:
+                events = _events_now(ledger, deletion, locked.get(deletion.source.pk))
+                confirmed = deletion._replace(row=None, events=events)
+                ledger.journal.put(ledger.deletions, deletion.source.key, confirmed)
+
+
+def _events_now(ledger: Ledger, deletion: Deletion, row: Row | None) -> Mapping[Binding, Owed]:
+    if row is None:
+        return {}
+    if ledger.db.vendor == "sqlite" or not (deletion.row and row.differs(deletion.row)):
+        return deletion.events
+    source = deletion.source
+
+    def as_committed() -> Mapping[Binding, Owed]:
+        committed = rows.read(connections[row.using], source.model, source.pk)
+        if committed is None or committed.differs(row):  # Our own transaction changed it.
+            return deletion.events
+        return events_of(ledger, source, committed, deletion.arguments, deletion.marks)
+
+    # Our transaction has deleted the children by now. Any other connection still sees them.
+    with database.second_connection(row.using):
+        return source.context.run(as_committed)
+
+
+def _first_table(source: Source, binding: Binding) -> type[Model]:
+    """The uppermost table of the object that the binding covers."""
+    tables = [_table(source.model), *_table(source.model)._meta.all_parents]
+    covered = [table for table in tables if issubclass(table, binding.sender)]
+    return covered[-1] if covered else tables[0]
 
 
 def _table(model: type[Model]) -> type[Model]:

@@ -1,13 +1,26 @@
-"""The undocumented parts of Django that `emit_on` needs. A test pins each of them."""
+"""The undocumented parts of Django that `emit_on` needs. A test pins each of them.
 
+Django's documentation does use `_meta` and `_state`, so those appear in other files too.
+"""
+
+import sys
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from functools import partial, wraps
+from types import FrameType
 from typing import Any, NamedTuple
 
-from django.db import DEFAULT_DB_ALIAS
+from django.db import DEFAULT_DB_ALIAS, router
 from django.db.models import Model, QuerySet
 from django.db.models.deletion import Collector
+from django.db.models.signals import post_save
+
+SAVE_METHODS = ("save", "save_base")
+# `loaddata`, and the test runner's restoring of a database.
+FIXTURE_LOADERS = ("django.core.management.commands.loaddata", "django.db.backends.base.creation")
+MIGRATORS = ("django.core.management.commands.migrate", "django.db.migrations.executor")
+# What Django itself keeps in an instance's `__dict__`, beside the columns.
+INSTANCE_CACHES = ("_state", "_prefetched_objects_cache")
 
 
 class TableWrite(NamedTuple):
@@ -16,6 +29,7 @@ class TableWrite(NamedTuple):
     instance: Model
     table: type[Model]
     using: str
+    raw: bool
     force_insert: bool
     force_update: bool
     update_fields: Collection[str] | None
@@ -23,14 +37,9 @@ class TableWrite(NamedTuple):
     run: Callable[[], bool]
 
 
-def wrap_saves(
-    model: type[Model],
-    around_write: Callable[[TableWrite], bool],
-    around_save: Callable[[Model], AbstractContextManager[None]],
-) -> None:
+def wrap_writes(model: Any, around: Callable[[TableWrite], bool]) -> None:
     """No signal fires between a save's `pre_save` receivers and its write, or before its commit."""
-    patched: Any = model
-    save_table, save_base = patched._save_table, patched.save_base
+    save_table = model._save_table
     if hasattr(save_table, "emits"):
         return
 
@@ -45,16 +54,88 @@ def wrap_saves(
         update_fields: Collection[str] | None = None,
     ) -> bool:
         run = partial(save_table, self, raw, cls, force_insert, force_update, using, update_fields)
-        write = TableWrite(self, cls, using, force_insert, force_update, update_fields, run)
-        return write.run() if raw else around_write(write)
-
-    @wraps(save_base)
-    def _save_base(self: Model, *args: Any, **kwargs: Any) -> None:
-        with around_save(self):
-            save_base(self, *args, **kwargs)
+        write = TableWrite(self, cls, using, raw, force_insert, force_update, update_fields, run)
+        return around(write)
 
     vars(_save_table)["emits"] = True
-    patched._save_table, patched.save_base = _save_table, _save_base
+    model._save_table = _save_table
+
+
+def wrap_saves(model: Any, around: Callable[[Model], AbstractContextManager[None]]) -> None:
+    """No signal tells when an override of `save()` returns."""
+    for name in SAVE_METHODS:
+        if not _is_wrapper(vars(model).get(name)):
+            _wrap_method(model, name, around)
+
+
+def _wrap_method(
+    model: Any, name: str, around: Callable[[Model], AbstractContextManager[None]]
+) -> None:
+    override = vars(model).get(name)
+
+    @wraps(getattr(model, name))
+    def method(self: Model, *args: Any, **kwargs: Any) -> Any:
+        with around(self):
+            if override:
+                return override.__get__(self, model)(*args, **kwargs)
+            return getattr(super(model, self), name)(*args, **kwargs)
+
+    vars(method).update(wrapper=method, override=override)
+    setattr(model, name, method)
+
+
+def _is_wrapper(method: Any) -> bool:
+    # `wraps` copies the attribute to whatever wraps ours, so it has to name its own function.
+    return method is not None and getattr(method, "wrapper", None) is method
+
+
+def overrides_save(model: type[Model]) -> bool:
+    methods = [
+        vars(base)[name]
+        for base in model.__mro__
+        for name in SAVE_METHODS
+        if base is not Model and name in vars(base)
+    ]
+    return any(not _is_wrapper(method) or method.override for method in methods)
+
+
+def save_receivers(model: type[Model]) -> list[Callable[..., Any]]:
+    signal: Any = post_save
+    synchronous, asynchronous = signal._live_receivers(model)
+    return [*synchronous, *asynchronous]
+
+
+def chosen_database(queryset: Any) -> str | None:
+    """`db` would name the replica where the caller chose none."""
+    return queryset._db  # type: ignore[no-any-return]
+
+
+def is_loading_fixtures() -> bool:
+    """A raw save does not tell: django-reversion reverts an object with the same call."""
+    return _is_called_from(FIXTURE_LOADERS)
+
+
+def is_migrating() -> bool:
+    """Our tables may not exist yet."""
+    return _is_called_from(MIGRATORS)
+
+
+def _is_called_from(modules: Collection[str]) -> bool:
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_globals.get("__name__") not in modules:
+        frame = frame.f_back
+    return frame is not None
+
+
+def deletes_without_reading(model: Any) -> bool:
+    """Whether Django deletes its rows in one statement, as it does until a receiver listens."""
+    return Collector(using=DEFAULT_DB_ALIAS).can_fast_delete(model)
+
+
+def put_router_first(own: object) -> None:
+    """Without a router of the host's, reads and writes go to the same database already."""
+    if router.routers and router.routers[0] is not own:
+        router.routers = [own, *(other for other in router.routers if other is not own)]
 
 
 def in_test(db: Any) -> bool:
@@ -69,9 +150,18 @@ def in_transaction(db: Any) -> bool:
     return not (db.autocommit if db.connection else db.settings_dict["AUTOCOMMIT"])
 
 
-def deletes_without_reading(model: Any) -> bool:
-    """Whether Django deletes its rows in one statement, as it does until a receiver listens."""
-    return Collector(using=DEFAULT_DB_ALIAS).can_fast_delete(model)
+def in_atomic_block(db: Any) -> bool:
+    return bool(db.in_atomic_block)
+
+
+def has_lost_its_transaction(db: Any) -> bool:
+    """For after `close()`, which leaves SQLite open when its database is in memory."""
+    return db.connection is None or bool(db.closed_in_transaction)
+
+
+def mark_for_rollback(db: Any, needed: bool) -> None:
+    """`set_rollback`, which works only inside a block."""
+    db.needs_rollback = needed
 
 
 def name_outermost_block(db: Any, savepoint_id: str) -> None:
@@ -91,11 +181,13 @@ class Select:
 
     def __init__(self, db: Any, model: type[Model], columns: Sequence[str], lock: bool) -> None:
         rows: Any = QuerySet(model, using=db.alias).order_by().values_list(*columns)
+        self._db = db
+        self._key = model._meta.pk_fields
         self._compiler = rows.query.get_compiler(connection=db)
         sql, self._params = self._compiler.as_sql()
         selected = [expression for expression, *_ in self._compiler.select]
         self._converters = self._compiler.get_converters(selected)
-        self._db, self._key, quote = db, model._meta.pk_fields, db.ops.quote_name
+        quote = db.ops.quote_name
         table = quote(model._meta.db_table)
         where = " AND ".join(f"{table}.{quote(field.column)} = %s" for field in self._key)
         self._sql = f"{sql} WHERE {where}"

@@ -1,146 +1,175 @@
-"""Notes that follow a transaction: a rollback undoes them, and they are acted on before its commit.
+"""Notes that follow a transaction: a rollback undoes them, and they are acted on at its commit.
 
-Django has no hook before a commit, and its `on_commit` list misses manual savepoints and commits.
-So a journal wraps the public transaction methods of the one connection that it belongs to.
+Django has no hook before a commit, so a journal wraps the public transaction methods of the one
+connection that it belongs to. Savepoints may be raw SQL, so it learns of those from the statements.
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
+import re
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from functools import partial
-from typing import Any
-
-from django.db import transaction
+from typing import Any, NamedTuple
 
 from django_webhooks.events.bindings import internals
 
 Table = dict[Any, Any]
 
-_NO_SAVEPOINT = "django_webhooks"
-_WRAPPED = (
-    *("commit", "rollback", "close", "set_autocommit"),
-    *("savepoint", "savepoint_commit", "savepoint_rollback"),
+_COMMENTS = re.compile(r"(?:\s+|/\*.*?\*/|--[^\n]*)*+", re.DOTALL)
+_SAVEPOINT = re.compile(
+    r"(savepoint|release|rollback)(?:\s+(?:work|transaction)\b)?(?:\s+to\b)?(?:\s+savepoint\b)?"
+    r"\s*[\"`]?(\w*)",
+    re.IGNORECASE,
 )
+_WRITES = ("insert", "update", "delete", "truncate", "merge", "replace", "with", "call", "do ")
 
 
-class Journal(ABC):
+class Savepoint(NamedTuple):
+    name: str
+    # How many steps there were to undo when it was made.
+    depth: int
+
+
+class Journal:
     def __init__(self, db: Any) -> None:
         self.db = db
-        # Counts what the connection has run. While it stands still, what was read is still true.
-        self.statements = 0
+        # Called in place of the commit while there are notes, with the real commit.
+        self.around_commit: Callable[[Callable[[], None]], None] = lambda commit: commit()
+        # Called while there are notes, with each write in lower case, but for `own_statements`.
+        self.before_write: list[Callable[[str], None]] = []
+        self.commits = 0
+        # Whether the connection has written anything since the first commit that kept its notes.
+        self.has_written = False
         self._tables: list[Table] = []
         self._undo: list[tuple[Table, Hashable, Any]] = []
-        # How long `_undo` was at each savepoint. One that is not here came before every note.
-        self._savepoints: dict[str, int] = {}
-        self._after_commit = self.new_table()
-        for name in _WRAPPED:
-            setattr(db, name, partial(getattr(self, f"_{name}"), getattr(db, name)))
+        # One that is not here was made before every note of this transaction.
+        self._savepoints: list[Savepoint] = []
+        self._has_committed_notes = False
+        self._is_own = False
+        db.commit = partial(self._commit, db.commit)
+        db.rollback = partial(self._rollback, db.rollback)
+        db.close = partial(self._close, db.close)
+        db.set_autocommit = partial(self._set_autocommit, db.set_autocommit)
         # At the front, because Django removes the host's own wrappers from the end.
-        db.execute_wrappers.insert(0, self._count)
-
-    @abstractmethod
-    def flush(self) -> None:
-        """Acts on the notes, inside their transaction."""
+        db.execute_wrappers.insert(0, self._execute)
 
     @property
-    @abstractmethod
-    def is_due(self) -> bool:
-        """Whether `flush` has anything to do."""
+    def has_notes(self) -> bool:
+        return any(self._tables) or bool(self._undo)
 
     def new_table(self) -> Table:
         """A dict to keep notes in. Change it only through `put`."""
         self._tables.append({})
         return self._tables[-1]
 
+    def drop_table(self, table: Table) -> None:
+        self._tables = [each for each in self._tables if each is not table]
+
     def put(self, table: Table, key: Hashable, note: Any) -> None:
         """None removes the note."""
-        if not table:
-            internals.name_outermost_block(self.db, _NO_SAVEPOINT)
-        if self._savepoints:
+        if self._savepoints or self._has_committed_notes:
             self._undo.append((table, key, table.get(key)))
         _put(table, key, note)
 
-    def after_commit(self, callback: Callable[[], None]) -> None:
-        self.put(self._after_commit, len(self._after_commit), callback)
+    def committed(self, *, keep_notes: bool) -> None:
+        self.commits += 1
+        if not self._has_committed_notes:
+            self.has_written = False
+        if keep_notes:
+            self._undo.clear()
+            self._savepoints.clear()
+            self._has_committed_notes = True
+        else:
+            self.clear()
 
-    def _clear(self) -> None:
-        for table in (*self._tables, self._savepoints):
+    def roll_back(self) -> None:
+        """Undoes the notes of this transaction."""
+        if self._has_committed_notes:
+            self._undo_until(0)
+            self._savepoints.clear()
+        else:
+            self.clear()
+
+    def clear(self) -> None:
+        for table in self._tables:
             table.clear()
         self._undo.clear()
+        self._savepoints.clear()
+        self._has_committed_notes = False
 
-    def _finish(self, commit: Callable[[], None], roll_back: Callable[[], None]) -> None:
-        if self.is_due:
-            try:
-                # Django has left its block by now, and `on_commit` needs one.
-                with transaction.atomic(self.db.alias, savepoint=False):
-                    self.flush()
-            except BaseException:
-                self.db.needs_rollback = False
-                roll_back()
-                raise
-        callbacks = list(self._after_commit.values())
-        self._clear()
-        commit()
-        for callback in callbacks:
-            callback()
+    @contextmanager
+    def own_statements(self) -> Iterator[None]:
+        """For writes whose effect is known, and of which `before_write` need not hear."""
+        was_own = self._is_own
+        self._is_own = True
+        try:
+            yield
+        finally:
+            self._is_own = was_own
 
     def _commit(self, commit: Callable[[], None]) -> None:
-        if self.db.in_atomic_block:  # Django refuses this.
-            commit()
+        # Django refuses a commit inside a block.
+        if self.has_notes and not internals.in_atomic_block(self.db):
+            self.around_commit(commit)
         else:
-            self._finish(commit, self.db.rollback)
+            commit()
+            self.commits += 1
 
     def _rollback(self, rollback: Callable[[], None]) -> None:
         rollback()
-        self._clear()
+        self.roll_back()
 
     def _close(self, close: Callable[[], None]) -> None:
         close()
-        # SQLite stays open when its database is in memory.
-        if self.db.connection is None or self.db.closed_in_transaction:
-            self._clear()
+        if internals.has_lost_its_transaction(self.db):
+            self.roll_back()
 
     def _set_autocommit(
         self, switch: Callable[..., None], autocommit: bool, *args: Any, **kwargs: Any
     ) -> None:
         # MySQL and SQLite commit an open transaction when autocommit comes back.
-        if autocommit and self.is_due and not self.db.in_atomic_block:
-            self._finish(partial(switch, autocommit, *args, **kwargs), self.db.rollback)
+        has_uncommitted_notes = self._undo if self._has_committed_notes else self.has_notes
+        if autocommit and has_uncommitted_notes:
+            self._commit(partial(switch, autocommit, *args, **kwargs))
         else:
             switch(autocommit, *args, **kwargs)
 
-    def _savepoint(self, savepoint: Callable[[], str | None]) -> str | None:
-        statements, sid = self.statements, savepoint()
-        self.statements = statements
-        if sid and any(self._tables):
-            self._savepoints[sid] = len(self._undo)
-        return sid
+    def _execute(self, execute: Callable[..., Any], sql: Any, *rest: Any) -> Any:
+        if not (self.has_notes and isinstance(sql, str)):
+            return execute(sql, *rest)
+        statement = _COMMENTS.sub("", sql, count=1).lower()
+        if control := _SAVEPOINT.match(statement):
+            result = execute(sql, *rest)
+            self._follow(*control.groups())
+            return result
+        if statement.startswith(_WRITES):
+            self.has_written = True
+            if not self._is_own:
+                self._announce(statement)
+        return execute(sql, *rest)
 
-    def _savepoint_commit(self, release: Callable[[str], None], sid: str) -> None:
-        if not internals.in_transaction(self.db):
-            # Under `TestCase`, the end of the host's outermost block stands for the commit.
-            done = (lambda: None) if sid == _NO_SAVEPOINT else partial(release, sid)
-            self._finish(done, partial(self.db.savepoint_rollback, sid))
+    def _announce(self, statement: str) -> None:
+        with self.own_statements():
+            for listener in self.before_write:
+                listener(statement)
+
+    def _follow(self, verb: str, name: str) -> None:
+        if verb == "savepoint":
+            self._savepoints.append(Savepoint(name, len(self._undo)))
             return
-        statements = self.statements
-        release(sid)
-        self.statements = statements
-        self._savepoints.pop(sid, None)
-        if not self._savepoints:
+        while self._savepoints and self._savepoints[-1].name != name:
+            self._savepoints.pop()
+        if verb == "release":
+            del self._savepoints[-1:]
+        elif self._savepoints:
+            self._undo_until(self._savepoints[-1].depth)
+        else:
+            self.roll_back()
+        if not (self._savepoints or self._has_committed_notes):
             self._undo.clear()
 
-    def _savepoint_rollback(self, roll_back: Callable[[str], None], sid: str) -> None:
-        if sid == _NO_SAVEPOINT:
-            self.db.needs_rollback = True
-        else:
-            roll_back(sid)
-        if sid not in self._savepoints:
-            self._clear()
-        while len(self._undo) > self._savepoints.get(sid, 0):
+    def _undo_until(self, depth: int) -> None:
+        while len(self._undo) > depth:
             _put(*self._undo.pop())
-
-    def _count(self, execute: Callable[..., Any], *statement: Any) -> Any:
-        self.statements += 1
-        return execute(*statement)
 
 
 def _put(table: Table, key: Hashable, note: Any) -> None:

@@ -1,66 +1,74 @@
 """Bindings to `m2m_changed`. The event is about the side that declares the field."""
 
 from collections.abc import Collection
-from functools import cache
 from typing import Any
 
 from django.apps import apps
-from django.db import connections
-from django.db.models import Model
-from django.db.models.signals import m2m_changed, post_save
+from django.db import connections, router
+from django.db.models import Model, QuerySet
+from django.db.models.signals import m2m_changed
 
-from django_webhooks.events.bindings import deletions, pending, rows
-from django_webhooks.events.bindings.binding import covering
-from django_webhooks.events.bindings.pending import Fired
+from django_webhooks.events import search
+from django_webhooks.events.bindings import context, internals, rows, signals
+from django_webhooks.events.bindings.binding import Binding, bindings
+from django_webhooks.events.bindings.ledger import BATCH, Owed, Source
+from django_webhooks.models import clock
 
 
 def watch(through: type[Model]) -> None:
-    owner = field_of(through).model
     m2m_changed.connect(_on_change, sender=through)
-    post_save.connect(_note_fixture, sender=owner)
-    deletions.watch_relations(owner)
 
 
-@cache
-def field_of(through: type[Model]) -> Any:
+def fields_with(through: type[Model]) -> list[Any]:
+    """Several models may share one table, as those with django-taggit's tags do."""
     fields = (field for model in apps.get_models() for field in model._meta.local_many_to_many)
-    return next((field for field in fields if field.remote_field.through is through), None)
+    return [field for field in fields if field.remote_field.through is through]
 
 
-def _note_fixture(instance: Model, raw: bool, **_: Any) -> None:
-    # A fixture sets an object's relations right after its raw save, with no flag of their own.
-    vars(instance._state)["webhooks_raw"] = raw
-
-
-def _on_change(sender: type[Model], instance: Model, **arguments: Any) -> None:
-    action, reverse, pks = arguments["action"], arguments["reverse"], arguments["pk_set"]
-    state, bindings = vars(instance._state), covering(m2m_changed, sender)
-    if not bindings or state.get("webhooks_raw"):
+def _on_change(
+    sender: type[Model], instance: Model, action: str, reverse: bool, **details: Any
+) -> None:
+    model = details["model"] if reverse else type(instance)
+    matched = [b for b in bindings if b.through is sender and issubclass(model, b.sender)]
+    if not matched or internals.is_loading_fixtures():
         return
+    using = details.get("using") or router.db_for_write(sender, instance=instance)
+    field = next(f for f in model._meta.many_to_many if f.remote_field.through is sender)
+    state = vars(instance._state)
+    others = details["pk_set"]
     # Django names no keys when it clears.
     if action == "pre_clear":
-        state["webhooks_cleared"] = _linked(sender, instance, reverse, arguments["using"])
+        state["webhooks_cleared"] = _linked(field, instance, reverse, using)
     if action == "post_clear":
-        pks = state.pop("webhooks_cleared", ())
-    if action.startswith("pre_") or not pks:
+        others = state.pop("webhooks_cleared", ())
+    if action.startswith("pre_") or not others:
         return
-    owed = pending.of(connections[arguments["using"]])
-    model = arguments["model"] if reverse else type(instance)
-    owners = sorted(map(model._meta.pk.to_python, pks)) if reverse else [rows.key_of(instance)]
-    for start in range(0, len(owners), pending.BATCH):
-        found = rows.read_many(owed.db, model, owners[start : start + pending.BATCH])
-        read_at = owed.statements
-        for pk, row in found.items():
-            if not deletions.is_under_way(owed, model, pk):
-                own = {**arguments, "sender": sender, "instance": row.instance}
-                fired = [Fired(binding.type, own) for binding in bindings if binding.applies(own)]
-                owed.add(model, pk, fired, row, read_at)
+    owners = set() if reverse else {rows.key_of(instance)}
+    if reverse or getattr(field.remote_field, "symmetrical", False):
+        owners |= set(map(model._meta.pk.to_python, others))
+    arguments = {**details, "sender": sender, "action": action, "reverse": reverse}
+    _note(matched, model, sorted(owners), arguments, using)
 
 
-def _linked(through: type[Model], instance: Model, reverse: bool, using: str) -> Collection[Any]:
-    field = field_of(through)
-    near, far = field.m2m_field_name(), field.m2m_reverse_field_name()
+def _note(
+    matched: list[Binding], model: type[Model], pks: list[Any], arguments: rows.Values, using: str
+) -> None:
+    db = connections[using]
+    with signals.noting(db, matched[0].type, search.key_of_row(model, pks[0])) as ledger:
+        where = context.capture(db)
+        for start in range(0, len(pks), BATCH):
+            batch = pks[start : start + BATCH]
+            found = rows.read_many(db, model, batch) if any(b.when for b in matched) else None
+            for pk in batch if found is None else found:
+                source = Source(model, pk, where)
+                asked = {**arguments, "instance": found and found[pk].instance}
+                fired = [binding.type for binding in matched if binding.applies(asked)]
+                ledger.add(source, [Owed(type_, source, clock.now(), arguments) for type_ in fired])
+
+
+def _linked(field: Any, instance: Model, reverse: bool, using: str) -> Collection[Any]:
+    """The keys on the far side."""
+    owners: QuerySet[Model] = QuerySet(field.model, using=using)
     if reverse:
-        near, far = far, near
-    links = through._base_manager.using(using).filter(**{near: instance.pk})
-    return set(links.values_list(far, flat=True))
+        return set(owners.filter(**{field.name: instance}).values_list("pk", flat=True))
+    return set(owners.filter(pk=instance.pk).values_list(f"{field.name}__pk", flat=True)) - {None}

@@ -1,7 +1,7 @@
-"""Bindings to any other signal, such as Wagtail's `page_published`."""
+"""Bindings to any other signal, such as Wagtail's `page_published`, or to one sent by hand."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from django.db import connections, router
@@ -9,11 +9,11 @@ from django.db.models import Model
 from django.dispatch import Signal
 
 from django_webhooks.events import failures, search
-from django_webhooks.events.bindings import deletions, internals, pending, rows
-from django_webhooks.events.bindings.binding import Binding, bindings
-from django_webhooks.events.bindings.pending import Fired, Pending
-from django_webhooks.events.emitting import Drafted
+from django_webhooks.events.bindings import changes, committing, context, internals, rows
+from django_webhooks.events.bindings.binding import Binding, bindings, is_model
+from django_webhooks.events.bindings.ledger import Ledger, Owed, Source
 from django_webhooks.models import clock, database
+from django_webhooks.registry import Declaration
 
 
 def watch(signal: Signal) -> None:
@@ -21,20 +21,27 @@ def watch(signal: Signal) -> None:
     signal.connect(_receive)
 
 
-def is_model(sender: object) -> bool:
-    return isinstance(sender, type) and issubclass(sender, Model)
+def emit(matched: Sequence[Binding], sender: Any, /, signal: Signal, **details: Any) -> None:
+    """Makes at most one event of each type."""
+    arguments = {"signal": signal, "sender": sender, **details}
+    for type_ in dict.fromkeys(binding.type for binding in matched):
+        candidates = [binding for binding in matched if binding.type is type_]
+        _emit(candidates, arguments, _data_of(candidates[0].sender, sender, details))
+
+
+@contextmanager
+def noting(db: Any, type_: Declaration, object_key: str) -> Iterator[Ledger]:
+    """A signal outside any transaction comes after its commit, when an error could undo nothing."""
+    if internals.in_transaction(db):
+        yield committing.ledger_of(db)
+        return
+    with failures.contained(type_, object_key), database.atomic(db.alias):
+        yield committing.ledger_of(db)
 
 
 def _receive(signal: Signal, sender: Any, **details: Any) -> None:
     matched = [b for b in bindings if b.signal is signal and _is_from(b.sender, sender, details)]
     emit(matched, sender, signal=signal, **details)
-
-
-def emit(matched: Sequence[Binding], sender: Any, /, signal: Signal, **details: Any) -> None:
-    """Makes at most one event of each type."""
-    arguments = {"signal": signal, "sender": sender, **details}
-    for type_ in dict.fromkeys(binding.type for binding in matched):
-        _emit([binding for binding in matched if binding.type is type_], arguments, details)
 
 
 def _is_from(wanted: Any, sender: Any, details: Mapping[str, Any]) -> bool:
@@ -57,32 +64,20 @@ def _data_of(wanted: Any, sender: Any, details: Mapping[str, Any]) -> Any:
     return next((value for value in details.values() if isinstance(value, Model)), details)
 
 
-def _emit(
-    candidates: Sequence[Binding], arguments: Mapping[str, Any], details: Mapping[str, Any]
-) -> None:
-    type_, data = candidates[0].type, _data_of(candidates[0].sender, arguments["sender"], details)
+def _emit(candidates: Sequence[Binding], arguments: Mapping[str, Any], data: Any) -> None:
+    type_ = candidates[0].type
     pk = rows.key_of(data) if isinstance(data, Model) and not data._state.adding else None
+    model: Any = data._meta.model if pk is not None else None
     # Where it was written: a replica that it was read from may lag.
-    using = database.alias() if pk is None else router.db_for_write(data._meta.model, instance=data)
-    db, fired = connections[using], Fired(type_, arguments, details=details)
-    in_transaction = internals.in_transaction(db)
-    key = "" if pk is None else search.object_key(data)
-    with nullcontext() if in_transaction else failures.contained(type_, key):
-        if not any(
-            binding.applies(arguments, dict.fromkeys(binding.fields)) for binding in candidates
-        ):
+    using = database.alias() if pk is None else router.db_for_write(model, instance=data)
+    db = connections[using]
+    with noting(db, type_, "" if pk is None else search.object_key(data)) as ledger:
+        if not any(b.applies(arguments, changes.previous_of(model, b, None)) for b in candidates):
             return
-        row = None if pk is None else rows.read(db, data._meta.model, pk)
-        if in_transaction and pk is not None:
-            _note(pending.of(db), fired, data, pk, row)
+        source = Source(model, pk, context.capture(db, with_schema=pk is not None))
+        row = None if pk is None else rows.read(db, model, pk)
+        event = Owed(type_, source, clock.now(), arguments, signalled=row)
+        if row:
+            ledger.add(source, [event])
         else:
-            drafts = fired.draft(row.instance if row else data)
-            pending.store_now(Drafted(type_, drafts, clock.now()))
-
-
-def _note(owed: Pending, fired: Fired, data: Model, pk: Any, row: rows.Row | None) -> None:
-    if row and not deletions.is_under_way(owed, row.model, pk):
-        deletions.watch_relations(row.model)
-        owed.add(row.model, pk, [fired], row, owed.statements)
-    else:
-        owed.append(Drafted(fired.type, fired.draft(row.instance if row else data), clock.now()))
+            committing.store_in_turn(event.drafts_of(data, arguments))

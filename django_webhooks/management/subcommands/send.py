@@ -12,7 +12,7 @@ from django.db import OperationalError, ProgrammingError
 
 from django_webhooks import registry, tenants
 from django_webhooks.catalog.schemas import example_data
-from django_webhooks.events import emitting
+from django_webhooks.events import drafting, emitting
 from django_webhooks.management import json_file
 from django_webhooks.models import Delivery, Event, Worker, clock
 
@@ -33,7 +33,7 @@ def run(command: BaseCommand, *, tenant: str | None, file: str | None, **options
     except ValueError as error:
         raise CommandError(error) from None
     try:
-        [event] = emitting.store(type_, [draft])
+        [event] = emitting.store([draft])
     except (OperationalError, ProgrammingError) as error:
         raise CommandError(f"Has `manage.py migrate` run? The database says: {error}") from None
     owner = f"the tenant {key}" if key else "the default tenant"
@@ -55,15 +55,15 @@ def _declared(name: str) -> registry.Declaration:
     raise CommandError(f"There is no event type {name!r}. Try: {', '.join(known)}.")
 
 
-def _draft(type_: registry.Declaration, tenant_key: str, path: str | None) -> emitting.Draft:
+def _draft(type_: registry.Declaration, tenant_key: str, path: str | None) -> drafting.Draft:
     if path is None:
-        return emitting.draft(type_, tenant_key, example_data(type_))
+        return drafting.draft(type_, tenant_key, example_data(type_), clock.now())
     if path == "-":
         data, compact = json_file.read(sys.stdin.buffer)
     else:
         with open(path, "rb") as file:
             data, compact = json_file.read(file)
-    checked = emitting.draft(type_, tenant_key, data)
+    checked = drafting.draft(type_, tenant_key, data, clock.now())
     return checked._replace(payload=compact, size=len(compact.encode()))
 
 

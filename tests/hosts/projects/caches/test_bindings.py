@@ -8,7 +8,7 @@ from rest_framework.serializers import SerializerMethodField
 
 from django_webhooks import ChangesField, InvalidEventData, subscribe
 from tests.hosts.projects.caches.models import Line, Order
-from tests.hosts.projects.scenarios import change, folded, showing, values
+from tests.support.scenarios import change, folded, showing, values
 
 OrderSerializer = showing(Order, "status", "note", "lines", changes=ChangesField())
 

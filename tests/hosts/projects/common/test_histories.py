@@ -12,7 +12,7 @@ from reversion.models import Version
 
 from django_webhooks import ChangesField
 from tests.hosts.projects.common.models import Contract, Page, Poll
-from tests.hosts.projects.scenarios import change, folded, showing, types, values
+from tests.support.scenarios import change, folded, showing, types, values
 
 PageSerializer = showing(Page, "text", changes=ChangesField())
 

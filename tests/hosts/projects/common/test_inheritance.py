@@ -5,7 +5,7 @@ from django.db.models.signals import post_delete, post_save
 from rest_framework.serializers import CharField
 
 from tests.hosts.projects.common.models import Card, Payment
-from tests.hosts.projects.scenarios import change, showing, values
+from tests.support.scenarios import change, showing, values
 
 PaymentSerializer = showing(Payment, "amount", last_digits=CharField(default=None))
 

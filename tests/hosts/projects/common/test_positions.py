@@ -4,7 +4,7 @@ from django.db.models.signals import post_delete, post_save
 
 import django_webhooks
 from tests.hosts.projects.common.models import Category, Section, Step
-from tests.hosts.projects.scenarios import showing, values
+from tests.support.scenarios import showing, values
 
 CategorySerializer = showing(Category, "name", "parent", "level")
 SectionSerializer = showing(Section, "name", "depth")

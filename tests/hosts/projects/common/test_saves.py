@@ -9,7 +9,7 @@ from djmoney.money import Money
 
 from django_webhooks import ChangesField
 from tests.hosts.projects.common.models import Contact, Invoice, Memo, Offer, Post, Seat, Ticket
-from tests.hosts.projects.scenarios import change, folded, showing, values
+from tests.support.scenarios import change, folded, showing, values
 
 
 def repriced(oracle, edit):

@@ -11,7 +11,7 @@ from rest_framework.serializers import BooleanField
 from safedelete import HARD_DELETE
 
 from tests.hosts.projects.common.models import Album, Folder, Player, Sheet, Team, Ticket, Track
-from tests.hosts.projects.scenarios import showing, types, values
+from tests.support.scenarios import showing, types, values
 
 FolderSerializer = showing(Folder, "name", "sheets", is_deleted=BooleanField())
 

@@ -5,7 +5,7 @@ from django.db.models.signals import m2m_changed, post_delete, post_save
 from rest_framework.serializers import SerializerMethodField
 
 from tests.hosts.projects.common.models import Photo, Video
-from tests.hosts.projects.scenarios import folded, showing, values
+from tests.support.scenarios import folded, showing, values
 
 
 class Tags(SerializerMethodField):

@@ -6,7 +6,7 @@ from rest_framework.serializers import CharField
 
 from django_webhooks import ChangesField
 from tests.hosts.projects.common.models import Article, Dish
-from tests.hosts.projects.scenarios import change, folded, showing, values
+from tests.support.scenarios import change, folded, showing, values
 
 DishSerializer = showing(Dish, name=CharField())
 ArticleSerializer = showing(Article, "title", "title_de", changes=ChangesField())

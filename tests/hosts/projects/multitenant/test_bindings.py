@@ -7,7 +7,7 @@ from django.db.models.signals import post_delete, post_save
 from django_multitenant.utils import get_current_tenant, set_current_tenant
 
 from tests.hosts.projects.multitenant.models import Account, Project, Task
-from tests.hosts.projects.scenarios import change, showing, values
+from tests.support.scenarios import change, showing, values
 
 ProjectSerializer = showing(Project, "account", "name", "tasks")
 

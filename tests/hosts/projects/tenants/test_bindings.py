@@ -10,8 +10,8 @@ from django_tenants.utils import schema_context
 from rest_framework.serializers import SlugRelatedField
 
 import django_webhooks
-from tests.hosts.projects.scenarios import change, showing
 from tests.hosts.projects.tenants.orders.models import Order
+from tests.support.scenarios import change, showing
 
 SCHEMAS = ("acme", "globex")
 OrderSerializer = showing(

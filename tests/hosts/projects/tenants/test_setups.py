@@ -13,10 +13,10 @@ from django_tenants.utils import schema_context
 from standardwebhooks import Webhook
 
 from django_webhooks import subscribe
-from tests.hosts.projects.scenarios import showing
 from tests.hosts.projects.tenants.clients.models import Client
 from tests.hosts.projects.tenants.orders.models import Order, Store
 from tests.support.cluster import ROOT
+from tests.support.scenarios import showing
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.usefixtures("transactional_db")

@@ -4,8 +4,8 @@ import pghistory
 from django.db.models.signals import post_delete, post_save
 from rest_framework.serializers import IntegerField
 
-from tests.hosts.projects.scenarios import change, folded, showing, values
 from tests.hosts.projects.triggers.models import Coupon, Order
+from tests.support.scenarios import change, folded, showing, values
 
 OrderSerializer = showing(Order, "status", versions=IntegerField(source="events.count"))
 

@@ -19,9 +19,10 @@ from django.utils.datastructures import CaseInsensitiveMapping
 from django_webhooks import registry, signals, tenants
 from django_webhooks.conf import conf
 from django_webhooks.events import emitting, failures
-from django_webhooks.events.bindings import internals, pending
+from django_webhooks.events.bindings import committing, internals
 from django_webhooks.models import Delivery, Endpoint, Event, clock, database
 from django_webhooks.queue.outbox import NewEvent
+from django_webhooks.testing import transactions
 from django_webhooks.transport import Outcome, Reason, Target, resolver
 from django_webhooks.transport.addresses import Address
 from django_webhooks.transport.urls import clean_url
@@ -68,13 +69,14 @@ class Sandbox:
 
     def __enter__(self) -> Self:
         self._real_write = emitting.write
+        on_commit = partial(transactions.on_commit, database.on_commit)
         for replacement in (
             patch.object(emitting, "write", self._write),
             patch.object(failures, "report", _raise),
             _network_replaced(self.post),
             patch.object(resolver, "look_up", _look_up),
             patch.object(clock, "ahead", clock.ahead),
-            patch.object(database, "on_commit", partial(_on_commit, database.on_commit)),
+            patch.object(database, "on_commit", on_commit),
             # `deliver` does the work that these ask a worker for.
             patch.object(signals.task_requested, "send"),
         ):
@@ -237,19 +239,9 @@ def _run_upkeep() -> None:
 def _store_owed_events() -> None:
     """For a test that looks from inside an `atomic()` block, before its commit has made them."""
     for db in connections.all(initialized_only=True):
-        if pending.is_due(db):
-            pending.of(db).flush()
-
-
-def _on_commit(real: Callable[..., None], callback: Callable[[], None]) -> None:
-    """A `TestCase` never commits, so there the end of the outermost block stands for that."""
-    db = database.connection()
-    if not internals.in_test(db):
-        real(callback)
-    elif internals.in_transaction(db):
-        pending.of(db).after_commit(callback)
-    else:
-        callback()
+        ledger = committing.existing_ledger(db)
+        if ledger and internals.in_transaction(db):
+            committing.store(ledger)
 
 
 def _look_up(host: str) -> list[Address]:

@@ -1,0 +1,76 @@
+"""One transaction at a time makes an object's events, from its last read to its commit.
+
+A save needs nothing more, since it holds the row's lock. But a change of a relation holds none, nor
+does a save that has committed, and two of them would each miss what the other did. Locking the row
+would add deadlocks to the host, so a turn is a named lock, taken when all other work is done.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from hashlib import blake2b
+from typing import Any
+
+from django.db import Error
+from django.db.models.signals import post_delete, post_save, pre_delete
+
+from django_webhooks.events.bindings import saving
+from django_webhooks.events.bindings.binding import bindings, family
+from django_webhooks.events.bindings.ledger import Source
+from django_webhooks.models import database
+from django_webhooks.queue import rows
+
+# PostgreSQL has room for some thousands of locks in all.
+MOST = 1000
+MYSQL_WAIT_SECONDS = 10
+
+
+def needed(db: Any) -> bool:
+    """False only where every event is stored by the transaction that holds its row's lock."""
+    return db.alias != database.alias() or any(
+        any(map(saving.writes_after_its_row, family(each.sender)))
+        if each.signal is post_save
+        else each.signal not in (pre_delete, post_delete)
+        for each in bindings
+    )
+
+
+def number_of(source: Source) -> int:
+    """The same for an object in every process. It fits a signed 64-bit column."""
+    name = repr((source.context.using, source.key)).encode()
+    return int.from_bytes(blake2b(name, digest_size=8).digest(), signed=True)
+
+
+def take(host: Any, numbers: Iterable[int]) -> list[int]:
+    """Waits for these turns, in our tables' transaction. Returns what `given_back` needs."""
+    ours = database.connection()
+    wanted = sorted(set(numbers))[:MOST]
+    if not wanted:
+        return []
+    statements = []
+    if host.vendor == "postgresql":
+        # The commit would check these, and might then wait for a transaction that waits for us.
+        statements.append("SET CONSTRAINTS ALL IMMEDIATE")
+    if host is not ours and statements:
+        rows.execute(host, statements.pop())
+    if ours.vendor == "postgresql":
+        every = f"unnest('{rows.array(wanted)}'::bigint[]) number"
+        statements.append(f"SELECT pg_advisory_xact_lock(number) FROM {every}")
+        rows.execute(ours, "; ".join(statements))
+    elif ours.vendor == "mysql":
+        locks = (f"GET_LOCK('django_webhooks{n}', {MYSQL_WAIT_SECONDS})" for n in wanted)
+        rows.execute(ours, f"DO {', '.join(locks)}")
+        return wanted
+    return []
+
+
+@contextmanager
+def given_back() -> Iterator[list[int]]:
+    """MySQL's named locks outlive the transaction. Add those that were taken to the list."""
+    taken: list[int] = []
+    try:
+        yield taken
+    finally:
+        if taken:
+            releases = ", ".join(f"RELEASE_LOCK('django_webhooks{n}')" for n in taken)
+            with suppress(Error):  # A connection that is lost holds no locks.
+                rows.execute(database.connection(), f"DO {releases}")

@@ -1,0 +1,75 @@
+"""Two requests at once: no new deadlock, and the last event has what both did."""
+
+from contextlib import nullcontext
+from threading import Barrier
+from threading import Event as Flag
+
+import pytest
+from django.db import transaction
+from django.db.models.signals import m2m_changed, post_delete, post_save
+from rest_framework.serializers import StringRelatedField
+
+from tests.events.reading import emitted, history
+from tests.shop.models import Line, Order, Product, Tag
+from tests.support.scenarios import change, showing
+from tests.support.threads import needs_row_locks, together, until_someone_waits_for_a_lock
+
+pytestmark = [needs_row_locks, pytest.mark.usefixtures("transactional_db")]
+
+
+def test_saving_a_line_and_its_order_while_another_deletes_it_is_no_deadlock(bind_order):
+    order = Order.objects.create()
+    line = order.lines.create(name="tea")
+    bind_order("order.updated")
+    bind_order("order.deleted", signal=post_delete)
+    line_saved = Flag()
+
+    @transaction.atomic
+    def line_then_order():
+        change(line, name="coffee")
+        line_saved.set()
+        until_someone_waits_for_a_lock()
+        change(order, status="paid")
+
+    together(line_then_order, lambda: line_saved.wait(10) and Order.objects.get().delete())
+    assert history() == [("order.updated", "paid"), ("order.deleted", "paid")]
+    assert emitted("lines") == [["coffee"], ["coffee"]]
+    assert not Line.objects.exists()
+
+
+@pytest.mark.parametrize("block", [nullcontext, transaction.atomic])
+def test_the_last_event_has_the_tags_of_both_requests(bind_order, connect, block):
+    product = Product.objects.create()
+    serializer = showing(Product, tags=StringRelatedField(many=True))
+    sender = Product.tags.through
+    bind_order("tagged", signal=m2m_changed, sender=sender, declared={"serializer": serializer})
+    both_added = Barrier(2)
+    connect(m2m_changed, sender)(lambda action, **_: action == "post_add" and both_added.wait(10))
+
+    def add(name):
+        with block():
+            product.tags.add(Tag.objects.create(name=name))
+
+    together(lambda: add("a"), lambda: add("b"))
+    assert sorted(emitted("tags")[-1]) == ["a", "b"]
+
+
+def test_a_save_that_overtakes_a_slow_receiver_is_still_the_last(bind_order, connect):
+    order = Order.objects.create()
+    paid, shipped = Flag(), Flag()
+
+    @connect(post_save, Order)
+    def linger(instance, **kwargs):
+        if instance.status == "paid":
+            paid.set()
+            assert shipped.wait(10)
+
+    def ship():
+        assert paid.wait(10)
+        change(Order.objects.get(), status="shipped")
+        shipped.set()
+
+    bind_order("order.paid", "paid")
+    bind_order("order.shipped", "shipped")
+    together(lambda: change(order, status="paid"), ship)
+    assert history() == [("order.paid", "paid"), ("order.shipped", "shipped")]
