@@ -21,6 +21,7 @@ from benchmarks.scenarios import (
     saves,
     shapes,
     sustained,
+    watching,
 )
 
 
@@ -58,6 +59,7 @@ SCENARIOS = {
     "save-distant": Scenario(saves.from_afar, "emitting", runs=3),
     "save-children": Scenario(saves.with_children, "emitting"),
     "save-many": Scenario(saves.many_in_a_transaction, "emitting"),
+    "watching": Scenario(watching.watching, "emitting"),
     "emit-many": Scenario(emitting.emit_many, "emitting", runs=2),
     "filters": Scenario(emitting.filters, "emitting", runs=2),
     "drain-distant": Scenario(distance.drain_from_afar, "shapes", runs=2),

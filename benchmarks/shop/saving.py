@@ -25,12 +25,12 @@ def add_receiver() -> None:
 
 def time_saves(count: int) -> dict[str, float]:
     """Changes the status of `count` orders under autocommit."""
-    return _time_each(_pay, Order.objects.bulk_create(_orders(count)))
+    return _time_each(_pay, Order.objects.bulk_create(new_orders(count)))
 
 
 def time_families(count: int) -> dict[str, float]:
     """Creates `count` orders, each with its lines in one transaction."""
-    return _time_each(_place, _orders(count))
+    return _time_each(_place, new_orders(count))
 
 
 def time_transaction(count: int) -> dict[str, float]:
@@ -72,7 +72,7 @@ def _round_trips(save: Callable[[Order], None], order: Order) -> int:
         return trace.read().count("\tReadyForQuery")
 
 
-def _orders(count: int) -> list[Order]:
+def new_orders(count: int) -> list[Order]:
     return [_order(number) for number in range(count)]
 
 
