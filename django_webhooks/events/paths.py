@@ -20,9 +20,9 @@ _KINDS: list[tuple[Any, str]] = [
     ((serializers.CharField, serializers.UUIDField, serializers.FileField), "string"),
     ((serializers.DateTimeField, serializers.DateField, serializers.TimeField), "string"),
 ]
-# These hold a single value, of a kind that the serializer does not say.
 # With one of these, a serializer may show fields that depend on the object or the context.
 _SHAPING = ("__init__", "fields", "get_fields", "get_field_names", "to_representation")
+# These hold a single value, of a kind that the serializer does not say.
 _SCALARS = (serializers.ChoiceField, serializers.PrimaryKeyRelatedField)
 
 
