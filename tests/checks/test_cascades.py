@@ -53,7 +53,8 @@ def library():
 def warnings_for(declare):
     def warnings_for(signal, sender):
         declare("thing.changed", serializer=Identified).emit_on(signal, sender=sender)
-        return [each for each in run_checks(tags=["webhooks"]) if each.id.endswith("W035")]
+        found = run_checks(tags=["webhooks"], databases=[])
+        return [each for each in found if each.id.endswith("W035")]
 
     return warnings_for
 
