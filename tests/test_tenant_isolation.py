@@ -49,6 +49,7 @@ class Host:
 
     def __init__(self, random):
         self.random = random
+        self.ways = ["ok", "confuse", "confuse", "refuse", "twice", "hang up"]
         self.received = defaultdict(list)  # By the mark in the URL.
 
     def handle(self, handler):
@@ -58,7 +59,7 @@ class Host:
         self.received[handler.path.split("/")[1]].append(request.decode())
         earlier = getattr(handler, "earlier", b"")
         handler.earlier = request
-        match self.random.choice(["ok", "confuse", "confuse", "refuse", "twice", "hang up"]):
+        match self.random.choice(self.ways):
             case "ok":
                 answer(handler, 200)
             case "confuse":
@@ -193,8 +194,13 @@ def play(transactional_db, declare, ping, ca, ca_path, configure):
             customers = [Customer(mark, address) for mark in MARKS]
             for _ in range(STEPS):
                 step(random, customers)
-            share(random, customers)
-            deliver_due()
+            # Which request gets which connection is up to timing, so mix-ups get many chances.
+            host.ways = ["confuse"]
+            for busier in customers * 2:
+                share(random, customers)
+                ping.emit_many([{"text": busier.mark}] * 4, tenant=busier.store)
+                Sandbox.skip_waits()
+                deliver_due()
         for one in customers:
             one.seen["receiver"] = host.received[one.mark]
             for _ in range(4):
