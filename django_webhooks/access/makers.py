@@ -16,23 +16,19 @@ from django.dispatch import receiver
 from django.utils.translation import gettext as _
 
 from django_webhooks.access.actors import NO_RIGHTS, Actor, Rights
-from django_webhooks.access.audit import record
 from django_webhooks.access.choosing import lock_tenant
-from django_webhooks.access.roles import MANAGE_ACCESS, permissions_of, weaker
+from django_webhooks.access.roles import permissions_of, weaker
 from django_webhooks.access.users import actor_again
 from django_webhooks.conf import conf
 from django_webhooks.models import (
-    Action,
     ApiKey,
     Membership,
     PortalLink,
     Tenant,
-    database,
 )
 from django_webhooks.models.tokens import Token
 
 MODELS: dict[str, type[ApiKey | PortalLink]] = {model.kind: model for model in (ApiKey, PortalLink)}
-REVOKED = {ApiKey.kind: Action.REVOKED_KEY, PortalLink.kind: Action.REVOKED_LINK}
 
 
 def rights_of(token: Token, find_actor: Callable[[str, str], Actor] = actor_again) -> Rights:
@@ -89,16 +85,6 @@ def made_through(token: Token) -> list[Token]:
         ]
         found += makers
     return found
-
-
-def revoke(actor: Actor, token: Token) -> None:
-    """Revokes a key or a link, with its session and all that was made through it."""
-    actor.require(MANAGE_ACCESS, token.tenant_id)
-    with database.atomic():
-        tenant = lock_tenant(token.tenant)
-        for each in [token, *made_through(token)]:
-            if MODELS[each.kind].objects.filter(pk=each.pk).delete()[0]:
-                record(actor, tenant, REVOKED[each.kind], name=str(each))
 
 
 @receiver(post_delete, sender=Membership)

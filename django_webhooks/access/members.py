@@ -1,146 +1,148 @@
-"""Letting users into a tenant, and out of it."""
+"""Who belongs to a tenant, and so who gets its warnings."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
-from django.core.exceptions import PermissionDenied, ValidationError
-from django.utils.translation import gettext as _
-from django.views.decorators.debug import sensitive_variables
+from django.contrib.auth import get_user_model
+from django.core.exceptions import ImproperlyConfigured
+from django.db.models import QuerySet
+from django.db.models.signals import post_delete
+from django.dispatch import receiver
+from django.utils.module_loading import import_string
 
-from django_webhooks import subscriptions
-from django_webhooks.access import makers, operations
-from django_webhooks.access.actors import Actor
-from django_webhooks.access.audit import record
-from django_webhooks.access.choosing import find_tenant, lock_tenant
-from django_webhooks.access.roles import clean_role
 from django_webhooks.conf import conf
 from django_webhooks.models import (
     Action,
     ActorKind,
-    ApiKey,
     AuditEntry,
     Membership,
     Role,
-    Secret,
     Subscription,
     Tenant,
-    database,
 )
-from django_webhooks.models.tokens import Token
-from django_webhooks.tenants import members
+from django_webhooks.tenants.keys import TenantLike, key_of
 
 
-@dataclass(frozen=True)
-class Known:
-    """What a member could still use after leaving, and the warnings that go to them."""
+class Listed(NamedTuple):
+    """A tenant that `TENANTS_FOR_USER` returned, with the role if it gave one."""
 
-    # One subscription for each signing secret.
-    secrets: list[Subscription]
-    credentials: list[Subscription]
-    api_keys: list[ApiKey]
-    # Those that were made through these keys, and so outlive the member too.
-    links: list[Token]
-    contacts: list[Subscription]
-    successor: str
+    tenant: TenantLike
+    role: str
 
 
-@dataclass(frozen=True)
-class Rotated:
-    """The new values, which are shown this once."""
-
-    secrets: list[tuple[Subscription, str]] = field(default_factory=list, repr=False)
-    credentials: list[tuple[Subscription, subscriptions.Credentials]] = field(
-        default_factory=list, repr=False
-    )
-
-
-def add_tenant(actor: Actor, key: str) -> Tenant:
-    _require_superuser(actor)
-    with database.atomic():
-        return lock_tenant(find_tenant(actor, key))
+def listed_by_host(user: Any) -> dict[str, Listed]:
+    """What `TENANTS_FOR_USER` returns for this user, by the tenants' keys."""
+    chosen = import_string(conf.tenants_for_user or "")(user) or ()
+    if isinstance(chosen, TenantLike):
+        chosen = [chosen]
+    if isinstance(chosen, Mapping):
+        pairs = [(tenant, _host_role(role)) for tenant, role in chosen.items()]
+    else:
+        pairs = [(tenant, "") for tenant in chosen]
+    # A None here is a user without a store, and must not open the default tenant.
+    return {key_of(tenant): Listed(tenant, role) for tenant, role in pairs if tenant is not None}
 
 
-def grant(
-    actor: Actor, user: Any, tenant: Tenant, role: str = "manager", staff: bool = False
-) -> Tenant:
-    """With `staff`, the user is also made staff, which opens the admin."""
-    _require_superuser(actor)
-    role = clean_role(role)
+def memberships_of(tenant: Tenant) -> list[Membership]:
+    """With their users, read with no join: a router may keep those in another database."""
+    memberships = list(Membership.objects.filter(tenant=tenant).order_by("pk"))
+    users = _users().in_bulk([membership.user_id for membership in memberships])
+    for membership in memberships:
+        Membership.user.field.set_cached_value(membership, users.get(membership.user_id))
+    return [membership for membership in memberships if membership.user_id in users]
+
+
+def has_access(user: Any, tenant: Tenant) -> bool:
     if not user.is_active:
-        message = _("This user is inactive. Activate the account first.")
-        raise ValidationError({"user": ValidationError(message, code="inactive")})
-    with database.atomic():
-        row = lock_tenant(tenant)
-        if staff and not getattr(user, "is_staff", True):
-            _make_staff(user)
-        values = {"role": role, "kept_permissions": None}
-        before = Membership.objects.filter(tenant=row, user=user.pk).values(*values).first()
-        if before != values:
-            Membership.objects.update_or_create(values, tenant=row, user_id=user.pk)
-            record(actor, row, Action.GRANTED, user=str(user.get_username()), role=role)
-    return row
+        return False
+    if getattr(user, "is_superuser", False):
+        return True
+    if conf.tenants_for_user:
+        return tenant.key in listed_by_host(user)
+    return Membership.objects.filter(tenant=tenant, user=user.pk).exists()
 
 
-def known_to(user: Any, tenant: Tenant) -> Known:
-    """Whoever may change a subscription may have seen any of its secrets."""
-    live = Subscription.objects.live().filter(tenant=tenant, profile__in=conf.profiles)
-    exposed = list(live.order_by("pk")) if _could_see_secrets(user, tenant) else []
-    stored = set(Secret.objects.filter(tenant=tenant).values_list("profile", "subscription"))
-    by_secret: dict[tuple[str, int | None], Subscription] = {}
-    for each in exposed:
-        owner = None if each.get_profile().secret_per_tenant else each.pk
-        by_secret.setdefault((each.profile, owner), each)
-    # In some profiles the two are one value, which must be rotated only once.
-    polling = [each for each in exposed if not each.get_profile().signs_with_client_secret]
-    keys = list(ApiKey.objects.current().filter(tenant=tenant, creator_id=str(user.pk)))
-    made = dict.fromkeys(each for key in keys for each in makers.made_through(key))
-    return Known(
-        secrets=[each for scope, each in by_secret.items() if scope in stored],
-        credentials=[each for each in polling if each.client_id],
-        api_keys=keys,
-        links=[each for each in made if each.kind == ActorKind.PORTAL_LINK and not each.is_expired],
-        contacts=list(members.contact_for(user, tenant)),
-        successor=members.successor_of(user, tenant),
+def email_of(user: Any) -> str:
+    return getattr(user, get_user_model().get_email_field_name(), None) or ""
+
+
+def contact_of(subscription: Subscription) -> str:
+    """Who gets the warnings: the contact or, if they have lost access, a member who remains.
+
+    An address that never had access, such as a shared mailbox, is taken as it is.
+    """
+    contact = subscription.contact_email
+    if not contact:
+        return ""
+    known = _known_users(subscription.tenant)
+    own = [user for user in known if email_of(user).lower() == contact.lower()]
+    if any(has_access(user, subscription.tenant) for user in own):
+        return contact
+    left = AuditEntry.objects.filter(subscription_id=subscription.pk, action=Action.CONTACT_LEFT)
+    if own or any(entry.details["address"] == contact for entry in left):
+        return _first_address(known, subscription.tenant)
+    return contact
+
+
+def successor_of(user: Any, tenant: Tenant) -> str:
+    """The address that gets this user's warnings once they have left. Empty if nobody remains."""
+    return _first_address([each for each in _known_users(tenant) if each.pk != user.pk], tenant)
+
+
+def contact_for(user: Any, tenant: Tenant) -> QuerySet[Subscription]:
+    """The subscriptions that warn this user."""
+    live = Subscription.objects.live().filter(tenant=tenant)
+    return live.filter(contact_email__iexact=email_of(user)).exclude(contact_email="")
+
+
+@receiver(post_delete, sender=Membership)
+def _member_left(instance: Membership, **kwargs: Any) -> None:
+    """A receiver, so that it also follows `members.remove()` and deleting a user or a tenant."""
+    # Where the host decides who has access, a membership only holds the role.
+    if conf.tenants_for_user:
+        return
+    if user := _users().filter(pk=instance.user_id).first():
+        for tenant in Tenant.objects.filter(pk=instance.tenant_id):
+            _hand_over_warnings(user, tenant)
+
+
+def _hand_over_warnings(user: Any, tenant: Tenant) -> None:
+    if successor := successor_of(user, tenant):
+        contact_for(user, tenant).update(contact_email=successor)
+    # With nobody left, a blank contact would silence the warnings for later members too.
+    for subscription in contact_for(user, tenant):
+        AuditEntry.objects.create(
+            tenant=tenant,
+            subscription_id=subscription.pk,
+            actor_kind=ActorKind.SITE,
+            action=Action.CONTACT_LEFT,
+            details={"address": subscription.contact_email},
+        )
+
+
+def _known_users(tenant: Tenant) -> list[Any]:
+    """The members, strongest role first, then the other users who have acted in the tenant."""
+    rank = {role: -index for index, role in enumerate(["viewer", "", "manager", "owner"])}
+    members = [each.user for each in sorted(memberships_of(tenant), key=lambda m: rank[m.role])]
+    entries = AuditEntry.objects.filter(tenant=tenant, actor_kind=ActorKind.USER)
+    acted = _users().filter(pk__in=list(entries.values_list("actor_id", flat=True).distinct()))
+    others = sorted(acted.order_by("pk"), key=lambda user: getattr(user, "is_superuser", False))
+    return list(dict.fromkeys([*members, *others]))
+
+
+def _first_address(users: Iterable[Any], tenant: Tenant) -> str:
+    return next(
+        (email_of(user) for user in users if email_of(user) and has_access(user, tenant)), ""
     )
 
 
-@sensitive_variables()
-def remove_member(actor: Actor, user: Any, tenant: Tenant, *, rotate: bool = False) -> Rotated:
-    """With `rotate`, all that `known_to` lists stops working too."""
-    _require_superuser(actor)
-    rotated = Rotated()
-    with database.atomic():
-        lock_tenant(tenant)
-        if rotate:
-            known = known_to(user, tenant)
-            for each in known.secrets:
-                rotated.secrets.append((each, operations.rotate_secret(actor, each, revoke=True)))
-            for each in known.credentials:
-                rotated.credentials.append((each, operations.rotate_credentials(actor, each)))
-            for key in known.api_keys:
-                makers.revoke(actor, key)
-        if Membership.objects.filter(tenant=tenant, user=user.pk).delete()[0]:
-            record(actor, tenant, Action.REMOVED_MEMBER, user=str(user.get_username()))
-    return rotated
+def _users() -> QuerySet[Any]:
+    return get_user_model()._base_manager.all()
 
 
-def _require_superuser(actor: Actor) -> None:
-    if not actor.is_superuser:
-        raise PermissionDenied(_("Only a superuser manages tenants and their members."))
-
-
-def _could_see_secrets(user: Any, tenant: Tenant) -> bool:
-    # They may have had a stronger role once, or be deactivated by now.
-    acted = AuditEntry.objects.filter(
-        tenant=tenant, actor_kind=ActorKind.USER, actor_id=str(user.pk)
-    )
-    viewer = Membership.objects.filter(tenant=tenant, user=user.pk, role=Role.VIEWER)
-    return acted.exists() or not viewer.exists()
-
-
-def _make_staff(user: Any) -> None:
-    if "is_staff" not in {field.name for field in user._meta.concrete_fields}:
-        message = _("This user model decides by itself who is staff. Make the user staff first.")
-        raise ValidationError(message, code="not_staff")
-    user.is_staff = True
-    user.save(update_fields=["is_staff"])
+def _host_role(role: object) -> str:
+    if (name := str(role).strip().lower()) not in Role.values:
+        raise ImproperlyConfigured(
+            f"TENANTS_FOR_USER returned the role {role!r}. Use one of: {', '.join(Role.values)}."
+        )
+    return name

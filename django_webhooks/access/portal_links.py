@@ -1,4 +1,4 @@
-"""Links that open the portal once, and the sessions that they start."""
+"""Links that open the portal in one browser, and the sessions that they start."""
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -7,7 +7,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.urls import NoReverseMatch, reverse
 from django.views.decorators.debug import sensitive_variables
 
-from django_webhooks.access import makers, tokens
+from django_webhooks.access import tokens
 from django_webhooks.access.actors import Actor
 from django_webhooks.access.audit import record
 from django_webhooks.conf import conf
@@ -18,12 +18,6 @@ SESSION_LIFE = timedelta(hours=8)
 
 
 @dataclass(frozen=True)
-class CreatedLink:
-    link: PortalLink
-    url: str = field(repr=False)
-
-
-@dataclass(frozen=True)
 class PortalSession:
     tenant: Tenant
     expires_at: datetime
@@ -31,30 +25,9 @@ class PortalSession:
 
 
 @sensitive_variables()
-def create_portal_link(
-    actor: Actor,
-    tenant: Tenant,
-    role: str = "manager",
-    name: str = "",
-    expires: tokens.Expiry = None,
-) -> CreatedLink:
-    columns = tokens.columns(actor, tenant, role, name, LINK_LIFE if expires is None else expires)
-    token = tokens.new_token("whl_")
+def url_of(token: str) -> str:
     # Browsers send a fragment to no server, so it reaches no log and no referrer.
-    url = f"{conf.base_url or ''}{_entrance()}#{token}"
-    with database.atomic():
-        row = makers.lock_for_making(actor, tenant)
-        link = PortalLink.objects.create(
-            tenant=row, token_hash=tokens.hash_of(token), not_after=actor.expires_at, **columns
-        )
-        record(actor, row, Action.CREATED_LINK, name=str(link), role=link.role)
-        PortalLink.objects.filter(tenant=row).spent().delete()
-    return CreatedLink(link, url)
-
-
-def revoke_portal_link(actor: Actor, link: PortalLink) -> None:
-    """Also ends its session, and revokes all that was made through it."""
-    makers.revoke(actor, link)
+    return f"{conf.base_url or ''}{_entrance()}#{token}"
 
 
 @sensitive_variables()

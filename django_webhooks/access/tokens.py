@@ -1,4 +1,4 @@
-"""What API keys and portal links have in common."""
+"""API keys and portal links: their tokens, what a new one may hold, and each as an actor."""
 
 from datetime import datetime, timedelta
 from hashlib import sha256
@@ -8,16 +8,21 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.utils.timezone import is_naive, make_aware
 from django.utils.translation import gettext as _
+from django.views.decorators.debug import sensitive_variables
 
 from django_webhooks.access import makers
 from django_webhooks.access.actors import Actor
 from django_webhooks.access.roles import MANAGE_ACCESS, clean_role, permissions_of
-from django_webhooks.models import Tenant, clock
+from django_webhooks.models import ApiKey, Tenant, clock
 from django_webhooks.models.tokens import MAX_NAME_LENGTH, Token
 from django_webhooks.subscriptions.errors import Errors
 
 Expiry = datetime | timedelta | None
 LONGEST_LIFE = timedelta(days=36_500)
+# Tells our keys from the host's own bearer tokens, and lets secret scanners find them.
+KEY_PREFIX = "whk_"
+# A key's last use is written at most this often, so that reads stay reads.
+LAST_USE_PRECISION = timedelta(minutes=1)
 
 
 def new_token(prefix: str) -> str:
@@ -58,6 +63,18 @@ def actor_of(token: Token, via: str, expires_at: datetime | None) -> Actor | Non
         user_id=token.creator_id,
         expires_at=expires_at,
     )
+
+
+@sensitive_variables()
+def key_actor(secret: str) -> Actor | None:
+    """None if the key is unknown, expired or revoked."""
+    key = ApiKey.objects.current().filter(token_hash=hash_of(secret)).first()
+    if key is None:
+        return None
+    now = clock.now()
+    if key.last_used_at is None or key.last_used_at < now - LAST_USE_PRECISION:
+        ApiKey.objects.filter(pk=key.pk).update(last_used_at=now)
+    return actor_of(key, "api", key.expires_at)
 
 
 def _earliest(*moments: datetime | None) -> datetime | None:

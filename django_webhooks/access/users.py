@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 from django.contrib.auth import get_user_model
 from django.db.models import Model
 
+from django_webhooks.access import members
 from django_webhooks.access.actors import Actor, Rights
 from django_webhooks.access.roles import own_permissions, permissions_of
 from django_webhooks.conf import conf
 from django_webhooks.models import ActorKind, Membership, Tenant
-from django_webhooks.tenants import keys, members
+from django_webhooks.tenants import keys
 
 
 class HeldRole(NamedTuple):

@@ -10,13 +10,13 @@ from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
 from django_webhooks import access
-from django_webhooks.access.api_keys import PREFIX
+from django_webhooks.access.tokens import KEY_PREFIX
 
 
 def key_in(request: Request) -> str | None:
     """None for any other bearer token, which is left to the host's classes."""
     scheme, _, token = request.headers.get("Authorization", "").strip().partition(" ")
-    return token if scheme.lower() == "bearer" and token.strip().startswith(PREFIX) else None
+    return token if scheme.lower() == "bearer" and token.strip().startswith(KEY_PREFIX) else None
 
 
 class ApiKeyAuthentication(BaseAuthentication):
@@ -37,4 +37,4 @@ class ApiKeyScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-c
     name = "webhooksApiKey"
 
     def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
-        return {"type": "http", "scheme": "bearer", "description": f"An API key: `{PREFIX}…`."}
+        return {"type": "http", "scheme": "bearer", "description": f"An API key: `{KEY_PREFIX}…`."}

@@ -9,8 +9,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import CharField, IntegerField
 
-from django_webhooks import access
 from django_webhooks.access import verbs
+from django_webhooks.access.choosing import find_tenant
 from django_webhooks.access.roles import MANAGE_ACCESS
 from django_webhooks.api.base import Endpoints, operation
 from django_webhooks.api.bodies import WebhookOfTenant
@@ -67,7 +67,7 @@ class TokenEndpoints(Endpoints):
         # The verb runs even if a field was refused, to check the others, and is then rolled back.
         with database.atomic():
             try:
-                tenant = access.find_tenant(self.actor, options.pop("tenant", None))
+                tenant = find_tenant(self.actor, options.pop("tenant", None))
                 made = verb(self.actor, tenant, expires=options.pop("expires_at", None), **options)
             except ValidationError as error:
                 for name, messages in error.message_dict.items():

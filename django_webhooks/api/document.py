@@ -12,6 +12,7 @@ from rest_framework.response import Response
 from rest_framework.schemas.generators import EndpointEnumerator
 
 from django_webhooks import access, registry, subscriptions
+from django_webhooks.access.choosing import tenant_choices
 from django_webhooks.api.base import Endpoints, operation
 from django_webhooks.api.reference import guide_path
 from django_webhooks.api.wire import Renderer
@@ -75,7 +76,7 @@ def _description(urlconf: str | None) -> str:
 
 def _name_a_tenant(document: dict[str, Any], actor: access.Actor) -> None:
     """Without it, the samples that create something fail for a reader with several tenants."""
-    choices = access.tenant_choices(actor)
+    choices = tenant_choices(actor)
     tenant = next(filter(subscriptions.profiles_for, choices), None)
     for path, methods in document["paths"].items():
         if tenant and "{" not in path and "post" in methods:

@@ -10,7 +10,8 @@ from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from django_webhooks import access, registry, subscriptions, tenants
+from django_webhooks import registry, subscriptions, tenants
+from django_webhooks.access.choosing import find_tenant
 from django_webhooks.api import bodies, resources
 from django_webhooks.api.base import Endpoints, operation
 from django_webhooks.catalog import schemas
@@ -49,7 +50,7 @@ class OfferEndpoints(Endpoints):
         """To the tenant named or the caller's only one. Otherwise all that carry an event type."""
         if key is None and len(self.actor.rights or ()) != 1:
             return [name for name in conf.profiles if registry.carried_by(name)]
-        return subscriptions.profiles_for(access.find_tenant(self.actor, key))
+        return subscriptions.profiles_for(find_tenant(self.actor, key))
 
 
 class ProfileEndpoints(OfferEndpoints):

@@ -11,7 +11,7 @@ from rest_framework.response import Response
 
 from django_webhooks import deliveries, subscriptions
 from django_webhooks.access import verbs
-from django_webhooks.access.operations import CHANGE, RESEND
+from django_webhooks.access.verbs import CHANGE, RESEND
 from django_webhooks.api import bodies, resources
 from django_webhooks.api.base import Endpoints, Handler, operation
 from django_webhooks.api.filters import SubscriptionFilters

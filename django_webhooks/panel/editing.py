@@ -6,8 +6,9 @@ from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
-from django_webhooks import access, subscriptions, tenants
+from django_webhooks import subscriptions, tenants
 from django_webhooks.access import verbs
+from django_webhooks.access.choosing import find_tenant, tenant_choices
 from django_webhooks.conf import conf
 from django_webhooks.models import Tenant
 from django_webhooks.panel import conditions
@@ -75,7 +76,7 @@ class AddPage(FormPage):
 
     def prepare(self) -> None:
         shown = self.mount.tenant
-        self.choices = [shown] if shown else access.tenant_choices(self.actor, search=self.search)
+        self.choices = [shown] if shown else tenant_choices(self.actor, search=self.search)
         self.owner = self.find_owner()
         self.offered = subscriptions.profiles_for(self.owner) if self.owner else list(conf.profiles)
         if not self.offered:
@@ -88,7 +89,7 @@ class AddPage(FormPage):
     def find_owner(self) -> Tenant | None:
         """The field holds `=key`, since the default tenant's key is empty."""
         if asked := self.asked.get("tenant"):
-            return access.find_tenant(self.actor, asked.removeprefix("="))
+            return find_tenant(self.actor, asked.removeprefix("="))
         if not self.choices and not self.search:
             raise ValidationError(_("You belong to no tenant yet. Ask the site's operator."))
         return self.choices[0] if len(self.choices) == 1 and not self.search else None

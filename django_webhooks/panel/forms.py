@@ -6,7 +6,7 @@ from django import forms
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from django_webhooks import access
+from django_webhooks.access.roles import ROLE_DESCRIPTIONS
 from django_webhooks.models import Role
 
 W = TypeVar("W", bound=forms.Widget)
@@ -32,4 +32,4 @@ class RoleField(forms.ChoiceField):
     widget = forms.RadioSelect
 
     def __init__(self) -> None:
-        super().__init__(label=_("Role"), choices=access.ROLE_DESCRIPTIONS, initial=Role.MANAGER)
+        super().__init__(label=_("Role"), choices=ROLE_DESCRIPTIONS, initial=Role.MANAGER)

@@ -10,8 +10,11 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from django_webhooks import access, tenants
+from django_webhooks import tenants
 from django_webhooks.access import verbs
+from django_webhooks.access.choosing import tenant_choices
+from django_webhooks.access.leaving import known_to
+from django_webhooks.access.members import memberships_of
 from django_webhooks.conf import conf
 from django_webhooks.panel.forms import Form, RoleField
 from django_webhooks.panel.lists import ListPage
@@ -29,7 +32,7 @@ class TenantList(ListPage):
 
     def search(self, rows: QuerySet[Any], text: str) -> QuerySet[Any]:
         # The stored name may be out of date, so the host's own rows are searched too.
-        named = access.tenant_choices(self.actor, self.permissions[0], text)
+        named = tenant_choices(self.actor, self.permissions[0], text)
         ids = [tenant.pk for tenant in named if tenant.pk]
         return rows.filter(Q(pk__in=ids) | Q(key__icontains=text))
 
@@ -44,7 +47,7 @@ class AddTenantPage(Page):
 
     def get(self, request: HttpRequest) -> HttpResponse:
         search = request.GET.get("q", "").replace("\0", "").strip()
-        found = access.tenant_choices(self.actor, search=search)
+        found = tenant_choices(self.actor, search=search)
         return self.render(
             _("Add tenant"),
             back_label=_("Tenants"),
@@ -101,7 +104,7 @@ class MembersPage(TenantPage):
     def show(self, form: MemberForm) -> HttpResponse:
         return self.render(
             _("Members"),
-            members=access.memberships_of(self.tenant),
+            members=memberships_of(self.tenant),
             form=form,
             host_decides=bool(conf.tenants_for_user),
         )
@@ -117,7 +120,7 @@ class RemoveMemberPage(TenantPage):
         self.back_url = self.mount.url("tenant_change", self.tenant.pk)
 
     def member(self) -> Any:
-        for membership in access.memberships_of(self.tenant):
+        for membership in memberships_of(self.tenant):
             if str(membership.user.pk) == self.user_id:
                 return membership.user
         raise Http404
@@ -125,7 +128,7 @@ class RemoveMemberPage(TenantPage):
     def get(self, request: HttpRequest) -> HttpResponse:
         user = self.member()
         title = _("Remove %s?") % user.get_username()
-        known = access.known_to(user, self.tenant)
+        known = known_to(user, self.tenant)
         return self.render(title, known=known, host_decides=bool(conf.tenants_for_user))
 
     def post(self, request: HttpRequest) -> HttpResponse:

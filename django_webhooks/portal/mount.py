@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.urls import reverse
 
 from django_webhooks import access, tenants
+from django_webhooks.access.members import email_of
 from django_webhooks.access.tokens import hash_of
 from django_webhooks.models import Role, Tenant
 from django_webhooks.panel.mount import Mount
@@ -16,7 +17,6 @@ from django_webhooks.portal import security
 from django_webhooks.portal.brand import brand
 from django_webhooks.portal.logins import MARK_COOKIE, site_user
 from django_webhooks.portal.navigation import sections
-from django_webhooks.tenants.members import email_of
 
 SESSION_COOKIE = "webhooks_session"
 TENANT_COOKIE = "webhooks_tenant"

@@ -1,12 +1,10 @@
-"""Tenants: their keys, their names, and who belongs to them."""
+"""Tenants: their keys and their names."""
 
 from django_webhooks.tenants.keys import TenantLike, key_of, key_of_row, lock, root_model
-from django_webhooks.tenants.members import contact_of
 from django_webhooks.tenants.names import with_current_names
 
 __all__ = [
     "TenantLike",
-    "contact_of",
     "key_of",
     "key_of_row",
     "lock",

@@ -21,6 +21,7 @@ from django.utils import formats, timezone, translation
 from django.utils.encoding import force_str
 
 from django_webhooks import tenants
+from django_webhooks.access.members import contact_of
 from django_webhooks.conf import conf
 from django_webhooks.models import DisabledReason, Notice, NoticeKind, Subscription, clock
 from django_webhooks.transport import Reason
@@ -114,7 +115,7 @@ def _settle(notice: Notice, seconds: float) -> bool:
     """Tries to send the notice. Returns False if it stays for another try."""
     subscription = notice.subscription
     try:
-        to = tenants.contact_of(subscription)
+        to = contact_of(subscription)
         if to and subscription.masked_url and not subscription.deleted_at:
             _send(notice, to, seconds)
     except Exception as error:

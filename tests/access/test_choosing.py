@@ -4,6 +4,7 @@ from rest_framework.serializers import ModelSerializer
 
 from django_webhooks import access, tenants
 from django_webhooks.access import verbs
+from django_webhooks.access.choosing import find_tenant, tenant_choices
 from django_webhooks.models import Tenant
 from tests.access.conftest import URL, actor_of
 from tests.shop.models import Product, Store
@@ -16,7 +17,7 @@ class ProductSerializer(ModelSerializer):
 
 
 def choices(user, search=""):
-    return [str(tenant) for tenant in access.tenant_choices(actor_of(user), search=search)]
+    return [str(tenant) for tenant in tenant_choices(actor_of(user), search=search)]
 
 
 def names():
@@ -40,7 +41,7 @@ def test_a_model_that_is_a_tenant_already_offers_its_other_objects(admin_user, u
     assert choices(admin_user) == ["Default", "Centro", "Praia"]
     assert choices(user) == ["Centro"]
     with pytest.raises(ValidationError, match="that you manage"):
-        access.find_tenant(actor_of(user), tenants.key_of(beach))
+        find_tenant(actor_of(user), tenants.key_of(beach))
     assert verbs.add_tenant(actor_of(admin_user), tenants.key_of(beach)).name == "Praia"
 
 

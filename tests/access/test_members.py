@@ -1,8 +1,10 @@
 import pytest
 from django.core.exceptions import PermissionDenied
 
-from django_webhooks import access, subscribe, subscriptions, tenants
+from django_webhooks import access, subscribe, subscriptions
 from django_webhooks.access import verbs
+from django_webhooks.access.leaving import known_to
+from django_webhooks.access.members import contact_of
 from django_webhooks.models import Secret, Subscription
 from tests.access.conftest import LEAVING, URL, actor_of
 
@@ -27,7 +29,7 @@ def warned(user, successor):
     """Says who is warned about a subscription that `user` made."""
     access.grant(user, "store")
     made = verbs.subscribe(actor_of(user), url=URL, contact_email="Merchant@example.com")
-    return lambda: tenants.contact_of(Subscription.objects.get(pk=made.subscription.pk))
+    return lambda: contact_of(Subscription.objects.get(pk=made.subscription.pk))
 
 
 @pytest.mark.parametrize("how", LEAVING)
@@ -56,7 +58,7 @@ def test_when_nobody_remains_nobody_is_warned_until_someone_joins(user, warned, 
 def test_a_contact_who_never_had_access_is_warned(user, successor):
     for address in ("ops@example.com", user.email):
         made = subscribe(tenant="store", url=URL, contact_email=address)
-        assert tenants.contact_of(made.subscription) == address
+        assert contact_of(made.subscription) == address
 
 
 @pytest.mark.urls("tests.panel.urls")
@@ -70,7 +72,7 @@ def test_removing_a_member_can_replace_all_that_they_knew(user, admin_user, succ
     token = verbs.create_portal_link(actor_of(user), tenant).url.partition("#")[2]
     passed_on = verbs.create_portal_link(access.key_actor(own.secret), tenant)
 
-    known = access.known_to(user, tenant)
+    known = known_to(user, tenant)
     assert known.links == [passed_on.link]
     assert known.secrets == [both.subscription, shared[0].subscription]
     assert known.credentials == known.contacts == [both.subscription]
@@ -94,7 +96,7 @@ def test_removing_a_member_can_replace_all_that_they_knew(user, admin_user, succ
 
 def test_a_viewer_knew_no_secret_and_a_plain_removal_rotates_none(user, subscription):
     tenant = access.grant(user, "store", "viewer")
-    assert access.known_to(user, tenant).secrets == []
+    assert known_to(user, tenant).secrets == []
     before = Secret.objects.get().value
     access.grant(user, "store", "owner")
     access.revoke(user, "store")

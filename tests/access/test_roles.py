@@ -10,6 +10,7 @@ from django.core.management import CommandError, call_command
 from django.utils import translation
 
 from django_webhooks import access
+from django_webhooks.access.members import memberships_of
 from django_webhooks.models import AuditEntry, Membership, Tenant
 from django_webhooks.retention import erase_tenant
 from tests.access.conftest import actor_of, rights
@@ -152,7 +153,7 @@ def test_an_inactive_user_and_an_unknown_role_are_refused(user):
 
 
 def test_roles_have_portuguese_names(user):
-    [membership] = access.memberships_of(access.grant(user, "store", "viewer"))
+    [membership] = memberships_of(access.grant(user, "store", "viewer"))
     with translation.override("pt-br"):
         assert membership.get_role_display() == "Leitor"
 

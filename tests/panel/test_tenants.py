@@ -3,6 +3,7 @@ from pytest_django.asserts import assertInHTML
 
 from django_webhooks import access, subscriptions, tenants
 from django_webhooks.access import verbs
+from django_webhooks.access.members import memberships_of
 from django_webhooks.models import ApiKey, Membership, PortalLink, Secret, Subscription, Tenant
 from example_project.restaurant.models import Store
 from tests.panel.support import history_of, press, shown_once, submit, url
@@ -35,7 +36,7 @@ def test_a_member_with_permissions_kept_from_a_group_is_marked(admin_client, ten
 def test_an_inactive_user_is_refused(admin_client, tenant, django_user_model):
     django_user_model.objects.create_user("gone", is_active=False)
     assert "inactive" in submit(admin_client, url("tenant_change", tenant.pk), user="gone").text
-    assert not access.memberships_of(tenant)
+    assert not memberships_of(tenant)
 
 
 def test_roles_are_read_in_portuguese(admin_client, tenant, log_in, settings):
