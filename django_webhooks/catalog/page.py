@@ -73,7 +73,7 @@ def render_page(name: str, language: str, *, origin: str = "", served: bool = Fa
             "test_type": test_type,
             "test_body": _pretty_body(profile, schemas.example_message(test_type, test_data)),
             **_signature(request.scheme),
-            "polling": _polling(message, origin or conf.base_url or "")
+            "polling": _polling(profile, message, origin or conf.base_url or "")
             if profile.polling
             else None,
             "source_ips": conf.source_ips,
@@ -160,7 +160,7 @@ def _pretty(value: object) -> str:
     return highlight(json.dumps(value, indent=2, ensure_ascii=False, default=str))
 
 
-def _polling(message: Message, origin: str) -> dict[str, Any]:
+def _polling(profile: Profile, message: Message, origin: str) -> dict[str, Any]:
     try:
         urls = {name: origin + reverse(f"django_webhooks_polling:{name}") for name in POLLING_PATHS}
     except NoReverseMatch:
@@ -170,6 +170,7 @@ def _polling(message: Message, origin: str) -> dict[str, Any]:
         **{name: base + url for name, url in urls.items()},
         "page_size": offers.PAGE_EVENTS,
         "interval": spell(POLLING_INTERVAL),
+        "acknowledges_other_types": profile.poll_acknowledges_other_types,
         "needs_base": not origin,
         "event_id": message.event_id,
     }

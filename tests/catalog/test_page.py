@@ -224,6 +224,13 @@ def test_a_profile_without_events_shows_its_test_event(configure):
     assert json.loads(page.example_request[0])["eventType"] == "CONCLUDED"
 
 
+@pytest.mark.parametrize(("profile", "acknowledges"), [("standard", False), ("meupedido", True)])
+def test_the_guide_says_what_a_poll_does_with_other_types(profile, acknowledges):
+    text = Page.of(profile).text
+    assert ("it acknowledges the events of other types" in text) is acknowledges
+    assert ("other types wait until you acknowledge them" in text) is not acknowledges
+
+
 def test_polling_shows_the_urls_that_are_served(client):
     page = Page(client.get(url("meupedido")).text)
     assert f'"http://testserver{reverse("django_webhooks_polling:token")}"' in page.text
