@@ -16,10 +16,11 @@ from django_webhooks import access
 from django_webhooks.api import authentication, errors, idempotency, wire
 from django_webhooks.api.annotations import Annotations
 from django_webhooks.api.fields import Body, FieldErrors
-from django_webhooks.api.filters import Filters, StrictFilters, query_of
 from django_webhooks.api.pagination import Pages
+from django_webhooks.api.query import StrictFilters, query_of
 from django_webhooks.api.resources import Resource
 from django_webhooks.json_views import JSONView
+from django_webhooks.list_filters import Filters
 from django_webhooks.models import database
 from django_webhooks.subscriptions import target
 

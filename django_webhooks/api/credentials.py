@@ -16,8 +16,8 @@ from django_webhooks.api.base import Endpoints, operation
 from django_webhooks.api.bodies import WebhookOfTenant
 from django_webhooks.api.errors import Refusal
 from django_webhooks.api.fields import Instant, Moment, Word
-from django_webhooks.api.filters import TenantFilters
 from django_webhooks.api.resources import Resource
+from django_webhooks.list_filters import TenantFilters
 from django_webhooks.models import ActorKind, ApiKey, PortalLink, Role, database
 
 SAMPLES = {"Read only": {"name": "Trying the API", "role": "viewer"}}

@@ -11,10 +11,7 @@ from rest_framework import ISO_8601, serializers
 from rest_framework.fields import SkipField
 
 from django_webhooks.api.errors import messages_in
-from django_webhooks.api.moments import parse_moment
-from django_webhooks.conf import conf
-from django_webhooks.models import Status
-from django_webhooks.profiles import MeuPedido, Typedit
+from django_webhooks.moments import parse_moment
 
 FieldErrors = dict[str, list[str]]
 
@@ -67,10 +64,3 @@ class Word(serializers.CharField):
     def __init__(self, name: str, words: Callable[[], Iterable[str]], **options: Any) -> None:
         super().__init__(**options)
         self.name, self.words = name, words
-
-
-def delivery_statuses() -> dict[str, str]:
-    """The stored status for each name that a profile may give it."""
-    configured = [profile.exhausted_state for profile in conf.profiles.values()]
-    exhausted = [Typedit.exhausted_state, MeuPedido.exhausted_state, *configured]
-    return {**dict.fromkeys(exhausted, Status.FAILED), **{name: name for name in Status.values}}

@@ -21,8 +21,9 @@ from rest_framework.serializers import (
     UUIDField,
 )
 
-from django_webhooks.api.fields import Instant, Word, delivery_statuses
+from django_webhooks.api.fields import Instant, Word
 from django_webhooks.encryption import MissingKey
+from django_webhooks.list_filters import delivery_statuses
 from django_webhooks.models import ActorKind, Attempt, Delivery, Mode, State, Subscription
 from django_webhooks.subscriptions import MASK, public_keys
 from django_webhooks.transport import Reason

@@ -14,7 +14,7 @@ from django_webhooks.access import verbs
 from django_webhooks.access.verbs import CHANGE, RESEND
 from django_webhooks.api import bodies, resources
 from django_webhooks.api.base import Endpoints, Handler, operation
-from django_webhooks.api.filters import SubscriptionFilters
+from django_webhooks.list_filters import SubscriptionFilters
 from django_webhooks.models import Subscription
 
 NEW_SUBSCRIPTIONS = {

@@ -10,15 +10,16 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from django_webhooks import list_filters
 from django_webhooks.access import verbs
-from django_webhooks.api import filters, resources
+from django_webhooks.api import resources
 from django_webhooks.api.base import Endpoints, operation
 from django_webhooks.models import Attempt, AuditEntry, BulkResend, Delivery, Event, Subscription
 
 
 class EventEndpoints(Endpoints):
     title = "events"
-    filterset_class = filters.EventFilters
+    filterset_class = list_filters.EventFilters
     id_type = UUID
 
     def get_queryset(self) -> QuerySet[Event]:
@@ -38,7 +39,7 @@ class EventEndpoints(Endpoints):
 
 class DeliveryEndpoints(Endpoints):
     title = "deliveries"
-    filterset_class = filters.DeliveryFilters
+    filterset_class = list_filters.DeliveryFilters
     lookup_field = "uuid"
     id_type = UUID
 
@@ -75,7 +76,7 @@ class DeliveryEndpoints(Endpoints):
 
 class AttemptEndpoints(Endpoints):
     title = "attempts"
-    filterset_class = filters.AttemptFilters
+    filterset_class = list_filters.AttemptFilters
     id_type = UUID
 
     def get_queryset(self) -> QuerySet[Attempt]:
@@ -95,7 +96,7 @@ class AttemptEndpoints(Endpoints):
 
 class ResendEndpoints(Endpoints):
     title = "deliveries"
-    filterset_class = filters.ResendFilters
+    filterset_class = list_filters.ResendFilters
 
     def get_queryset(self) -> QuerySet[BulkResend]:
         return self.actor.resends()
@@ -113,7 +114,7 @@ class ResendEndpoints(Endpoints):
 
 class HistoryEndpoints(Endpoints):
     title = "access"
-    filterset_class = filters.HistoryFilters
+    filterset_class = list_filters.HistoryFilters
 
     def get_queryset(self) -> QuerySet[AuditEntry]:
         return self.actor.history().prefetch_related("tenant")

@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
 from django_webhooks.events import search
+from django_webhooks.list_filters import DeliveryFilters
 from django_webhooks.models import AT_ONCE
 from django_webhooks.panel import filters, replay
 from django_webhooks.panel.lists import ListPage
@@ -28,6 +29,7 @@ class DeliveryList(ListPage):
         filters.TypeFilter,
         filters.TimeFilter,
     )
+    filterset_class = DeliveryFilters
     actions = {"resend": ResendAction}
 
     def rows(self) -> QuerySet[Any]:

@@ -1,17 +1,16 @@
-"""List filters. Their choices come from the actor's subscriptions, never from a busy table."""
+"""The menus of filters. Choices come from the actor's subscriptions, never from a busy table."""
 
 from collections.abc import Mapping
-from datetime import date, datetime, time, timedelta
+from datetime import date, timedelta
 from typing import Any
 
 from django.utils.formats import date_format
 from django.utils.text import Truncator
-from django.utils.timezone import make_aware
 from django.utils.translation import gettext_lazy as _
 
-from django_webhooks import deliveries, registry
+from django_webhooks import registry
 from django_webhooks.conf import conf
-from django_webhooks.models import Endpoint, Mode, State, Status, Subscription, clock
+from django_webhooks.models import Mode, State, Status, Subscription, clock
 from django_webhooks.panel.lists import Filter
 from django_webhooks.panel.pages import parse_key
 
@@ -32,10 +31,8 @@ class HealthFilter(Filter):
         disables = any(it.disable_after or it.disable_after_failures for it in profiles)
         return {it.value: it.label for it in State if disables or it != State.DISABLED}
 
-    def narrow(self, rows: Any) -> Any:
-        if self.value not in State.values:
-            return rows.none()
-        return rows.filter(pk__in=Endpoint.objects.in_state(State(self.value)).values("pk"))
+    def parameters(self) -> dict[str, str]:
+        return {"state": self.value}
 
 
 class StatusFilter(Filter):
@@ -55,15 +52,11 @@ class StatusFilter(Filter):
             others.append(Status.POLLING)
         return {**failed, **{status.value: status.label for status in others}}
 
-    def narrow(self, rows: Any) -> Any:
+    def parameters(self) -> dict[str, str]:
         if self.value in Status.values:
-            return deliveries.with_status(rows, self.value)
-        failed = deliveries.with_status(rows, Status.FAILED)
+            return {"status": self.value}
         profiles = [name for name, it in conf.profiles.items() if it.exhausted_state == self.value]
-        own = self.actor.subscriptions(None).filter(profile__in=profiles)
-        # With literal ids, the planner knows whether they hold few deliveries or most of them.
-        ids = list(own.values_list("pk", flat=True)[: MAX_CHOICES + 1])
-        return failed.filter(subscription__in=own if len(ids) > MAX_CHOICES else ids)
+        return {"status": self.value, "profile": ",".join(profiles)}
 
 
 class TypeFilter(Filter):
@@ -72,9 +65,6 @@ class TypeFilter(Filter):
     def choices(self) -> Mapping[str, Any]:
         types = [it for name in self.usage.profiles for it in registry.carried_by(name)]
         return {type_.name: type_.label or type_.name for type_ in types}
-
-    def narrow(self, rows: Any) -> Any:
-        return rows.filter(event__in=self.actor.events("view_delivery").filter(type=self.value))
 
 
 class SubscriptionFilter(Filter):
@@ -88,12 +78,6 @@ class SubscriptionFilter(Filter):
     def chosen(self) -> list[Subscription]:
         pk = parse_key(Subscription, self.value)
         return list(self.actor.subscriptions("view_delivery").filter(pk=pk)) if pk else []
-
-    def narrow(self, rows: Any) -> Any:
-        for chosen in self.chosen():
-            # Naming the tenant lets the other filters use their indexes.
-            return rows.filter(subscription=chosen, tenant=chosen.tenant_id)
-        return rows.none()
 
 
 class TimeFilter(Filter):
@@ -113,10 +97,8 @@ class TimeFilter(Filter):
         days = {self.value: date_format(self.day, "SHORT_DATE_FORMAT")} if self.day else {}
         return {**{name: label for name, (label, _length) in PERIODS.items()}, **days}
 
-    def narrow(self, rows: Any) -> Any:
+    def parameters(self) -> dict[str, str]:
         if self.value in PERIODS:
-            return rows.since(clock.now() - PERIODS[self.value][1])
-        if not self.day:
-            return rows.none()
-        midnight = datetime.combine(self.day, time())
-        return rows.since(make_aware(midnight)).before(make_aware(midnight + timedelta(days=1)))
+            return {"since": (clock.now() - PERIODS[self.value][1]).isoformat()}
+        day = self.day.isoformat() if self.day else self.value
+        return {"since": day, "until": day}

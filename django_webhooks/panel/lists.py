@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 
 from django_webhooks.access import Actor
 from django_webhooks.conf import conf
+from django_webhooks.list_filters import Filters
 from django_webhooks.panel.mount import Link
 from django_webhooks.panel.pages import Page, parse_key
 from django_webhooks.profiles import Profile
@@ -49,9 +50,9 @@ class Filter:
     def choices(self) -> Mapping[str, Any]:
         raise NotImplementedError
 
-    def narrow(self, rows: Any) -> Any:
-        """A value that means nothing matches nothing."""
-        raise NotImplementedError
+    def parameters(self) -> dict[str, str]:
+        """What the chosen value means to the page's `filterset_class`."""
+        return {self.name: self.value}
 
 
 class ListPage(Page):
@@ -59,6 +60,7 @@ class ListPage(Page):
     key: ClassVar[str] = "id"
     # The first is shown as tabs, and the others as menus.
     filters: ClassVar[Sequence[type[Filter]]] = ()
+    filterset_class: ClassVar[type[Filters]] = Filters
     actions: ClassVar[Mapping[str, type[Page]]] = {}
 
     def rows(self) -> QuerySet[Any]:
@@ -86,9 +88,7 @@ class ListPage(Page):
     def get(self, request: HttpRequest) -> HttpResponse:
         usage = Usage(self.listed)
         filters = [kind(self.listed, usage, self.query.get(kind.name, "")) for kind in self.filters]
-        matching = self.rows()
-        for filter_ in filters:
-            matching = filter_.narrow(matching) if filter_.value else matching
+        matching = self.narrow(filters)
         if SEARCH in self.query:
             matching = self.search(matching, self.query[SEARCH])
         cursor = parse_key(matching.model, request.GET.get(CURSOR, ""), self.key)
@@ -113,6 +113,16 @@ class ListPage(Page):
         if not chosen.exists():
             return self.go_back(_("Select at least one row."), "warning")
         return self.mount.run_action(name, self.actions[name], chosen)
+
+    def narrow(self, filters: Sequence[Filter]) -> QuerySet[Any]:
+        """A value that means nothing matches nothing."""
+        values: dict[str, str] = {}
+        for filter_ in filters:
+            if filter_.value:
+                values |= filter_.parameters()
+        filterset = self.filterset_class(self.listed, values, self.rows())
+        rows: QuerySet[Any] = filterset.qs
+        return rows if filterset.is_valid() else rows.none()
 
     def link(self, **changes: Any) -> str:
         query = {name: value for name, value in {**self.query, **changes}.items() if value}

@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from django_webhooks import deliveries, subscriptions, tenants
 from django_webhooks.conf import conf
 from django_webhooks.encryption import MissingKey
+from django_webhooks.list_filters import SubscriptionFilters
 from django_webhooks.models import Tenant
 from django_webhooks.panel.filters import HealthFilter
 from django_webhooks.panel.lists import ListPage
@@ -26,6 +27,7 @@ class SubscriptionList(ListPage):
     permissions = ("view_subscription",)
     template = "subscription_list"
     filters = (HealthFilter,)
+    filterset_class = SubscriptionFilters
     actions = {"clear_queue": ClearQueuesAction}
 
     def rows(self) -> QuerySet[Any]:

@@ -6,7 +6,7 @@ import time_machine
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from django_webhooks import subscribe
+from django_webhooks import subscribe, subscriptions
 from django_webhooks.models import Delivery, Status
 from tests.api.conftest import URL
 
@@ -47,6 +47,17 @@ def test_only_a_single_event_has_its_data(api, failure):
     event = failure(data=data).event
     assert "data" not in api.get("events/").json()["results"][0]
     assert api.get(f"events/{event.pk}/").json()["data"] == data
+
+
+def test_the_panels_filters_by_state_and_profile_serve_here_too(api, ping):
+    paused = subscribe(tenant="bakery", url=URL, profile="typedit").subscription
+    subscribe(tenant="bakery", url=URL, profile="standard")
+    subscriptions.pause(paused)
+    ping.emit({}, tenant="bakery")
+    assert api.ids("subscriptions/", state="Paused") == [paused.pk]
+    assert api.get("subscriptions/", state="asleep").status_code == 400
+    assert api.ids("deliveries/", profile="typedit") == [str(paused.deliveries.get().uuid)]
+    assert len(api.ids("deliveries/", profile="typedit, standard")) == 2
 
 
 def test_filters_pick_out_their_rows(member, failure, ping, declare):

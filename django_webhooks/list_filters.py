@@ -1,5 +1,6 @@
-"""The query parameters of the lists."""
+"""The filters of the lists. The API takes them as they are, and the panel's menus fill them in."""
 
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -8,27 +9,26 @@ from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 from django_filters import CharFilter, Filter, FilterSet, UUIDFilter
-from rest_framework.filters import BaseFilterBackend
-from rest_framework.request import Request
 
 from django_webhooks import deliveries, registry
 from django_webhooks.access import Actor
 from django_webhooks.access.choosing import with_key
-from django_webhooks.api.fields import delivery_statuses
-from django_webhooks.api.moments import parse_moment
+from django_webhooks.conf import conf
 from django_webhooks.events import search
+from django_webhooks.models import Endpoint, State, Status
+from django_webhooks.moments import parse_moment
+from django_webhooks.profiles import MeuPedido, Typedit
 from django_webhooks.transport import Reason
 
-# Read by the paginator, or sent out of habit by DRF and OAuth 2.0 clients.
-OTHER_PARAMETERS = {"cursor", "page_size", "format", "access_token"}
+# More subscriptions than these are left to a subquery.
+MAX_LITERAL_IDS = 100
 
 
-def query_of(request: Request) -> dict[str, str]:
-    """The parameters of a GET that is no list. A blank one is left out, as in a list."""
-    if repeated := [name for name, values in request.GET.lists() if len(values) > 1]:
-        raise ValidationError(dict.fromkeys(repeated, _("Give this only once.")))
-    given = request.GET.dict().items()
-    return {name: value for name, value in given if value and name not in OTHER_PARAMETERS}
+def delivery_statuses() -> dict[str, str]:
+    """The stored status for each name that a profile may give it."""
+    configured = [profile.exhausted_state for profile in conf.profiles.values()]
+    exhausted = [Typedit.exhausted_state, MeuPedido.exhausted_state, *configured]
+    return {**dict.fromkeys(exhausted, Status.FAILED), **{name: name for name in Status.values}}
 
 
 class MomentField(forms.CharField):
@@ -53,12 +53,22 @@ class StatusField(forms.CharField):
         return None
 
 
-class OutcomeField(forms.CharField):
+class WordField(forms.CharField):
+    words: Sequence[str]
+
     def clean(self, value: Any) -> str:
-        outcome = str(super().clean(value)).lower()
-        if outcome not in ("", "succeeded", "failed"):
-            raise ValidationError(_("Choose one of: %s.") % "succeeded, failed")
-        return outcome
+        word = str(super().clean(value)).lower()
+        if word and word not in self.words:
+            raise ValidationError(_("Choose one of: %s.") % ", ".join(self.words))
+        return word
+
+
+class OutcomeField(WordField):
+    words = ("succeeded", "failed")
+
+
+class StateField(WordField):
+    words = State.values
 
 
 def _filter(form_field: type[forms.Field], **options: Any) -> Any:
@@ -81,6 +91,12 @@ def _type(path: str) -> Any:
     return CharFilter(path, method="of_type", help_text="The name of an event type.")
 
 
+def _type_name(text: str) -> str:
+    # A type that is no longer declared may still have events.
+    declared = registry.find(text)
+    return declared.name if declared else text
+
+
 def _reference(path: str) -> Any:
     return CharFilter(path, method="about", help_text="The id of what the event is about.")
 
@@ -91,7 +107,9 @@ def _search() -> Any:
 
 
 class Filters(FilterSet):  # type: ignore[misc]
-    actor: Actor
+    def __init__(self, actor: Actor, values: Mapping[str, Any], rows: QuerySet[Any]) -> None:
+        super().__init__(values, rows)
+        self.actor = actor
 
 
 class ResendFilters(Filters):
@@ -108,6 +126,10 @@ class TenantFilters(Filters):
 
 class SubscriptionFilters(TenantFilters):
     external_id = CharFilter(help_text="The id that it was given when it was made.")
+    state = _filter(StateField, method="in_state", help_text="A subscription's `state`.")
+
+    def in_state(self, rows: Any, name: str, state: str) -> Any:
+        return rows.filter(pk__in=Endpoint.objects.in_state(State(state)).values("pk"))
 
 
 class HistoryFilters(TenantFilters):
@@ -125,9 +147,7 @@ class TimelineFilters(TenantFilters):
         return rows.before(moment)
 
     def of_type(self, rows: Any, path: str, name: str) -> Any:
-        # A type that is no longer declared may still have events.
-        declared = registry.find(name)
-        return rows.filter(**{path: declared.name if declared else name})
+        return rows.filter(**{path: _type_name(name)})
 
     def about(self, rows: Any, path: str, reference: str) -> Any:
         return rows.filter(**{path: reference.lower()})
@@ -146,7 +166,8 @@ class DeliveryFilters(TimelineFilters):
     status = _filter(
         StatusField, method="with_status", help_text="A status, as any profile names it."
     )
-    subscription = _subscription()
+    subscription = _subscription(method="of_subscription")
+    profile = CharFilter(method="in_profiles", help_text="Names of profiles, joined by commas.")
     event = UUIDFilter(help_text="An event's id.")
     type = _type("event__type")
     reference = _reference("event__reference")
@@ -158,6 +179,22 @@ class DeliveryFilters(TimelineFilters):
 
     def with_status(self, rows: Any, name: str, status: str) -> Any:
         return deliveries.with_status(rows, status)
+
+    def of_subscription(self, rows: Any, name: str, pk: int) -> Any:
+        chosen = self.actor.subscriptions("view_delivery").filter(pk=pk).first()
+        # Naming the tenant lets the other filters use their indexes.
+        return rows.filter(subscription=chosen, tenant=chosen.tenant_id) if chosen else rows.none()
+
+    def in_profiles(self, rows: Any, name: str, text: str) -> Any:
+        profiles = [profile.strip() for profile in text.split(",")]
+        own = self.actor.subscriptions("view_delivery").filter(profile__in=profiles)
+        # With literal ids, the planner knows whether they hold few deliveries or most of them.
+        ids = list(own.values_list("pk", flat=True)[: MAX_LITERAL_IDS + 1])
+        return rows.filter(subscription__in=own if len(ids) > MAX_LITERAL_IDS else ids)
+
+    def of_type(self, rows: Any, path: str, name: str) -> Any:
+        events = self.actor.events("view_delivery").filter(type=_type_name(name))
+        return rows.filter(event__in=events)
 
     def of_resend(self, rows: Any, name: str, pk: int) -> Any:
         job = self.actor.resends().filter(pk=pk).first()
@@ -174,39 +211,3 @@ class AttemptFilters(TimelineFilters):
     def ending(self, rows: Any, name: str, outcome: str) -> Any:
         succeeded = Q(reason=Reason.OK)
         return rows.filter(succeeded if outcome == "succeeded" else ~succeeded)
-
-
-class StrictFilters(BaseFilterBackend):
-    """Refuses what it cannot apply: a misspelt filter must not return everything."""
-
-    def filter_queryset(self, request: Request, queryset: QuerySet[Any], view: Any) -> Any:
-        if view.action != "list":
-            return queryset
-        filters = view.filterset_class(request.GET, queryset)
-        filters.actor = view.actor
-        errors = dict(filters.errors)
-        for name, values in request.GET.lists():
-            if name not in filters.filters and name not in OTHER_PARAMETERS:
-                errors[name] = _("This list has no such filter.")
-            elif len(values) > 1:
-                errors[name] = _("Give this only once.")
-        if errors:
-            raise ValidationError(errors)
-        return filters.qs
-
-    def get_schema_operation_parameters(self, view: Any) -> list[Any]:
-        types = {
-            forms.IntegerField: {"type": "integer", "minimum": 1},
-            forms.UUIDField: {"type": "string", "format": "uuid"},
-            StatusField: {"type": "string", "enum": list(delivery_statuses())},
-            OutcomeField: {"type": "string", "enum": ["succeeded", "failed"]},
-        }
-        return [
-            {
-                "name": name,
-                "in": "query",
-                "description": filter_.extra["help_text"],
-                "schema": types.get(filter_.field_class, {"type": "string"}),
-            }
-            for name, filter_ in view.filterset_class.base_filters.items()
-        ]
