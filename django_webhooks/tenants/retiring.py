@@ -3,6 +3,7 @@
 Its row stays, with its subscriptions, members and keys, and they get what they were owed.
 """
 
+from django.db import connections, router
 from django.db.models import Model, QuerySet
 
 from django_webhooks.models import Event, Tenant, database
@@ -23,5 +24,15 @@ def retire(tenant: Tenant) -> str | None:
 
 
 def is_gone(model: type[Model], pk: object, using: str) -> bool:
+    """A copy in another database, such as an archive, may come and go while the object stays."""
+    if _exists(model, pk, using):
+        return False
+    home = router.db_for_write(model)
+    if home == using or model._meta.db_table not in connections[home].introspection.table_names():
+        return True
+    return not _exists(model, pk, home)
+
+
+def _exists(model: type[Model], pk: object, using: str) -> bool:
     # Not by a manager, which may hide rows that are only marked as deleted.
-    return not QuerySet(model, using=using).filter(pk=pk).exists()
+    return QuerySet(model, using=using).filter(pk=pk).exists()

@@ -1,9 +1,11 @@
 import pytest
+from django.db import connections
+from django.db.backends.sqlite3.base import DatabaseWrapper
 from django.db.models.signals import post_save
 from rest_framework import serializers
 
 from django_webhooks import subscribe
-from tests.shop.models import Order
+from tests.shop.models import Kiosk, Order, Sale, Tag
 from tests.support.oracle import oracle  # noqa: F401
 
 
@@ -62,3 +64,17 @@ def connect():
     yield connect
     for signal, sender, receiver in connected:
         signal.disconnect(receiver, sender=sender)
+
+
+@pytest.fixture
+def other_database(tmp_path):
+    settings = {"ENGINE": "django.db.backends.sqlite3", "NAME": tmp_path / "other.sqlite3"}
+    settings = connections.configure_settings({"default": settings})["default"]
+    other = connections["other"] = DatabaseWrapper(settings, "other")
+    with other.schema_editor() as editor:
+        editor.create_model(Tag)
+        editor.create_model(Kiosk)
+        editor.create_model(Sale)
+    yield "other"
+    other.close()
+    del connections["other"]

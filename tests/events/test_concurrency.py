@@ -7,8 +7,9 @@ from threading import Event as Flag
 import pytest
 from django.db import transaction
 from django.db.models.signals import m2m_changed, post_delete, post_save
-from rest_framework.serializers import StringRelatedField
+from rest_framework.serializers import SerializerMethodField, StringRelatedField
 
+from django_webhooks import watching
 from tests.events.reading import emitted, history
 from tests.shop.models import Line, Order, Product, Tag
 from tests.support.scenarios import change, showing
@@ -73,3 +74,32 @@ def test_a_save_that_overtakes_a_slow_receiver_is_still_the_last(bind_order, con
     bind_order("order.shipped", "shipped")
     together(lambda: change(order, status="paid"), ship)
     assert history() == [("order.paid", "paid"), ("order.shipped", "shipped")]
+
+
+def test_the_last_event_has_a_watched_update_and_a_tag_that_is_added_meanwhile(bind_order):
+    product = Product.objects.create()
+    serialising, tagged = Flag(), Flag()
+
+    def tags_of(self, product):
+        names = [tag.name for tag in product.tags.all()]
+        if not serialising.is_set():
+            serialising.set()
+            tagged.wait(0.5)
+        return names
+
+    serializer = showing(Product, "name", tags=SerializerMethodField())
+    serializer.get_tags = tags_of
+    saved = bind_order("saved", sender=Product, declared={"serializer": serializer})
+    saved.emit_on(m2m_changed, sender=Product.tags.through)
+
+    def rename():
+        with watching(Product.objects.all()):
+            Product.objects.update(name="renamed")
+
+    def tag():
+        assert serialising.wait(10)
+        product.tags.add(Tag.objects.create(name="a"))
+        tagged.set()
+
+    together(rename, tag)
+    assert (emitted("name")[-1], emitted("tags")[-1]) == ("renamed", ["a"])

@@ -2,18 +2,19 @@
 
 import os
 from datetime import timedelta
+from unittest.mock import patch
 
 import pytest
-from django.db import connections
+from django.db import OperationalError, connections
 from django.db.models.signals import post_save
 from rest_framework.serializers import SerializerMethodField
 
 from django_webhooks.events import failures
 from django_webhooks.events.bindings import holds
 from django_webhooks.models import HeldEvent, clock
-from tests.events.reading import emitted
+from tests.events.reading import emitted, emitted_types
 from tests.shop.models import Order
-from tests.support.scenarios import showing
+from tests.support.scenarios import change, showing
 
 pytestmark = pytest.mark.usefixtures("transactional_db")
 
@@ -44,6 +45,26 @@ def test_a_worker_sends_the_event_of_a_process_that_died_in_a_receiver(
     start_cluster()
     [request] = receiver.wait_for(1, timeout=30)
     assert request.json()["data"]["status"] == "paid"
+
+
+def test_the_hold_of_a_forked_process_is_not_taken_for_ones_own(bind_order, connect):
+    bind_order("order.paid", "paid")
+    bind_order("order.cancelled", "cancelled")
+    connect(post_save, Order)(lambda **_: None)
+    Order.objects.create(status="cancelled").delete()
+    die_in_a_receiver(connect)
+    change(Order.objects.get(), status="cancelled")
+    assert emitted_types() == ["order.cancelled", "order.paid", "order.cancelled"]
+
+
+def test_a_hold_that_could_not_be_released_goes_before_the_next_event(bind_order, connect):
+    bind_order("order.paid", "paid")
+    bind_order("order.cancelled", "cancelled")
+    connect(post_save, Order)(lambda **_: None)
+    with patch.object(holds, "take", side_effect=OperationalError):
+        order = Order.objects.create(status="paid")
+    change(order, status="cancelled")
+    assert emitted_types() == ["order.paid", "order.cancelled"]
 
 
 def test_a_hold_is_left_alone_until_it_is_overdue(bind_order, connect):

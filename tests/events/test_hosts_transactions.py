@@ -3,10 +3,13 @@
 from threading import Event as Flag
 
 import pytest
-from django.db import IntegrityError, connection, connections, transaction
-from django.db.backends.sqlite3.base import DatabaseWrapper
+from django.apps import apps
+from django.core.management import call_command
+from django.db import IntegrityError, connection, transaction
+from django.db.backends.signals import connection_created
+from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import F
-from django.db.models.signals import post_delete, post_save, pre_save
+from django.db.models.signals import post_delete, post_migrate, post_save, pre_delete, pre_save
 from rest_framework import serializers
 
 from django_webhooks.models import Event, HeldEvent
@@ -194,18 +197,6 @@ def test_a_model_without_children_is_still_deleted_in_one_statement(
         Voucher.objects.all().delete()
 
 
-@pytest.fixture
-def other_database(tmp_path):
-    settings = {"ENGINE": "django.db.backends.sqlite3", "NAME": tmp_path / "other.sqlite3"}
-    settings = connections.configure_settings({"default": settings})["default"]
-    other = connections["other"] = DatabaseWrapper(settings, "other")
-    with other.schema_editor() as editor:
-        editor.create_model(Tag)
-    yield "other"
-    other.close()
-    del connections["other"]
-
-
 def test_a_model_in_another_database_emits_after_its_own_commit(db, bind_order, other_database):
     bind_order("tag.saved", sender=Tag, declared={"serializer": Named})
     tags = Tag.objects.using(other_database)
@@ -217,3 +208,51 @@ def test_a_model_in_another_database_emits_after_its_own_commit(db, bind_order, 
             assert emitted() == ["alone"]
             transaction.set_rollback(undone, other_database)
     assert emitted() == ["alone", "undone: False"]
+
+
+@needs_row_locks
+def test_a_test_sees_the_event_of_another_database_while_ours_is_in_a_block(
+    db, bind_order, other_database
+):
+    bind_order("tag.saved", sender=Tag, declared={"serializer": Named})
+    with transaction.atomic():
+        Tag.objects.using(other_database).create(name="seen")
+    assert emitted() == ["seen"]
+
+
+@needs_row_locks
+def test_rows_that_their_own_deletion_changes_share_one_second_connection(
+    transactional_db, bind_order, connect
+):
+    Order.objects.bulk_create(Order(note="before") for _ in range(3))
+    bind_order("order.deleted", signal=post_delete)
+    opened = []
+    connect(connection_created, None)(lambda connection, **_: opened.append(connection))
+
+    @connect(pre_delete, Order)
+    def mark(instance, **kwargs):
+        Order.objects.filter(pk=instance.pk).update(note="going")
+
+    Order.objects.all().delete()
+    assert (emitted("note"), len(opened)) == (["before"] * 3, 1)
+
+
+def test_a_post_migrate_receiver_may_save_before_our_tables_exist(
+    transactional_db, bind_order, connect
+):
+    bind_order("order.saved")
+    connect(post_save, Order)(lambda **_: None)
+    shop = apps.get_app_config("shop")
+    connect(post_migrate, shop)(lambda **_: Order.objects.create(note="seeded"))
+    call_command("migrate", "sessions", verbosity=0)
+    assert emitted("note") == ["seeded"]
+    records = MigrationRecorder(connection).migration_qs.filter(app="django_webhooks")
+    newest = records.latest("name")
+    newest.delete()
+    connection.cursor().execute("ALTER TABLE django_webhooks_heldevent RENAME TO absent")
+    try:
+        call_command("migrate", "sessions", verbosity=0)
+    finally:
+        connection.cursor().execute("ALTER TABLE absent RENAME TO django_webhooks_heldevent")
+        newest.save()
+    assert (Order.objects.count(), emitted("note")) == (2, ["seeded"])

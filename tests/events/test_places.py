@@ -4,10 +4,10 @@ from threading import Event as Flag
 
 import pytest
 from django.db import connection, connections, transaction
-from rest_framework.serializers import CharField, StringRelatedField
+from rest_framework.serializers import CharField, SerializerMethodField, StringRelatedField
 
 from tests.events.reading import emitted
-from tests.shop.models import Line, Order, Store
+from tests.shop.models import Line, Order, Store, Tag
 from tests.support.scenarios import change, showing
 from tests.support.threads import needs_row_locks, together
 
@@ -64,6 +64,39 @@ def test_a_router_that_reads_from_a_replica_hides_nothing(second_alias, settings
         Order.objects.create(courier=Store.objects.create(name="new"))
     assert (emitted("courier"), emitted("lines")) == (["renamed", "new"], [["tea"], []])
     assert Order.objects.first()._state.db == "second"
+
+
+class TagsElsewhere:
+    def db_for_read(self, model, **hints):
+        return "other" if model is Tag else None
+
+
+class TagsAreNotMigrated(TagsElsewhere):
+    def allow_migrate(self, db, app_label, model_name=None, **hints):
+        return model_name != "tag"
+
+
+class TagsAreReadOnly(TagsElsewhere):
+    def db_for_write(self, model, **hints):
+        if model is Tag:
+            raise PermissionError
+
+
+@pytest.mark.parametrize(
+    ("router", "is_managed"),
+    [(TagsElsewhere, False), (TagsAreNotMigrated, True), (TagsAreReadOnly, True)],
+)
+def test_a_table_that_only_a_read_only_database_has_is_read_there(
+    db, other_database, settings, monkeypatch, bind_order, router, is_managed
+):
+    Tag.objects.using(other_database).create(name="legacy")
+    monkeypatch.setattr(Tag._meta, "managed", is_managed)
+    settings.DATABASE_ROUTERS = [router()]
+    serializer = showing(Order, name=SerializerMethodField())
+    serializer.get_name = lambda self, order: Tag.objects.get().name
+    type_ = bind_order("order.saved", declared={"serializer": serializer})
+    type_.emit(Order.objects.create())
+    assert emitted() == ["legacy", "legacy"]
 
 
 @needs_row_locks

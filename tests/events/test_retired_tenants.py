@@ -154,3 +154,9 @@ def test_what_is_owed_goes_out_under_the_tenants_old_identity(configure, declare
         kiosk.delete()
         [after] = sandbox.deliver()
     assert after.headers["X-App-MerchantId"] == before.headers["X-App-MerchantId"]
+
+
+def test_a_copy_in_another_database_comes_and_goes_and_retires_nobody(kiosk, other_database):
+    Kiosk.objects.using(other_database).create(slug="corner").delete()
+    Sale.objects.create(kiosk=kiosk, note="still mine")
+    assert got("old") == [("sale.saved", "still mine")]

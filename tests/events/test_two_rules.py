@@ -2,13 +2,15 @@
 
 from contextlib import suppress
 from contextvars import ContextVar
+from copy import deepcopy
+from pickle import dumps, loads
 
 import pytest
 from django.db import IntegrityError, connection, transaction
-from django.db.models.signals import m2m_changed, post_delete, post_save
+from django.db.models.signals import m2m_changed, post_delete, post_save, pre_delete
 from rest_framework.serializers import CharField, SerializerMethodField, StringRelatedField
 
-from tests.shop.models import Invoice, Line, Order, Product, Store, Tag
+from tests.shop.models import Bistro, Campaign, Invoice, Line, Order, Product, Store, Tag
 from tests.support.oracle import ATOMIC
 from tests.support.scenarios import change, folded, showing, types, values
 
@@ -194,3 +196,44 @@ def test_an_event_is_made_with_the_context_variables_of_its_change(oracle):
     serializer.get_region = lambda self, order: region.get()
     oracle.bind("order.saved", post_save, Order, serializer)
     assert values(oracle.run(in_two_regions, current=False), "region") == ["north", "south"]
+
+
+@pytest.mark.parametrize("signal", [post_save, pre_delete, post_delete])
+def test_a_receiver_may_copy_and_pickle_its_instance(oracle, connect, signal):
+    connect(signal, Order)(lambda instance, **_: loads(dumps(deepcopy(instance))))
+    oracle.bind("saved", post_save, Order, OrderSerializer)
+    oracle.bind("deleted", post_delete, Order, OrderSerializer)
+    assert types(oracle.run(lambda: Order.objects.create().delete())) == ["saved", "deleted"]
+
+
+def test_a_key_of_the_wrong_type_raises_what_it_does_unbound(oracle):
+    oracle.bind("order.saved", post_save, Order, OrderSerializer, fields=["note"])
+    assert oracle.run(lambda: Order(pk="one").save(), raises=ValueError) == []
+
+
+def test_a_row_that_gains_a_multi_table_child_keeps_the_event_that_it_was_owed(oracle):
+    @transaction.atomic
+    def open_then_promote():
+        Bistro(store_ptr=Store.objects.create(name="first"), name="second").save()
+
+    def is_first(instance, **kwargs):
+        return instance.name == "first"
+
+    oracle.bind("store.opened", post_save, Store, showing(Store, "name"), when=is_first)
+    assert values(oracle.run(open_then_promote), "name") == ["second"]
+
+
+def test_a_relation_that_refers_to_another_column_emits_the_right_object(oracle):
+    def crossed_codes():
+        Campaign.objects.create(code=2)
+        Campaign.objects.create(code=1)
+
+    def place_and_clear():
+        store = Store.objects.create(name="Van")
+        store.campaign_set.add(Campaign.objects.get(code=2))
+        store.campaign_set.clear()
+
+    serializer = showing(Campaign, "code", stores=StringRelatedField(many=True))
+    oracle.bind("placed", m2m_changed, Campaign, serializer, sender=Campaign.stores.through)
+    events = oracle.run(place_and_clear, given=crossed_codes)
+    assert values(events, "code", "stores") == folded(oracle, [(2, ["Van"]), (2, [])])

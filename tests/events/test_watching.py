@@ -7,11 +7,12 @@ import pytest
 from django.db import connection, transaction
 from django.db.models.signals import post_delete, post_save
 from django.test.utils import CaptureQueriesContext
-from rest_framework.serializers import StringRelatedField
+from rest_framework.serializers import CharField, Serializer, StringRelatedField
 
 from django_webhooks import ChangesField, muted, watching
 from django_webhooks.models import Delivery
-from tests.shop.models import Kiosk, Line, Order, Sale
+from tests.events.reading import history
+from tests.shop.models import Bundle, Kiosk, Line, Order, Product, Sale, Seat
 from tests.support.scenarios import change, showing, values
 
 OrderSerializer = showing(
@@ -119,6 +120,28 @@ def test_a_slice_or_a_join_may_be_watched(oracle):
 
     oracle.bind("order.saved", post_save, Order, OrderSerializer)
     assert values(oracle.run(pay_some, given=three_orders, current=False), "id") == [1]
+
+
+def test_a_watched_row_may_be_saved_as_its_multi_table_child(oracle):
+    def rename():
+        with watching(Product.objects.all()):
+            change(Bundle.objects.get(), name="renamed")
+
+    oracle.bind("product.saved", post_save, Product, showing(Product, "name"))
+    assert values(oracle.run(rename, given=Bundle.objects.create), "name") == ["renamed"]
+
+
+def test_rows_with_a_composite_key_are_saved_watched_and_deleted(either_mode, bind_order):
+    declared = {"serializer": type("SeatSerializer", (Serializer,), {"status": CharField()})}
+    bind_order("saved", sender=Seat, fields=["status"], declared=declared)
+    bind_order("deleted", sender=Seat, signal=post_delete, declared=declared)
+    with transaction.atomic():
+        Seat.objects.create(row=1, number=1)
+        Seat.objects.create(row=1, number=2)
+    with watching(Seat.objects.all()):
+        Seat.objects.filter(number=2).update(status="taken")
+    Seat.objects.filter(number=2).delete()
+    assert history() == [*[("saved", "free")] * 2, ("saved", "taken"), ("deleted", "taken")]
 
 
 def test_anything_but_a_queryset_is_refused():

@@ -145,3 +145,33 @@ class Sale(models.Model):
 
     def __str__(self):
         return self.note
+
+
+class Seat(models.Model):
+    pk = models.CompositePrimaryKey("row", "number")
+    row = models.IntegerField()
+    number = models.IntegerField()
+    status = models.CharField(max_length=20, default="free")
+
+    def __str__(self):
+        return f"{self.row}/{self.number}"
+
+
+class Campaign(models.Model):
+    """Its relation refers to it by another column than its key."""
+
+    id = models.BigAutoField(primary_key=True)
+    code = models.IntegerField(unique=True)
+    stores = models.ManyToManyField(Store, through="Placement")
+
+    def __str__(self):
+        return str(self.code)
+
+
+class Placement(models.Model):
+    id = models.BigAutoField(primary_key=True)
+    campaign = models.ForeignKey(Campaign, models.CASCADE, to_field="code")
+    store = models.ForeignKey(Store, models.CASCADE)
+
+    def __str__(self):
+        return f"{self.campaign} at {self.store}"

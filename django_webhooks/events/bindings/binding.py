@@ -3,13 +3,18 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
+from pkgutil import iter_modules
 from typing import Any
 
+from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import Model
 from django.dispatch import Signal
 
+from django_webhooks import migrations
 from django_webhooks.events import muting
+from django_webhooks.events.bindings import internals
 from django_webhooks.events.bindings.context import reading_from_primary
+from django_webhooks.models import database
 from django_webhooks.registry import Declaration
 
 
@@ -24,7 +29,7 @@ class Binding:
     through: Any = None
 
     def applies(self, arguments: Mapping[str, Any], previous: Mapping[str, Any] = {}) -> bool:
-        if muting.is_muted(self.type):
+        if muting.is_muted(self.type) or _is_before_our_tables():
             return False
         if self.when is None:
             return True
@@ -32,6 +37,19 @@ class Binding:
             arguments = {**arguments, "previous": previous}
         with reading_from_primary():
             return bool(self.when(**arguments))
+
+
+def _is_before_our_tables() -> bool:
+    """A host's `post_migrate` receiver may save rows before this app is migrated."""
+    if not internals.is_migrating():
+        return False
+    # The test runner migrates one database at a time, and ours may still be the real one.
+    if internals.is_loading_fixtures():
+        return True
+    names = (module.name for module in iter_modules(migrations.__path__))
+    newest = max(name for name in names if not name.startswith("_"))
+    applied = MigrationRecorder(database.connection()).applied_migrations()
+    return ("django_webhooks", newest) not in applied
 
 
 bindings: list[Binding] = []

@@ -102,10 +102,11 @@ def is_followed(ledger: Ledger, source: Source) -> bool:
     return bool(ledger.open_events(source)) or any(watch.last_seen(source) for watch in watches)
 
 
-def close_all(ledger: Ledger, source: Source) -> None:
-    """For an object that has gone."""
-    for number in ledger.open_events(source):
-        ledger.close(number, last_known(ledger, number))
+def close_gone(ledger: Ledger, source: Source) -> None:
+    """For a row that has gone from its table. Its multi-table parent may still be there."""
+    for number, event in ledger.open_events(source).items():
+        if issubclass(event.source.model, rows.table_of(source.model)):
+            ledger.close(number, last_known(ledger, number))
 
 
 def last_known(ledger: Ledger, number: int) -> Snapshot:

@@ -74,7 +74,7 @@ def commit(
             # Django has left its block by now, and `on_commit` needs one.
             with transaction.atomic(db.alias, savepoint=False):
                 if may_wait and turns.needed(db):
-                    taken += turns.take(db, _turns_of(ledger))
+                    taken += turns.take(db, _turns_of(ledger, is_held))
                 if is_held:
                     _Making(ledger).hold()
                 else:
@@ -117,10 +117,12 @@ def _release(ledger: Ledger) -> None:
 def _our_transaction(host: Any) -> Iterator[list[int]]:
     """Where our tables are in another database, its transaction ends just after the host's."""
     ours = database.connection()
+    # The host may have a transaction open there too, and may yet roll that back.
+    is_busy = ours is not host and internals.in_transaction(ours)
+    # SQLite's one writer would wait for itself, and no other connection sees a test's rows.
+    may_connect = ours.vendor != "sqlite" and not internals.in_test(ours)
     with ExitStack() as stack:
-        # The host may have a transaction open there too, whose fate is another. SQLite has one
-        # writer, which would then wait for itself.
-        if ours is not host and internals.in_transaction(ours) and ours.vendor != "sqlite":
+        if is_busy and may_connect:
             stack.enter_context(database.second_connection(ours.alias))
         taken = stack.enter_context(turns.given_back())
         if ours is not host:
@@ -128,8 +130,9 @@ def _our_transaction(host: Any) -> Iterator[list[int]]:
         yield taken
 
 
-def _turns_of(ledger: Ledger) -> set[int]:
-    events = ledger.events.values()
+def _turns_of(ledger: Ledger, is_held: bool) -> set[int]:
+    numbers = ledger.uncommitted if is_held else ledger.events
+    events = (ledger.events[number] for number in numbers)
     return {turns.number_of(event.source) for event in events if isinstance(event, Owed)}
 
 
@@ -138,7 +141,9 @@ class _Making:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._owner = vars(ledger.db).setdefault("webhooks_owner", uuid4().hex)
+        if not ledger.held:
+            # What an earlier save left, or a forked process holds, must not pass for our own.
+            ledger.holder = uuid4().hex
         self._has_written = ledger.journal.has_written
         self._still_held: set[int] = set()
 
@@ -152,14 +157,14 @@ class _Making:
                 new.append(holds.Hold(number, self._turn(number), [next(addressed) for _ in items]))
                 ledger.journal.put(ledger.held, number, items)
                 ledger.journal.put(ledger.uncommitted, number, None)
-            holds.keep(self._owner, new)
+            holds.keep(ledger.holder, new)
 
     def store(self) -> None:
         ledger = self._ledger
         for batch in self._batches(ledger.events):
             earlier: list[NewEvent] = []
             if ledger.held or turns.needed(ledger.db):
-                taken = holds.take(self._owner, set(map(self._turn, batch)))
+                taken = holds.take(ledger.holder, set(map(self._turn, batch)))
                 self._still_held |= taken.own_numbers
                 earlier = taken.earlier
             made = self._make(batch, self._final_drafts)
@@ -265,7 +270,7 @@ class _Making:
         if isinstance(event, Owed):
             return turns.number_of(event.source)
         # An event that was emitted by hand has no object.
-        return int(self._owner[:15], 16)
+        return int(self._ledger.holder[:15], 16)
 
 
 def _joined(made: dict[int, Sequence[Any]]) -> list[Any]:

@@ -139,7 +139,21 @@ class _PrimaryRouter:
     """Has no say, except inside `reading_from_primary`."""
 
     def db_for_read(self, model: type[Model], **hints: Any) -> str | None:
-        return router.db_for_write(model, **hints) if _reading_from_primary.get() else None
+        if not _reading_from_primary.get():
+            return None
+        try:
+            primary = router.db_for_write(model, **hints)
+        except Exception:  # A router may raise, to keep a model read-only.
+            return None
+        # A legacy database may be only read from. Django's default then lacks the table.
+        is_migrated_there = model._meta.managed and router.allow_migrate_model(primary, model)
+        return primary if is_migrated_there or _routes_writes(model, hints) else None
+
+
+def _routes_writes(model: type[Model], hints: dict[str, Any]) -> bool:
+    """Whether a router names the database, and not just Django's default."""
+    routers = (each for each in router.routers if hasattr(each, "db_for_write"))
+    return any(each.db_for_write(model, **hints) for each in routers)
 
 
 _ROUTER = _PrimaryRouter()

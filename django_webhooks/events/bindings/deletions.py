@@ -1,7 +1,7 @@
 """Deletions. Their events are made before the row goes, while its relations can be read."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -110,8 +110,9 @@ def _before(sender: type[Model], instance: Model, using: str | None = None, **de
     if not (ledger.journal.has_notes or bindings_of(sender)):
         return
     source = Source(sender, rows.key_of(instance), context.capture(db))
-    state["webhooks_deleting"] = source
-    tables = frozenset([_table(sender)])
+    # Only plain values, since a receiver may copy or pickle the instance.
+    state["webhooks_deleting"] = (using, source.key)
+    tables = frozenset([rows.table_of(sender)])
     if begun := ledger.deletions.get(source.key):
         tables |= begun.tables
         if issubclass(begun.source.model, sender):
@@ -132,7 +133,7 @@ def _before(sender: type[Model], instance: Model, using: str | None = None, **de
     deletion = Deletion(source, tables, arguments, marks, row, events, earlier)
     ledger.journal.put(ledger.deletions, source.key, deletion)
     if row:
-        ledger.journal.put(_unconfirmed(ledger, _table(sender)), source.key, True)
+        ledger.journal.put(_unconfirmed(ledger, rows.table_of(sender)), source.key, True)
 
 
 def _after(sender: type[Model], instance: Model, **details: Any) -> None:
@@ -140,18 +141,21 @@ def _after(sender: type[Model], instance: Model, **details: Any) -> None:
     if "webhooks_deleting" not in state:
         signals.emit(bindings_of(sender), sender, instance=instance, **details)
         return
-    source = state.pop("webhooks_deleting")
-    if source is None:
+    noted = state.pop("webhooks_deleting")
+    if noted is None:
         return
-    ledger = committing.ledger_of(connections[source.context.using])
-    deletion = ledger.deletions.get(source.key)
-    is_followed = deletion and (deletion.row or deletion.events)
-    if is_followed and rows.read(ledger.db, sender, source.pk):
+    using, key = noted
+    ledger = committing.ledger_of(connections[using])
+    deletion = ledger.deletions.get(key)
+    if deletion is None:
+        return
+    source = deletion.source
+    if (deletion.row or deletion.events) and rows.read(ledger.db, sender, source.pk):
         # A package or a trigger has kept the row, so this is a soft deletion.
         ledger.journal.put(ledger.deletions, source.key, None)
         signals.emit(bindings_of(sender), sender, instance=instance, **details)
     else:
-        finish(ledger, source, _table(sender))
+        finish(ledger, source, rows.table_of(sender))
 
 
 def _unconfirmed(ledger: Ledger, table: type[Model]) -> Table:
@@ -178,38 +182,42 @@ def _confirm(ledger: Ledger, table: type[Model], keys: Table, statement: str) ->
             by_model[deletion.source.model].append(deletion)
     for model, deletions in by_model.items():
         for start in range(0, len(deletions), BATCH):
-            batch = deletions[start : start + BATCH]
-            locked = rows.read_many(ledger.db, model, [d.source.pk for d in batch], lock=True)
-            for deletion in batch:
-                events = _events_now(ledger, deletion, locked.get(deletion.source.pk))
-                confirmed = deletion._replace(row=None, events=events)
-                ledger.journal.put(ledger.deletions, deletion.source.key, confirmed)
+            _confirm_batch(ledger, model, deletions[start : start + BATCH])
 
 
-def _events_now(ledger: Ledger, deletion: Deletion, row: Row | None) -> Mapping[Binding, Owed]:
-    if row is None:
-        return {}
-    if ledger.db.vendor == "sqlite" or not (deletion.row and row.differs(deletion.row)):
-        return deletion.events
-    source = deletion.source
-
-    def as_committed() -> Mapping[Binding, Owed]:
-        committed = rows.read(connections[row.using], source.model, source.pk)
-        if committed is None or committed.differs(row):  # Our own transaction changed it.
-            return deletion.events
-        return events_of(ledger, source, committed, deletion.arguments, deletion.marks)
-
+def _confirm_batch(ledger: Ledger, model: type[Model], batch: Sequence[Deletion]) -> None:
+    locked = rows.read_many(ledger.db, model, [each.source.pk for each in batch], lock=True)
+    changed = []
+    for deletion in batch:
+        row = locked.get(deletion.source.pk)
+        _put_confirmed(ledger, deletion, deletion.events if row else {})
+        if row and deletion.row and row.differs(deletion.row):
+            changed.append(deletion)
+    if not changed or ledger.db.vendor == "sqlite":
+        return
     # Our transaction has deleted the children by now. Any other connection still sees them.
-    with database.second_connection(row.using):
-        return source.context.run(as_committed)
+    with database.second_connection(ledger.db.alias):
+        for deletion in changed:
+            row = locked[deletion.source.pk]
+            events = deletion.source.context.run(_events_as_committed, ledger, deletion, row)
+            _put_confirmed(ledger, deletion, events)
+
+
+def _put_confirmed(ledger: Ledger, deletion: Deletion, events: Mapping[Binding, Owed]) -> None:
+    confirmed = deletion._replace(row=None, events=events)
+    ledger.journal.put(ledger.deletions, deletion.source.key, confirmed)
+
+
+def _events_as_committed(ledger: Ledger, deletion: Deletion, row: Row) -> Mapping[Binding, Owed]:
+    source = deletion.source
+    committed = rows.read(connections[row.using], source.model, source.pk)
+    if committed is None or committed.differs(row):  # Our own transaction changed it.
+        return deletion.events
+    return events_of(ledger, source, committed, deletion.arguments, deletion.marks)
 
 
 def _first_table(source: Source, binding: Binding) -> type[Model]:
     """The uppermost table of the object that the binding covers."""
-    tables = [_table(source.model), *_table(source.model)._meta.all_parents]
+    tables = [rows.table_of(source.model), *rows.table_of(source.model)._meta.all_parents]
     covered = [table for table in tables if issubclass(table, binding.sender)]
     return covered[-1] if covered else tables[0]
-
-
-def _table(model: type[Model]) -> type[Model]:
-    return model._meta.concrete_model or model

@@ -110,6 +110,11 @@ def chosen_database(queryset: Any) -> str | None:
     return queryset._db  # type: ignore[no-any-return]
 
 
+def target_of_relation(field: Any) -> str:
+    """The field by which a many-to-many table refers to the model that declares the relation."""
+    return str(field.m2m_target_field_name())
+
+
 def is_loading_fixtures() -> bool:
     """A raw save does not tell: django-reversion reverts an object with the same call."""
     return _is_called_from(FIXTURE_LOADERS)

@@ -124,6 +124,8 @@ class Ledger:
         self.uncommitted: dict[int, bool] = self.journal.new_table()
         # What was held back at that commit, for an event whose `save()` had not returned.
         self.held: dict[int, Sequence[Draft]] = self.journal.new_table()
+        # Marks those holds in the database. It is new for each outermost `save()`.
+        self.holder = ""
         self.deletions: dict[Hashable, Any] = self.journal.new_table()
         # For a tenant's key: each moment at which its tenant was retired, and the key that it got.
         self.retired: dict[str, tuple[tuple[int, str], ...]] = self.journal.new_table()

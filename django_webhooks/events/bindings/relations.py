@@ -45,9 +45,10 @@ def _on_change(
         return
     owners = set() if reverse else {rows.key_of(instance)}
     if reverse or getattr(field.remote_field, "symmetrical", False):
-        owners |= set(map(model._meta.pk.to_python, others))
+        owners |= _keys_of(field, others, using)
     arguments = {**details, "sender": sender, "action": action, "reverse": reverse}
-    _note(matched, model, sorted(owners), arguments, using)
+    if owners:
+        _note(matched, model, sorted(owners), arguments, using)
 
 
 def _note(
@@ -67,8 +68,19 @@ def _note(
 
 
 def _linked(field: Any, instance: Model, reverse: bool, using: str) -> Collection[Any]:
-    """The keys on the far side."""
+    """The far side, as `pk_set` would name it."""
     owners: QuerySet[Model] = QuerySet(field.model, using=using)
     if reverse:
-        return set(owners.filter(**{field.name: instance}).values_list("pk", flat=True))
+        target = internals.target_of_relation(field)
+        return set(owners.filter(**{field.name: instance}).values_list(target, flat=True))
     return set(owners.filter(pk=instance.pk).values_list(f"{field.name}__pk", flat=True)) - {None}
+
+
+def _keys_of(field: Any, pk_set: Collection[Any], using: str) -> set[Any]:
+    """In spite of its name, `pk_set` has the values of the table's `to_field`."""
+    key = field.model._meta.pk
+    target = internals.target_of_relation(field)
+    if target == key.name:
+        return set(map(key.to_python, pk_set))
+    owners: QuerySet[Model] = QuerySet(field.model, using=using)
+    return set(owners.filter(**{f"{target}__in": pk_set}).values_list("pk", flat=True))

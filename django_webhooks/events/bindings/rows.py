@@ -6,6 +6,7 @@ from functools import cache, cached_property
 from inspect import getattr_static
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import Field, FileField, JSONField, Manager, Model, QuerySet
@@ -83,6 +84,11 @@ class Row:
         return bool(field.get_prep_value(own) == field.get_prep_value(theirs))
 
 
+def table_of(model: type[Model]) -> type[Model]:
+    """The model itself, or the one that it is a proxy of."""
+    return model._meta.concrete_model or model
+
+
 @cache
 def columns_of(model: type[Model]) -> tuple[str, ...]:
     return tuple(field.attname for field in model._meta.concrete_fields)
@@ -134,7 +140,10 @@ def key_of(instance: Model, table: type[Model] | None = None) -> Any:
         value = getattr(instance, field.attname)
         if value is None or hasattr(value, "resolve_expression"):
             return None
-        key.append(field.to_python(value))
+        try:
+            key.append(field.to_python(value))
+        except ValidationError:  # Django raises its own error when it writes this key.
+            return None
     return key[0] if len(key) == 1 else tuple(key)
 
 
@@ -165,7 +174,7 @@ def read_many(
         [pk] = pks
         values = _select(db, model, columns, pk, lock)
         return {} if values is None else {pk: Row(model, db.alias, values)}
-    query: Any = QuerySet(model, using=db.alias).filter(pk__in=pks).order_by("pk")
+    query: Any = QuerySet(model, using=db.alias).filter(pk__in=list(pks)).order_by("pk")
     if lock:
         query = query.select_for_update(no_key=db.features.has_select_for_no_key_update)
     key_columns = [field.attname for field in model._meta.pk_fields]

@@ -82,8 +82,14 @@ def _write(ledger: Ledger, write: TableWrite, bindings: Sequence[Binding], where
     before = {**state.pop("webhooks_before", {}), **_read_before(ledger, write, where)}
     with ledger.journal.own_statements():
         existed = write.run()
+    pk = rows.key_of(write.instance, write.table)
+    if not existed:
+        # A row that had this key was another object.
+        replaced = Source(write.table, pk, where)
+        deletions.finish(ledger, replaced)
+        changes.close_gone(ledger, replaced)
     if write.table is write.instance._meta.concrete_model:
-        source = Source(type(write.instance), rows.key_of(write.instance), where)
+        source = Source(type(write.instance), pk, where)
         _note(ledger, source, write, bindings, before if existed else None)
     else:
         state["webhooks_before"] = before
@@ -127,14 +133,9 @@ def _note(
     before: Values | None,
 ) -> None:
     """`before` has the old values of the columns that matter. It is None for a new row."""
-    created = before is None
     arguments = changes.arguments_of(
-        source, created=created, update_fields=write.update_fields, raw=write.raw
+        source, created=before is None, update_fields=write.update_fields, raw=write.raw
     )
-    if created:
-        # A row that had this key was another object.
-        deletions.finish(ledger, source)
-        changes.close_all(ledger, source)
     old = new = None
     if source.pk is not None and (before or any(each.when or each.fields for each in bindings)):
         new = rows.read(ledger.db, source.model, source.pk)

@@ -54,7 +54,7 @@ def watching(queryset: QuerySet[Any]) -> Iterator[None]:
             return
         with closing(_Watch(committing.ledger_of(db), queryset.using(using))) as watch:
             yield
-            watch.judge(store_each_batch=is_last and using == database.alias())
+            watch.judge(may_store=is_last and using == database.alias())
 
 
 class _Watch:
@@ -94,13 +94,14 @@ class _Watch:
             whole = row and rows.read_as(self._ledger.db, self._model, row)
             self._ledger.journal.put(self._places, source.pk, whole and self._write(whole))
 
-    def judge(self, *, store_each_batch: bool) -> None:
+    def judge(self, *, may_store: bool) -> None:
         def judge_all() -> None:
-            for batch in self._batches():
-                self._judge(batch)
-                if store_each_batch:
+            for index, batch in enumerate(self._batches()):
+                # The last batch is left to the commit, which waits for its objects' turns.
+                if index and may_store:
                     committing.store(self._ledger)
                     self._ledger.forget_objects()
+                self._judge(batch)
 
         # Muting is as the block leaves it, and the schema as it found it.
         self._context = self._context._replace(variables=context.capture(self._ledger.db).variables)
@@ -114,7 +115,7 @@ class _Watch:
             if pk in found:
                 changes.catch_up(ledger, source, found[pk])
             elif seen := self.last_seen(source):
-                changes.close_all(ledger, source)
+                changes.close_gone(ledger, source)
                 deletions.append(ledger, self._deletion_events(source, seen))
                 changes.remember(ledger, source, None)
 
@@ -162,8 +163,10 @@ class _Watch:
             yield self._pks[start : start + BATCH]
 
     def _write(self, row: Row) -> int:
+        # The row may be a multi-table child's, with more columns.
+        own = {column: row.values[column] for column in rows.columns_of(self._model)}
         # psycopg2 gives binary columns as views, which cannot be pickled.
-        values = {c: bytes(v) if isinstance(v, memoryview) else v for c, v in row.values.items()}
+        values = {c: bytes(v) if isinstance(v, memoryview) else v for c, v in own.items()}
         inserted = self._file.execute("INSERT INTO rows (row) VALUES (?)", [pickle.dumps(values)])
         return inserted.lastrowid or 0
 
