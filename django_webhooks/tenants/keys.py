@@ -77,7 +77,8 @@ def unsaved(tenant: TenantLike | None) -> Tenant:
     if isinstance(tenant, Tenant):
         name = tenant.name
     else:
-        name = str(tenant)[:MAX_NAME_LENGTH] if isinstance(tenant, Model) else ""
+        # Never blank for an object, since a name is what shows that the tenant had one.
+        name = (str(tenant) or key)[:MAX_NAME_LENGTH] if isinstance(tenant, Model) else ""
     return Tenant(key=key, digest=digest(key), name=name)
 
 

@@ -55,7 +55,8 @@ def test_the_last_event_has_the_tags_of_both_requests(bind_order, connect, block
     assert sorted(emitted("tags")[-1]) == ["a", "b"]
 
 
-def test_a_save_that_overtakes_a_slow_receiver_is_still_the_last(bind_order, connect):
+@pytest.mark.parametrize("has_fields", [True, False])
+def test_a_save_that_overtakes_a_slow_receiver_is_still_the_last(bind_order, connect, has_fields):
     order = Order.objects.create()
     paid, shipped = Flag(), Flag()
 
@@ -70,10 +71,13 @@ def test_a_save_that_overtakes_a_slow_receiver_is_still_the_last(bind_order, con
         change(Order.objects.get(), status="shipped")
         shipped.set()
 
-    bind_order("order.paid", "paid")
-    bind_order("order.shipped", "shipped")
+    if has_fields:
+        bind_order("order.paid", "paid")
+        bind_order("order.shipped", "shipped")
+    else:
+        bind_order("order.saved")
     together(lambda: change(order, status="paid"), ship)
-    assert history() == [("order.paid", "paid"), ("order.shipped", "shipped")]
+    assert emitted("status") == ["paid", "shipped"]
 
 
 def test_the_last_event_has_a_watched_update_and_a_tag_that_is_added_meanwhile(bind_order):

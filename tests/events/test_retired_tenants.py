@@ -160,3 +160,10 @@ def test_a_copy_in_another_database_comes_and_goes_and_retires_nobody(kiosk, oth
     Kiosk.objects.using(other_database).create(slug="corner").delete()
     Sale.objects.create(kiosk=kiosk, note="still mine")
     assert got("old") == [("sale.saved", "still mine")]
+
+
+def test_an_object_whose_name_is_blank_is_retired_too(monkeypatch):
+    monkeypatch.setattr(Kiosk, "__str__", lambda self: "")
+    subscribe(tenant=by_create(), url=OLD)
+    by_sql()
+    assert not Tenant.objects.with_keys(tenants.key_of(by_create())).exists()

@@ -20,6 +20,10 @@ OrderSerializer = showing(
 )
 
 
+class SeatSerializer(Serializer):
+    status = CharField()
+
+
 def three_orders():
     for status in ("new", "paid", "new"):
         Order.objects.create(status=status).lines.create(name="tea")
@@ -132,7 +136,7 @@ def test_a_watched_row_may_be_saved_as_its_multi_table_child(oracle):
 
 
 def test_rows_with_a_composite_key_are_saved_watched_and_deleted(either_mode, bind_order):
-    declared = {"serializer": type("SeatSerializer", (Serializer,), {"status": CharField()})}
+    declared = {"serializer": SeatSerializer}
     bind_order("saved", sender=Seat, fields=["status"], declared=declared)
     bind_order("deleted", sender=Seat, signal=post_delete, declared=declared)
     with transaction.atomic():
@@ -142,6 +146,24 @@ def test_rows_with_a_composite_key_are_saved_watched_and_deleted(either_mode, bi
         Seat.objects.filter(number=2).update(status="taken")
     Seat.objects.filter(number=2).delete()
     assert history() == [*[("saved", "free")] * 2, ("saved", "taken"), ("deleted", "taken")]
+
+
+def test_a_thousand_composite_keys_can_be_read_together(db, bind_order):
+    Seat.objects.bulk_create(Seat(row=row, number=1) for row in range(1000))
+    bind_order("saved", sender=Seat, declared={"serializer": SeatSerializer})
+    with watching(Seat.objects.all()):
+        Seat.objects.update(status="taken")
+    assert Delivery.objects.count() == 1000
+
+
+def test_a_row_that_stays_need_not_be_fit_for_a_deletions_event(oracle):
+    def remove_lines():
+        with watching(Order.objects.all()):
+            return Line.objects.all().delete()
+
+    declared = {"tenant": "courier"}
+    oracle.bind("order.deleted", post_delete, Order, OrderSerializer, declared=declared)
+    assert oracle.run(remove_lines, given=three_orders) == []
 
 
 def test_anything_but_a_queryset_is_refused():

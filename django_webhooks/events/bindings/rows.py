@@ -16,6 +16,9 @@ from django_webhooks.events.bindings import internals
 
 Values = dict[str, Any]
 
+# On SQLite each one nests the query a level deeper, and it allows a thousand levels.
+MAX_COMPOSITE_KEYS = 500
+
 _canonical = json.JSONEncoder(sort_keys=True, default=str).encode
 
 
@@ -174,7 +177,11 @@ def read_many(
         [pk] = pks
         values = _select(db, model, columns, pk, lock)
         return {} if values is None else {pk: Row(model, db.alias, values)}
-    query: Any = QuerySet(model, using=db.alias).filter(pk__in=list(pks)).order_by("pk")
+    keys = list(pks)
+    if model._meta.is_composite_pk and len(keys) > MAX_COMPOSITE_KEYS:
+        first = read_many(db, model, keys[:MAX_COMPOSITE_KEYS], lock=lock)
+        return first | read_many(db, model, keys[MAX_COMPOSITE_KEYS:], lock=lock)
+    query: Any = QuerySet(model, using=db.alias).filter(pk__in=keys).order_by("pk")
     if lock:
         query = query.select_for_update(no_key=db.features.has_select_for_no_key_update)
     key_columns = [field.attname for field in model._meta.pk_fields]

@@ -20,8 +20,11 @@ from django_webhooks.models import database
 from django_webhooks.queue import rows
 
 # PostgreSQL has room for some thousands of locks in all.
-MOST = 1000
+MAX_LOCKS = 1000
 MYSQL_WAIT_SECONDS = 10
+
+# Left to the commit, a deferred key's check could wait for a transaction that waits for our turn.
+_CHECK_KEYS = "SET CONSTRAINTS ALL IMMEDIATE"
 
 
 def needed(db: Any) -> bool:
@@ -43,22 +46,19 @@ def number_of(source: Source) -> int:
 def take(host: Any, numbers: Iterable[int]) -> list[int]:
     """Waits for these turns, in our tables' transaction. Returns what `given_back` needs."""
     ours = database.connection()
-    wanted = sorted(set(numbers))[:MOST]
+    wanted = sorted(set(numbers))[:MAX_LOCKS]
     if not wanted:
         return []
-    statements = []
-    if host.vendor == "postgresql":
-        # The commit would check these, and might then wait for a transaction that waits for us.
-        statements.append("SET CONSTRAINTS ALL IMMEDIATE")
-    if host is not ours and statements:
-        rows.execute(host, statements.pop())
+    if host.vendor == "postgresql" and host is not ours:
+        rows.execute(host, _CHECK_KEYS)
     if ours.vendor == "postgresql":
         every = f"unnest('{rows.array(wanted)}'::bigint[]) number"
-        statements.append(f"SELECT pg_advisory_xact_lock(number) FROM {every}")
-        rows.execute(ours, "; ".join(statements))
+        lock = f"SELECT pg_advisory_xact_lock(number) FROM {every}"
+        rows.execute(ours, f"{_CHECK_KEYS}; {lock}" if host is ours else lock)
     elif ours.vendor == "mysql":
         locks = (f"GET_LOCK('django_webhooks{n}', {MYSQL_WAIT_SECONDS})" for n in wanted)
-        rows.execute(ours, f"DO {', '.join(locks)}")
+        # Not `DO`, which the journal would take for a write of the host's.
+        rows.select(ours, f"SELECT {', '.join(locks)}")
         return wanted
     return []
 
@@ -73,4 +73,4 @@ def given_back() -> Iterator[list[int]]:
         if taken:
             releases = ", ".join(f"RELEASE_LOCK('django_webhooks{n}')" for n in taken)
             with suppress(Error):  # A connection that is lost holds no locks.
-                rows.execute(database.connection(), f"DO {releases}")
+                rows.select(database.connection(), f"SELECT {releases}")

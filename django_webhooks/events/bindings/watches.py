@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
-from django.db import connections, router
+from django.db import Error, connections, router
 from django.db.models import QuerySet
 from django.db.models.signals import post_save
 
@@ -131,10 +131,17 @@ class _Watch:
             for pk, row in rows.read_many(self._ledger.db, self._model, batch).items():
                 source = self._source(pk)
                 changes.catch_up(self._ledger, source, row)
+                try:
+                    events = self._events_of(source, row)
+                except Error:
+                    raise
+                except Exception:
+                    # The row may stay. If it goes, its events are made then, and that raises.
+                    continue
                 # The file has a type's name, since the type itself cannot be pickled.
                 drafts = {
                     event.type.name: [draft[1:] for draft in event.snapshot.drafts or ()]
-                    for event in self._events_of(source, row)
+                    for event in events
                     if event.snapshot
                 }
                 update = "UPDATE rows SET drafts = ? WHERE place = ?"
@@ -142,7 +149,7 @@ class _Watch:
 
     def _deletion_events(self, source: Source, seen: Row) -> list[Owed]:
         drafts = self._read("drafts", source.pk)
-        if drafts is None:  # A trigger or a procedure deleted it.
+        if drafts is None:  # A procedure deleted it, or they could not be made earlier.
             return self._events_of(source, seen)
         events = []
         for name, values in drafts.items():
