@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from django_webhooks.events.bindings import committing, internals, saving
+from django_webhooks.events.bindings import committing, internals, save_calls
 from django_webhooks.events.bindings.ledger import Ledger
 from django_webhooks.models import database
 
@@ -66,9 +66,9 @@ class _Commits:
             # Nobody else sees a test's rows, and its locks would last until the test ends.
             committing.commit(self._ledger, commit_host, roll_back=roll_back, take_turns=False)
         except BaseException:
-            if saving.is_under_way():
+            if save_calls.is_under_way():
                 # Django marks the test's transaction as broken, though the savepoint has undone it.
-                saving.on_return(self, partial(internals.mark_for_rollback, self._db, False))
+                save_calls.on_return(self, partial(internals.mark_for_rollback, self._db, False))
             raise
         finally:
             self.is_committing = False

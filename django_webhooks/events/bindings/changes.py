@@ -12,7 +12,7 @@ from django_webhooks.events.bindings.ledger import Ledger, Owed, Snapshot, Sourc
 from django_webhooks.events.bindings.rows import Row, Values
 from django_webhooks.models import clock
 
-# A mark of another kind may hold a copy of the whole row, as a tracker of dirty fields does.
+# The marks that are kept until the commit. Others may be large, such as a copy of the whole row.
 _SMALL = (str, int, float, type(None), Model)
 
 
@@ -73,7 +73,7 @@ def close_contradicted(ledger: Ledger, source: Source, old: Row, new: Row) -> No
 
 def catch_up(ledger: Ledger, source: Source, row: Row) -> None:
     """Judges what has changed with no signal, if an open event or a watch can tell."""
-    old = _as_watched(ledger, source, row)
+    old = _before_unseen_change(ledger, source, row)
     for number, event in ledger.open_events(source).items():
         if not _contradicts(ledger, row, event):
             continue
@@ -110,12 +110,12 @@ def close_gone(ledger: Ledger, source: Source) -> None:
 
 
 def last_known(ledger: Ledger, number: int) -> Snapshot:
-    """Empty if nothing shows that the row ever stood as the event says."""
+    """The event's snapshot, or else what was held. With neither, the event is dropped."""
     snapshot = getattr(ledger.events[number], "snapshot", None)
     return snapshot or Snapshot(number, ledger.held.get(number, []))
 
 
-def _as_watched(ledger: Ledger, source: Source, row: Row) -> Row | None:
+def _before_unseen_change(ledger: Ledger, source: Source, row: Row) -> Row | None:
     """The row as a watch last saw it, if it has changed since."""
     for watch in ledger.watches.values():
         if seen := watch.last_seen(source):

@@ -11,7 +11,7 @@ from django.db import Error, transaction
 
 from django_webhooks import signals
 from django_webhooks.events import emitting, failures, search
-from django_webhooks.events.bindings import changes, holds, internals, saving, turns
+from django_webhooks.events.bindings import changes, holds, internals, save_calls, turns
 from django_webhooks.events.bindings.ledger import BATCH, Ledger, Owed
 from django_webhooks.events.bindings.rows import Row
 from django_webhooks.events.drafting import Draft
@@ -65,9 +65,9 @@ def commit(
     take_turns: bool = True,
 ) -> None:
     db = ledger.db
-    is_held = bool(ledger.events) and saving.may_still_write()
+    is_held = bool(ledger.events) and save_calls.may_still_write()
     commits = ledger.journal.commits
-    # A hold is made again in its turn. Only in another database could it be overtaken meanwhile.
+    # Holding needs no turn while the row's lock covers it, which it does only in one database.
     may_wait = take_turns and not (is_held and db.alias == database.alias())
     try:
         with _our_transaction(db) as taken:
@@ -76,7 +76,7 @@ def commit(
                 if may_wait and turns.needed(db):
                     taken += turns.take(db, _turns_of(ledger, is_held))
                 if is_held:
-                    _Making(ledger).hold()
+                    _Commit(ledger).hold()
                 else:
                     store(ledger)
                 for step in list(ledger.last_steps.values()):
@@ -93,16 +93,16 @@ def commit(
             raise
         log_error("Could not store the events of a transaction in another database", error)
     if is_held:
-        saving.on_return(ledger, partial(_release, ledger))
+        save_calls.on_return(ledger, partial(_release, ledger))
 
 
 def store(ledger: Ledger) -> None:
     """Stores all that is owed so far, in the open transaction."""
-    _Making(ledger).store()
+    _Commit(ledger).store()
 
 
 def _release(ledger: Ledger) -> None:
-    """A commit of nothing else replaces the holds with the final events."""
+    """Commits an empty transaction, which replaces the holds with the final events."""
     try:
         with database.atomic(ledger.db.alias):
             pass
@@ -124,7 +124,7 @@ def _our_transaction(host: Any) -> Iterator[list[int]]:
     with ExitStack() as stack:
         if is_busy and may_connect:
             stack.enter_context(database.second_connection(ours.alias))
-        taken = stack.enter_context(turns.given_back())
+        taken = stack.enter_context(turns.unlocking())
         if ours is not host:
             stack.enter_context(database.atomic())
         yield taken
@@ -136,42 +136,42 @@ def _turns_of(ledger: Ledger, is_held: bool) -> set[int]:
     return {turns.number_of(event.source) for event in events if isinstance(event, Owed)}
 
 
-class _Making:
-    """One commit's work on a ledger's events."""
+class _Commit:
+    """Makes a ledger's events, and either holds them back or stores them for sending."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         if not ledger.held:
             # What an earlier save left, or a forked process holds, must not pass for our own.
-            ledger.holder = uuid4().hex
+            ledger.hold_owner = uuid4().hex
         self._has_written = ledger.journal.has_written
         self._still_held: set[int] = set()
 
     def hold(self) -> None:
         ledger = self._ledger
         for batch in self._batches(ledger.uncommitted):
-            made = self._make(batch, self._drafts_for_now)
-            addressed = iter(emitting.address_in_order(_joined(made)))
+            made = self._make(batch, self._drafts_to_hold)
+            addressed = iter(emitting.address_in_order(_flattened(made)))
             new = []
             for number, items in made.items():
                 new.append(holds.Hold(number, self._turn(number), [next(addressed) for _ in items]))
                 ledger.journal.put(ledger.held, number, items)
                 ledger.journal.put(ledger.uncommitted, number, None)
-            holds.keep(ledger.holder, new)
+            holds.keep(ledger.hold_owner, new)
 
     def store(self) -> None:
         ledger = self._ledger
         for batch in self._batches(ledger.events):
             earlier: list[NewEvent] = []
             if ledger.held or turns.needed(ledger.db):
-                taken = holds.take(ledger.holder, set(map(self._turn, batch)))
+                taken = holds.take(ledger.hold_owner, set(map(self._turn, batch)))
                 self._still_held |= taken.own_numbers
                 earlier = taken.earlier
             made = self._make(batch, self._final_drafts)
             for number in made:
                 ledger.put(number, None)
             unsent = {n: items for n, items in made.items() if not self._was_sent(n, items)}
-            emitting.write(emitting.address_in_order([*earlier, *_joined(unsent)]))
+            emitting.write(emitting.address_in_order([*earlier, *_flattened(unsent)]))
 
     def _batches(self, waiting: dict[int, Any]) -> Iterator[list[int]]:
         """Goes on until none is waiting, since making one event may add others."""
@@ -186,7 +186,7 @@ class _Making:
     def _make(
         self, batch: Sequence[int], draft: Callable[[int, Owed, Row | None], Sequence[Draft]]
     ) -> dict[int, Sequence[Any]]:
-        """What each event is now. One that changes meanwhile is left for the next round."""
+        """The drafts of each event. One that a serializer changes is left for the next round."""
         ledger = self._ledger
         of_open: dict[int, tuple[Owed, Sequence[Draft]]] = {}
 
@@ -209,7 +209,7 @@ class _Making:
             if isinstance(event, NewEvent):
                 made[number] = [event]
             elif event and event.is_closed:
-                made[number] = self._with_tenants_then(event, draft(number, event, None))
+                made[number] = self._to_retired_tenants(event, draft(number, event, None))
             elif number in of_open and of_open[number][0] is event:
                 made[number] = of_open[number][1]
         return made
@@ -222,13 +222,13 @@ class _Making:
             return event.source.context.run(event.drafts, event.snapshot.row)
         return event.snapshot.drafts or []
 
-    def _drafts_for_now(self, number: int, event: Owed, row: Row | None) -> Sequence[Draft]:
+    def _drafts_to_hold(self, number: int, event: Owed, row: Row | None) -> Sequence[Draft]:
         try:
             return self._drafts(event, row)
         except Error:
             raise
         except Exception:
-            # What it lacks may be what the rest of the save writes.
+            # The rest of the save may yet write what is missing.
             return []
 
     def _final_drafts(self, number: int, event: Owed, row: Row | None) -> Sequence[Draft]:
@@ -248,7 +248,7 @@ class _Making:
                 db.check_constraints([event.source.model._meta.db_table])
             raise
 
-    def _with_tenants_then(self, event: Owed, drafts: Sequence[Draft]) -> list[Draft]:
+    def _to_retired_tenants(self, event: Owed, drafts: Sequence[Draft]) -> list[Draft]:
         """A tenant that was retired after the snapshot gets it, and not whoever has its key now."""
         assert event.snapshot
         moved = []
@@ -270,8 +270,8 @@ class _Making:
         if isinstance(event, Owed):
             return turns.number_of(event.source)
         # An event that was emitted by hand has no object.
-        return int(self._ledger.holder[:15], 16)
+        return int(self._ledger.hold_owner[:15], 16)
 
 
-def _joined(made: dict[int, Sequence[Any]]) -> list[Any]:
+def _flattened(made: dict[int, Sequence[Any]]) -> list[Any]:
     return [item for items in made.values() for item in items]

@@ -30,7 +30,7 @@ class Deletion(NamedTuple):
     # The row that the events show. None once it is known that our transaction deletes it.
     row: Row | None
     events: Mapping[Binding, Owed]
-    # Its open events as they stood. What its own cascade does to it is no news.
+    # Its open events, with snapshots from before the cascade could change it.
     earlier: Mapping[int, tuple[Owed, Snapshot]]
 
 

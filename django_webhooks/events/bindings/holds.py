@@ -18,7 +18,7 @@ from django_webhooks.models.delivery import Offer
 from django_webhooks.queue import rows
 from django_webhooks.queue.outbox import EVENT_COLUMNS, NewEvent, Subscriber
 
-LONGEST = timedelta(seconds=5)
+HOLD_TIME = timedelta(seconds=5)
 BATCH = 500
 
 
@@ -36,7 +36,7 @@ class Taken(NamedTuple):
 
 
 def keep(owner: str, holds: Sequence[Hold]) -> None:
-    until = clock.now() + LONGEST
+    until = clock.now() + HOLD_TIME
     values = [
         {
             "owner": owner,
@@ -50,8 +50,8 @@ def keep(owner: str, holds: Sequence[Hold]) -> None:
     rows.insert(database.connection(), HeldEvent, values)
 
 
-def take(owner: str | None, turns: Collection[int]) -> Taken:
-    """Removes the holds on these objects, but for those that others made after the owner's."""
+def take(owner: str, turns: Collection[int]) -> Taken:
+    """Removes the holds on these objects. Those that others made after the owner's stay."""
     db = database.connection()
     lock = "FOR UPDATE" if db.features.has_select_for_update else ""
     found = rows.select(

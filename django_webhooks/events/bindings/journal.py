@@ -34,14 +34,15 @@ class Journal:
         self.db = db
         # Called in place of the commit while there are notes, with the real commit.
         self.around_commit: Callable[[Callable[[], None]], None] = lambda commit: commit()
-        # Called while there are notes, with each write in lower case, but for `own_statements`.
+        # Called with the lower-case SQL of each write while there are notes, but see
+        # `own_statements`.
         self.before_write: list[Callable[[str], None]] = []
         self.commits = 0
         # Whether the connection has written anything since the first commit that kept its notes.
         self.has_written = False
         self._tables: list[Table] = []
         self._undo: list[tuple[Table, Hashable, Any]] = []
-        # One that is not here was made before every note of this transaction.
+        # A savepoint that is not listed is older than every note of this transaction.
         self._savepoints: list[Savepoint] = []
         self._has_committed_notes = False
         self._is_own = False

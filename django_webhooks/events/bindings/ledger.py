@@ -125,7 +125,7 @@ class Ledger:
         # What was held back at that commit, for an event whose `save()` had not returned.
         self.held: dict[int, Sequence[Draft]] = self.journal.new_table()
         # Marks those holds in the database. It is new for each outermost `save()`.
-        self.holder = ""
+        self.hold_owner = ""
         self.deletions: dict[Hashable, Any] = self.journal.new_table()
         # For a tenant's key: each moment at which its tenant was retired, and the key that it got.
         self.retired: dict[str, tuple[tuple[int, str], ...]] = self.journal.new_table()
@@ -134,7 +134,7 @@ class Ledger:
         self.watches: dict[int, Watch] = self.journal.new_table()
         self._objects: dict[Hashable, _Object] = self.journal.new_table()
         # The open events that have no snapshot, by their model and the columns that they keep.
-        self._exposed: dict[tuple[type[Model], tuple[str, ...]], Table] = {}
+        self._without_snapshot: dict[tuple[type[Model], tuple[str, ...]], Table] = {}
         self._counter = count()
 
     def now(self) -> int:
@@ -147,10 +147,10 @@ class Ledger:
 
     def put(self, number: int, event: Owed | NewEvent | None) -> None:
         """None removes it."""
-        if _is_exposed(old := self.events.get(number)):
-            self.journal.put(self._exposed_like(old), number, None)
-        if _is_exposed(event):
-            self.journal.put(self._exposed_like(event), number, True)
+        if _lacks_snapshot(old := self.events.get(number)):
+            self.journal.put(self._without_snapshot_like(old), number, None)
+        if _lacks_snapshot(event):
+            self.journal.put(self._without_snapshot_like(event), number, True)
         if event is None:
             self.journal.put(self.uncommitted, number, None)
         self.journal.put(self.events, number, event)
@@ -243,11 +243,11 @@ class Ledger:
 
         next(iter(sources.values())).context.run(read_and_act)
 
-    def _exposed_like(self, event: Any) -> Table:
+    def _without_snapshot_like(self, event: Any) -> Table:
         kind = event.source.model, tuple(event.kept)
-        if kind not in self._exposed:
-            self._exposed[kind] = self.journal.new_table()
-        return self._exposed[kind]
+        if kind not in self._without_snapshot:
+            self._without_snapshot[kind] = self.journal.new_table()
+        return self._without_snapshot[kind]
 
     def _take_snapshots(self, statement: str) -> None:
         """`update()`, a fast deletion and raw SQL send no signal before they change a row."""
@@ -258,7 +258,7 @@ class Ledger:
                 as_fired = row.replace(event.kept)
                 self.put(number, event._replace(snapshot=self.snapshot(event, as_fired)))
 
-        for (model, columns), numbers in list(self._exposed.items()):
+        for (model, columns), numbers in list(self._without_snapshot.items()):
             if not numbers:
                 continue
             if _may_delete(statement, model) or _may_update(statement, model, columns):
@@ -275,7 +275,7 @@ def is_deletion(statement: str) -> bool:
 
 def _may_delete(statement: str, model: type[Model]) -> bool:
     """Whether it may delete rows of this model, or rows that they refer to."""
-    return is_deletion(statement) and _names_any(statement, _tables_behind(model))
+    return is_deletion(statement) and _names_any(statement, _tables_it_depends_on(model))
 
 
 def _may_update(statement: str, model: type[Model], columns: Sequence[str]) -> bool:
@@ -292,7 +292,7 @@ def _names_any(statement: str, names: Iterable[str]) -> bool:
 
 
 @cache
-def _tables_behind(model: type[Model]) -> set[str]:
+def _tables_it_depends_on(model: type[Model]) -> set[str]:
     """Its own, and every table that its foreign keys lead to, at any depth."""
     models = [model]
     for each in models:
@@ -301,7 +301,7 @@ def _tables_behind(model: type[Model]) -> set[str]:
     return {each._meta.db_table for each in models}
 
 
-def _is_exposed(event: Owed | NewEvent | None) -> bool:
+def _lacks_snapshot(event: Owed | NewEvent | None) -> bool:
     return isinstance(event, Owed) and event.snapshot is None
 
 

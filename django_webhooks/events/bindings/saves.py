@@ -14,7 +14,7 @@ from django_webhooks.events.bindings import (
     deletions,
     internals,
     rows,
-    saving,
+    save_calls,
     signals,
     turns,
 )
@@ -29,13 +29,13 @@ from django_webhooks.models import clock, database
 def watch(model: type[Model]) -> None:
     internals.wrap_writes(model, _around_write)
     for member in family(model):
-        internals.wrap_saves(member, saving.under_way)
+        internals.wrap_saves(member, save_calls.under_way)
         post_save.connect(_on_post_save, sender=member)
 
 
 def _on_post_save(sender: type[Model], instance: Model, **details: Any) -> None:
     """For code that sends the signal by itself, as after a `bulk_create`. No old value is known."""
-    if not (saving.is_under_way(instance) or details.get("raw")):
+    if not (save_calls.is_under_way(instance) or details.get("raw")):
         signals.emit(covering(post_save, sender), sender, instance=instance, **details)
 
 

@@ -31,7 +31,7 @@ def emit(matched: Sequence[Binding], sender: Any, /, signal: Signal, **details: 
 
 @contextmanager
 def noting(db: Any, type_: Declaration, object_key: str) -> Iterator[Ledger]:
-    """A signal outside any transaction comes after its commit, when an error could undo nothing."""
+    """The ledger, in a transaction. Outside the host's, an error is reported and not raised."""
     if internals.in_transaction(db):
         yield committing.ledger_of(db)
         return

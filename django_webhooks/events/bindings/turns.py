@@ -13,7 +13,7 @@ from typing import Any
 from django.db import Error
 from django.db.models.signals import post_delete, post_save, pre_delete
 
-from django_webhooks.events.bindings import saving
+from django_webhooks.events.bindings import save_calls
 from django_webhooks.events.bindings.binding import bindings, family
 from django_webhooks.events.bindings.ledger import Source
 from django_webhooks.models import database
@@ -30,7 +30,7 @@ _CHECK_KEYS = "SET CONSTRAINTS ALL IMMEDIATE"
 def needed(db: Any) -> bool:
     """False only where every event is stored by the transaction that holds its row's lock."""
     return db.alias != database.alias() or any(
-        any(map(saving.writes_after_its_row, family(each.sender)))
+        any(map(save_calls.writes_after_its_row, family(each.sender)))
         if each.signal is post_save
         else each.signal not in (pre_delete, post_delete)
         for each in bindings
@@ -44,7 +44,7 @@ def number_of(source: Source) -> int:
 
 
 def take(host: Any, numbers: Iterable[int]) -> list[int]:
-    """Waits for these turns, in our tables' transaction. Returns what `given_back` needs."""
+    """Waits for these turns, in our tables' transaction. Returns what `unlocking` needs."""
     ours = database.connection()
     wanted = sorted(set(numbers))[:MAX_LOCKS]
     if not wanted:
@@ -64,7 +64,7 @@ def take(host: Any, numbers: Iterable[int]) -> list[int]:
 
 
 @contextmanager
-def given_back() -> Iterator[list[int]]:
+def unlocking() -> Iterator[list[int]]:
     """MySQL's named locks outlive the transaction. Add those that were taken to the list."""
     taken: list[int] = []
     try:

@@ -18,7 +18,7 @@ from django_webhooks.events.bindings import (
     deletions,
     internals,
     rows,
-    saving,
+    save_calls,
 )
 from django_webhooks.events.bindings.binding import covering
 from django_webhooks.events.bindings.ledger import (
@@ -47,7 +47,7 @@ def watching(queryset: QuerySet[Any]) -> Iterator[None]:
     using = internals.chosen_database(queryset) or router.db_for_write(model)
     db = connections[using]
     # Nothing can change the rows after the block, so their events need not wait for the commit.
-    is_last = not (internals.in_transaction(db) or saving.is_under_way())
+    is_last = not (internals.in_transaction(db) or save_calls.is_under_way())
     with database.atomic(using):
         if not (covering(post_save, model) or deletions.bindings_of(model)):
             yield
@@ -62,7 +62,7 @@ class _Watch:
 
     def __init__(self, ledger: Ledger, queryset: QuerySet[Any]) -> None:
         self._ledger = ledger
-        self._model = queryset.model
+        self._model: Any = queryset.model
         self._context = context.capture(ledger.db)
         self._file = sqlite3.connect("")
         self._file.execute("CREATE TABLE rows (place INTEGER PRIMARY KEY, row, drafts)")
