@@ -23,6 +23,7 @@ from django_webhooks.models import (
     database,
 )
 from django_webhooks.models.delivery import DeliveryQuerySet
+from django_webhooks.queue import requeuing
 from django_webhooks.subscriptions.locking import locked
 from django_webhooks.subscriptions.recovery import (
     Missing,
@@ -70,7 +71,7 @@ def resend(deliveries: Iterable[Delivery]) -> int:
             with locked(subscription):
                 subscription.require_push()
                 own = Delivery.objects.filter(pk__in=chosen[subscription.pk])
-                resent += own.requeue(subscription.mode, AT_ONCE)
+                resent += requeuing.requeue(own, subscription.mode, AT_ONCE)
     return resent
 
 
@@ -87,7 +88,7 @@ def resend_slice(job: BulkResend) -> bool:
             part = list(ahead.values_list("delivery", flat=True)[:RESEND_SLICE])
             # Some may have been polled, or resent by someone else, since the job began.
             rows = missing_deliveries(subscription).filter(pk__in=part)
-            rows.requeue(subscription.mode, clock.database_now())
+            requeuing.requeue(rows, subscription.mode, clock.database_now())
             job.queued += len(part)
             job.position = max(part, default=job.position)
             job.finished_at = clock.now() if len(part) < RESEND_SLICE else None

@@ -13,7 +13,8 @@ from django_webhooks.worker.qcluster import broker, schedule
 
 
 def deliver_due() -> int:
-    seconds, started = broker.slice_seconds(), monotonic()
+    seconds = broker.slice_seconds()
+    started = monotonic()
     attempts = worker.deliver_due(seconds=seconds)
     if attempts and monotonic() - started >= seconds:
         broker.enqueue("deliver_due")
@@ -33,12 +34,9 @@ def send_notices() -> None:
 
 def maintain(turn: int | None = None) -> None:
     """The scheduled task. It also picks up the work of any task that the broker lost."""
-    job = schedule.take_turn(turn)
-    if job is None:
-        return
-    if emails.due().exists():
+    schedule.skip_missed_runs()
+    if turn is None and emails.due().exists():
         broker.enqueue("send_notices")
-    if upkeep.run(broker.slice_seconds()):
-        broker.enqueue("maintain", job.turn)
-    else:
-        job.release()
+    next_turn = upkeep.maintain(turn, broker.slice_seconds())
+    if next_turn is not None:
+        broker.enqueue("maintain", next_turn)

@@ -11,7 +11,8 @@ from pathlib import Path
 from benchmarks.harness import processes
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.checks import wait_for
-from django_webhooks.models import AT_ONCE, Endpoint, Worker
+from django_webhooks.models import Endpoint, Worker
+from django_webhooks.models.endpoint import UNLEASED
 from django_webhooks.models.worker import HEARTBEAT
 
 QCLUSTER = [sys.executable, "-m", "django", "qcluster"]
@@ -29,7 +30,7 @@ def started(bench: Bench, q_options: Mapping[str, object] | None = None) -> Iter
         yield process.pid
     # It was killed. The next cluster on this database should not wait for its leases.
     Worker.objects.all().delete()
-    Endpoint.objects.exclude(worker="").update(worker="", leased_until=AT_ONCE)
+    Endpoint.objects.exclude(worker="").update(worker="", leased_until=UNLEASED)
 
 
 @contextmanager

@@ -13,7 +13,8 @@ from django_webhooks import subscriptions
 from django_webhooks.conf import conf
 from django_webhooks.encoding import encode
 from django_webhooks.encryption import encrypt
-from django_webhooks.models import AT_ONCE, Endpoint, Secret, Subscription, Tenant
+from django_webhooks.models import Endpoint, Secret, Subscription, Tenant
+from django_webhooks.models.endpoint import UNLEASED
 from django_webhooks.models.tenant import digest
 from django_webhooks.transport.urls import origin
 
@@ -63,7 +64,7 @@ def subscribe(
         )
         for tenant, url in zip(cycle(owners), urls)
     )
-    Endpoint.objects.bulk_create(Endpoint(subscription=s, leased_until=AT_ONCE) for s in stored)
+    Endpoint.objects.bulk_create(Endpoint(subscription=s, leased_until=UNLEASED) for s in stored)
     Secret.objects.bulk_create(
         Secret(tenant=s.tenant, profile=profile, subscription=s, encrypted_value=encrypt(secret))
         for s, secret in zip(stored, secrets, strict=True)

@@ -10,10 +10,10 @@ from django.apps import apps
 from django.core import checks
 from django.db import DatabaseError, router, transaction
 
+from django_webhooks.checks import charset
 from django_webhooks.checks.setting import is_valid
 from django_webhooks.events import bindings, versions
 from django_webhooks.models import database
-from django_webhooks.queue import charset
 from django_webhooks.worker import rekeying, status
 
 

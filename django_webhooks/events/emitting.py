@@ -16,7 +16,7 @@ from django_webhooks.models import Event, Status, clock, database
 from django_webhooks.models.delivery import Offer
 from django_webhooks.models.subscription import Mode
 from django_webhooks.queue import notify, outbox
-from django_webhooks.queue.outbox import Listener, NewEvent, Subscriber
+from django_webhooks.queue.outbox import Interest, NewEvent, Subscriber
 
 # What one statement may carry, well under MySQL's packet limit.
 BATCH_ROWS = 2000
@@ -44,11 +44,11 @@ def address(drafts: Sequence[Draft], idempotency_digest: str | None = None) -> l
     audience = outbox.audience({draft.tenant_key for draft in drafts})
     new = []
     for event, draft in zip(unsaved(drafts), drafts, strict=True):
-        listeners = audience.by_tenant_key.get(draft.tenant_key, [])
-        subscribers = _subscribers(draft, listeners)
+        interests = audience.by_tenant_key.get(draft.tenant_key, [])
+        subscribers = _subscribers(draft, interests)
         event.idempotency_digest = idempotency_digest
         if subscribers:
-            event.tenant_id = listeners[0].tenant_id
+            event.tenant_id = interests[0].tenant_id
         if subscribers and draft.versions:
             subscribers = _keep_taken_versions(event, draft, subscribers)
         new.append(NewEvent(event, draft.tenant_key, subscribers, audience.now))
@@ -65,12 +65,12 @@ def address_in_order(events: Sequence[Draft | NewEvent]) -> list[NewEvent]:
     return new
 
 
-def _subscribers(draft: Draft, listeners: Sequence[Listener]) -> list[Subscriber]:
+def _subscribers(draft: Draft, interests: Sequence[Interest]) -> list[Subscriber]:
     type_ = draft.type
     profiles = conf.profiles
     found = []
     parsed = {}
-    for id_, _, profile, any_data, mode, patterns, filter_, pins in listeners:
+    for id_, _, profile, any_data, mode, patterns, filter_, pins in interests:
         if not (type_.fits(profile, any_data) and _chose(patterns, type_.name)):
             continue
         version = versions.taken(type_, json.loads(pins or "{}")) if draft.versions else None

@@ -10,7 +10,7 @@ from django.db.models import Q
 
 from django_webhooks import subscriptions, tenants, worker
 from django_webhooks.conf import conf
-from django_webhooks.models import Secret, Subscription, Worker, clock, database
+from django_webhooks.models import Secret, Subscription, Worker, database
 from django_webhooks.transport import Sender
 
 DESCRIPTION = "manage.py webhooks listen"
@@ -37,16 +37,17 @@ def subscription_to(
                 max_in_flight=1,  # So that events are printed in their order.
             ).subscription
             sender = Sender(LOOPBACK, str(ca_path), None, conf.user_agent)
-            deliver = stack.enter_context(worker.reserved(subscription.pk, sender))
+            deliver = stack.enter_context(worker.reserved(subscription, sender))
         stack.callback(_remove, subscription)
         yield subscription, deliver
 
 
 def remove_abandoned(*, sparing: Sequence[int] = ()) -> None:
     """Deletes killed listeners' subscriptions, whose lease has lapsed or passed to a worker."""
-    lapsed = Q(endpoint__leased_until__lte=clock.database_now())
-    taken = Q(endpoint__worker__in=Worker.objects.values("pk"))
-    abandoned = Subscription.objects.live().filter(_TEMPORARY, lapsed | taken)
+    listeners = Worker.objects.beating().filter(takes_share=False).values("pk")
+    abandoned = (
+        Subscription.objects.live().filter(_TEMPORARY).exclude(endpoint__worker__in=listeners)
+    )
     for subscription in abandoned.exclude(pk__in=sparing):
         _remove(subscription)
 

@@ -19,6 +19,8 @@ EPOCH_SQL = {
     "mysql": "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) / 1e6",
     "sqlite": "NULL",
 }
+# Before any time that this app stores, for a column that must say "already".
+LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 _entropy = random.SystemRandom()
 # Added to every reading. Only the test sandbox changes it.
 ahead = timedelta(0)
@@ -46,6 +48,13 @@ def now_sql(vendor: str) -> str:
     if vendor == "sqlite" or ahead:
         return literal(database_now() if ahead else now(), vendor)
     return "STATEMENT_TIMESTAMP()" if vendor == "postgresql" else "UTC_TIMESTAMP(6)"
+
+
+def later_sql(seconds: int, vendor: str) -> str:
+    """That clock, moved on. A negative number moves it back."""
+    if vendor == "sqlite":
+        return literal(now() + timedelta(seconds=seconds), vendor)
+    return f"{now_sql(vendor)} + INTERVAL '{seconds:d}' SECOND"
 
 
 def literal(moment: datetime, vendor: str) -> str:

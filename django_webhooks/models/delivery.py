@@ -1,11 +1,11 @@
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import reduce
 from operator import or_
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from django.db import models
-from django.db.models import Case, Q, When
+from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
 from django_webhooks import registry
@@ -13,13 +13,15 @@ from django_webhooks.conf import conf
 from django_webhooks.models import clock
 from django_webhooks.models.base import UNCHECKED, SparseIndex, TimelineQuerySet
 from django_webhooks.models.event import Event
-from django_webhooks.models.subscription import Mode, Subscription
+from django_webhooks.models.subscription import Subscription
 from django_webhooks.models.tenant import Tenant, original_key
 from django_webhooks.profiles import Message
 
 # The due time of what a person asked for by hand. It goes before any backlog, and goes even while
 # the endpoint is paused or disabled.
-AT_ONCE = datetime(2000, 1, 1, tzinfo=UTC)
+AT_ONCE = clock.LONG_AGO
+# The consumer has it, by push or by polling.
+REACHED = Q(delivered_at__isnull=False) | Q(acknowledged_at__isnull=False)
 
 
 class Status(models.TextChoices):
@@ -37,33 +39,18 @@ class Offer(models.IntegerChoices):
     OPEN = 2
 
 
-def _offer_if_any(offer: Offer) -> Case:
-    return Case(When(offer__isnull=False, then=offer.value), default=None)
-
-
 class DeliveryQuerySet(TimelineQuerySet["Delivery"]):
-    """The methods that write expect the caller to hold `Endpoint.objects.lock`."""
-
     timeline = "uuid"
 
     def queued(self) -> Self:
         return self.filter(due_at__isnull=False)
 
     def reached(self) -> Self:
-        """What the consumer has, by push or by polling."""
-        return self.filter(Q(delivered_at__isnull=False) | Q(acknowledged_at__isnull=False))
+        return self.filter(REACHED)
 
     def unreached(self) -> Self:
-        return self.filter(delivered_at=None, acknowledged_at=None, is_test=False)
-
-    def dequeue(self, status: Status) -> int:
-        """Takes deliveries off the push queue, and leaves them to polling."""
-        return self.queued().update(status=status, due_at=None, offer=_offer_if_any(Offer.OPEN))
-
-    def requeue(self, mode: str, due_at: datetime) -> int:
-        """Starts a new round of attempts."""
-        offer = _offer_if_any(Offer.STANDBY if mode == Mode.WEBHOOK else Offer.OPEN)
-        return self.update(status=Status.PENDING, due_at=due_at, failures=0, offer=offer)
+        """Test events are left out, since nobody is owed them."""
+        return self.filter(~REACHED, is_test=False)
 
 
 class Delivery(models.Model):
@@ -158,19 +145,36 @@ class Delivery(models.Model):
     @property
     def message(self) -> Message:
         """What a profile makes the body and headers from."""
-        subscription, data = self.subscription, self.event.payload_for(self.version)
-        tenant_key = original_key(subscription.tenant.key)
-        to = Addressee(subscription.pk, subscription.metadata, tenant_key)
-        return message_of(str(self.event_id), str(self.uuid), self.event.type, data, to)
+        return message_of(
+            event_id=str(self.event_id),
+            delivery_id=str(self.uuid),
+            type_=self.event.type,
+            data=self.event.payload_for(self.version),
+            subscription_id=self.subscription.pk,
+            metadata=self.subscription.metadata,
+            tenant_key=original_key(self.subscription.tenant.key),
+        )
 
 
-class Addressee(NamedTuple):
-    subscription_id: int
-    metadata: Mapping[str, Any]
-    tenant_key: str
-
-
-def message_of(event_id: str, delivery_id: str, type_: str, data: str, to: Addressee) -> Message:
+def message_of(
+    *,
+    event_id: str,
+    delivery_id: str,
+    type_: str,
+    data: str,
+    subscription_id: int,
+    metadata: Mapping[str, Any],
+    tenant_key: str,
+) -> Message:
     declared = registry.declarations.get(type_)
-    own = event_id, delivery_id, type_, clock.seconds_of(event_id), data.encode()
-    return Message._make(own + to + (declared.label if declared else "",))
+    return Message(
+        event_id=event_id,
+        delivery_id=delivery_id,
+        type=type_,
+        created_at=clock.seconds_of(event_id),
+        data=data.encode(),
+        subscription_id=subscription_id,
+        metadata=metadata,
+        tenant=tenant_key,
+        label=declared.label if declared else "",
+    )

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple, Self
 
 from django.db import models
+from django.db.models.expressions import RawSQL
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
@@ -12,6 +13,8 @@ from django_webhooks.models.base import PrimaryQuerySet, SparseIndex
 from django_webhooks.models.subscription import Mode, Subscription
 
 ACTIVITY_HOURS = 48
+# The `leased_until` of an endpoint that any worker may claim.
+UNLEASED = clock.LONG_AGO
 
 
 class State(models.TextChoices):
@@ -25,11 +28,14 @@ class State(models.TextChoices):
 # Sending stops while one of these columns is set. The first that is set names the state.
 STOPPED_BY = {State.DISABLED: "disabled_at", State.PAUSED: "paused_at"}
 
-
-def sendable_sql(endpoint: str, subscription: str) -> str:
-    """`EndpointQuerySet.sendable` as a condition for a raw query, given its table aliases."""
-    running = [f"{endpoint}.{column} IS NULL" for column in STOPPED_BY.values()]
-    return " AND ".join([*running, f"{subscription}.mode <> '{Mode.POLLING}'"])
+# For raw queries: each endpoint as `p`, with its subscription as `s`.
+WITH_SUBSCRIPTION_SQL = (
+    "django_webhooks_endpoint p JOIN django_webhooks_subscription s ON s.id = p.subscription_id"
+)
+# Whether its queue may be sent: it pushes, and is neither paused nor disabled.
+SENDABLE_SQL = " AND ".join(
+    [f"s.mode <> '{Mode.POLLING}'", *(f"p.{column} IS NULL" for column in STOPPED_BY.values())]
+)
 
 
 class DisabledReason(models.TextChoices):
@@ -49,8 +55,8 @@ class EndpointQuerySet(PrimaryQuerySet["Endpoint"]):
         return self.exclude(subscription__mode=Mode.POLLING)
 
     def sendable(self) -> Self:
-        """Those whose queue may be sent: they push, and are neither paused nor disabled."""
-        return self.pushing().filter(**dict.fromkeys(STOPPED_BY.values()))
+        ids = f"SELECT s.id FROM {WITH_SUBSCRIPTION_SQL} WHERE {SENDABLE_SQL}"
+        return self.filter(pk__in=RawSQL(ids, ()))
 
     def in_state(self, state: State) -> Self:
         """Those that push and whose `state` is this one."""
@@ -79,6 +85,7 @@ class Endpoint(models.Model):
     )
     # Raised by every change, which tells the worker to read the subscription again.
     revision = models.PositiveIntegerField(default=0)
+    # The lease lasts for as long as this worker has a row, and in any case until `leased_until`.
     worker = models.CharField(max_length=32, blank=True)
     leased_until = clock.InstantField(default=clock.now)
 
@@ -104,6 +111,10 @@ class Endpoint(models.Model):
     last_duration_ms = models.PositiveIntegerField(null=True, blank=True)
     # {hour since the epoch: [successes, failures]}, so that no page has to count attempts.
     tally = models.TextField(default="{}")
+    # The latest hour is counted apart, so that an attempt does not write the whole tally again.
+    hour = models.IntegerField(default=0, db_default=0)
+    hour_successes = models.IntegerField(default=0, db_default=0)
+    hour_failures = models.IntegerField(default=0, db_default=0)
 
     objects = EndpointQuerySet.as_manager()
 
@@ -137,8 +148,9 @@ class Endpoint(models.Model):
     @property
     def activity(self) -> list[Hour]:
         """Attempts in each of the last `ACTIVITY_HOURS` hours, oldest first."""
-        tally = json.loads(self.tally)
-        current = _hour_of(clock.now())
+        whole = add_to_tally(self.tally, self.hour, self.hour_successes, self.hour_failures)
+        tally = json.loads(whole)
+        current = hour_of(clock.now())
         return [
             Hour(datetime.fromtimestamp(hour * 3600, UTC), *tally.get(str(hour), (0, 0)))
             for hour in range(current - ACTIVITY_HOURS + 1, current + 1)
@@ -153,23 +165,20 @@ class Endpoint(models.Model):
 
     def reset_health(self) -> None:
         """Forgets the failures. One that pushes is healthy again only after a success."""
-        self.failure_count, self.failing_since = 0, None
+        self.failure_count = 0
+        self.failing_since = None
         self.confirmed = not self.subscription.pushes
 
 
-def add_to_tally(tally: str, moment: datetime, successes: int, failures: int) -> str:
-    current = _hour_of(moment)
-    # The current hour is nearly always the last, and then the others need not be parsed.
-    others, key, rest = tally.rpartition(f'"{current}": [')
-    if key and rest.count("]") == 1:
-        before = rest.removesuffix("]}").split(",")
-        return f"{others}{key}{int(before[0]) + successes}, {int(before[1]) + failures}]}}"
-    hours = {h: sums for h, sums in json.loads(tally).items() if current - int(h) < ACTIVITY_HOURS}
-    sums = hours.setdefault(str(current), [0, 0])
-    sums[0] += successes
-    sums[1] += failures
-    return json.dumps(hours)
+def add_to_tally(tally: str, hour: int, successes: int, failures: int) -> str:
+    """It also forgets the hours that no page will show again."""
+    hours = json.loads(tally)
+    earlier_successes, earlier_failures = hours.get(str(hour), (0, 0))
+    hours[str(hour)] = [earlier_successes + successes, earlier_failures + failures]
+    return json.dumps(
+        {key: sums for key, sums in hours.items() if hour - int(key) < ACTIVITY_HOURS}
+    )
 
 
-def _hour_of(moment: datetime) -> int:
+def hour_of(moment: datetime) -> int:
     return int(moment.timestamp() // 3600)

@@ -4,7 +4,6 @@ from django.db import models
 
 from django_webhooks.models import clock
 from django_webhooks.models.base import PrimaryQuerySet
-from django_webhooks.models.delivery import AT_ONCE
 
 
 class PeriodicJobQuerySet(PrimaryQuerySet["PeriodicJob"]):
@@ -16,7 +15,7 @@ class PeriodicJob(models.Model):
     """Background work that comes round again: when it is next due, and how far it has got."""
 
     name = models.CharField(primary_key=True, max_length=20)
-    due_at = clock.InstantField(default=AT_ONCE)
+    due_at = clock.InstantField(default=clock.LONG_AGO)
     # Counts the claims, so that of two workers who read the same row only one goes on.
     turn = models.PositiveBigIntegerField(default=0)
     cursor = models.UUIDField(null=True, blank=True)

@@ -6,7 +6,7 @@ from django.utils.translation import gettext_lazy as _
 
 from django_webhooks.models import clock, database
 from django_webhooks.models.base import UNCHECKED, PrimaryQuerySet
-from django_webhooks.models.delivery import Delivery, DeliveryQuerySet
+from django_webhooks.models.delivery import REACHED, Delivery, DeliveryQuerySet
 from django_webhooks.models.endpoint import Endpoint
 from django_webhooks.models.subscription import Subscription
 
@@ -69,11 +69,10 @@ class BulkResend(models.Model):
         coming = Q(due_at__isnull=False)
         if not self.finished_at:
             coming |= Q(pk__gt=self.position)
-        unreached = Q(delivered_at=None, acknowledged_at=None)
         counts = self.deliveries().aggregate(
-            arrived=Count("pk", filter=~unreached),
-            failed=Count("pk", filter=unreached & ~coming),
-            waiting=Count("pk", filter=unreached & coming),
+            arrived=Count("pk", filter=REACHED),
+            failed=Count("pk", filter=~REACHED & ~coming),
+            waiting=Count("pk", filter=~REACHED & coming),
         )
         held = counts["waiting"] and Endpoint.objects.get(pk=self.subscription_id).is_stopped
         return Progress(**counts, stopped=bool(held))

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from django_webhooks.models import clock, database
 from django_webhooks.models.delivery import AT_ONCE, Delivery
-from django_webhooks.queue import queue, rows
+from django_webhooks.queue import finding, rows
 
 # Each subscription's earliest due time. Both forms hop through the queue's index, one step per
 # subscription, so a backlog of a million costs what a backlog of one does.
@@ -22,16 +22,19 @@ _FRONTS_BY_RECURSION = """
                 WHERE due_at IS NOT NULL AND subscription_id = queued.id
                 ORDER BY due_at LIMIT 1) AS due_at
     FROM queued"""
-_FRONTS_BY_GROUPING = f"""
+_FRONTS_BY_GROUPING = """
     SELECT subscription_id AS id, MIN(due_at) AS due_at
-    FROM django_webhooks_delivery {queue.QUEUE_INDEX}
+    FROM django_webhooks_delivery {index}
     WHERE due_at IS NOT NULL GROUP BY subscription_id"""
 
 
 def earliest_due() -> dict[int, datetime | None]:
     """By subscription. None where all that is queued was sent by hand, which has no due time."""
     db = database.connection()
-    fronts = _FRONTS_BY_GROUPING if db.vendor == "mysql" else _FRONTS_BY_RECURSION
+    if db.vendor == "mysql":
+        fronts = _FRONTS_BY_GROUPING.format(index=finding.queue_index_sql(db))
+    else:
+        fronts = _FRONTS_BY_RECURSION
     sql = f"SELECT id, due_at FROM ({fronts}) front WHERE due_at IS NOT NULL"
     found: dict[int, datetime | None] = {}
     for id_, value in rows.select(db, sql):

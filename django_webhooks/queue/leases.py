@@ -1,80 +1,122 @@
-"""The queries by which workers agree on who sends to whom."""
+"""How workers agree on who sends to whom.
 
-from collections.abc import Collection, Sequence
+A worker claims a subscription by writing its own id in the endpoint. That lease lasts for as long
+as the worker has a row, so one heartbeat renews all its leases. Any worker deletes the row of one
+that has been silent for `LEASE`, and that ends all its leases at once.
+"""
+
+from collections.abc import Collection
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from django_webhooks.models import clock, database
-from django_webhooks.queue import prepared, rows
+from django_webhooks.models.worker import LEASE
+from django_webhooks.queue import rows
 
-LEASE = timedelta(seconds=15)
+# Nothing is read for sending in the last part of a lease, so no request sets out after its end.
+MARGIN = timedelta(seconds=5)
 
 
-def lock(
-    db: BaseDatabaseWrapper,
-    columns: str,
-    ids: Collection[int],
-    condition: str = "",
-    params: Sequence[str] = (),
+class Peer(NamedTuple):
+    id: str
+    seen_at: datetime
+    takes_share: bool
+
+
+class Roll(NamedTuple):
+    """Every worker that has a row, and the database's time."""
+
+    peers: list[Peer]
+    now: datetime
+
+
+def beat(worker: str, trouble: str) -> bool:
+    """Renews the worker's leases. False if it has no row, and so has none."""
+    db = database.connection()
+    sql = f"""UPDATE django_webhooks_worker SET seen_at = {clock.now_sql(db.vendor)}, trouble = %s
+        WHERE id = %s"""
+    return bool(rows.execute(db, sql, [trouble, worker]))
+
+
+def roll() -> Roll:
+    db = database.connection()
+    now = clock.EPOCH_SQL[db.vendor]
+    found = rows.select(db, f"SELECT id, seen_at, takes_share, {now} FROM django_webhooks_worker")
+    peers = [
+        Peer(id_, clock.from_column(seen_at, db.vendor), bool(takes_share))
+        for id_, seen_at, takes_share, _ in found
+    ]
+    return Roll(peers, clock.from_epoch(found[0][-1]) if found else clock.database_now())
+
+
+def evict(peer: Peer) -> bool:
+    """Ends all its leases, unless it has been heard from since the roll."""
+    db = database.connection()
+    sql = "DELETE FROM django_webhooks_worker WHERE id = %s AND seen_at <= %s"
+    return bool(rows.execute(db, sql, [peer.id, clock.to_column(peer.seen_at, db.vendor)]))
+
+
+def claim(subscription_ids: Collection[int], worker: str, now: datetime) -> list[int]:
+    """Takes the leases that are free. Returns those of these that the worker now holds."""
+    db = database.connection()
+    is_free = f"""leased_until <= {clock.now_sql(db.vendor)}
+        AND worker NOT IN (SELECT id FROM django_webhooks_worker)"""
+    # `leased_until` protects the lease from a claim that began before this worker had a row.
+    return _transfer(subscription_ids, f"(worker = %s OR {is_free})", worker, worker, now + LEASE)
+
+
+def release(subscription_ids: Collection[int], worker: str, free_at: datetime) -> None:
+    _transfer(subscription_ids, "worker = %s", worker, "", free_at)
+
+
+def held_by(worker: str) -> set[int]:
+    sql = "SELECT subscription_id FROM django_webhooks_endpoint WHERE worker = %s"
+    return {id_ for (id_,) in rows.select(database.connection(), sql, [worker])}
+
+
+def is_held_sql(db: BaseDatabaseWrapper) -> str:
+    """Whether a worker, the one parameter, may send for the endpoint `p`."""
+    is_fresh = f"seen_at > {clock.later_sql(MARGIN.seconds - LEASE.seconds, db.vendor)}"
+    return f"p.worker = (SELECT id FROM django_webhooks_worker WHERE id = %s AND {is_fresh})"
+
+
+def lock_endpoints(
+    db: BaseDatabaseWrapper, columns: str, condition: str, params: rows.Values
 ) -> list[Any]:
-    """Reads and locks endpoints. It skips locked ones, or one subscription could delay the rest."""
-    among, own = rows.among(db, "subscription_id", ids)
+    """Reads and locks them. It skips locked ones, or one subscription could delay the rest."""
     # PostgreSQL then ends the transaction if the worker freezes, which frees its locks. With a
     # savepoint, the transaction is the host's.
     if db.vendor == "postgresql" and not db.savepoint_ids:
         limit = f"set_config('idle_in_transaction_session_timeout', '{LEASE.seconds}s', true)"
         condition += f" AND (SELECT {limit} IS NOT NULL)"
+    sql = f"SELECT {columns} FROM django_webhooks_endpoint WHERE {condition}"
     if db.features.has_select_for_update:
         skips = db.features.has_select_for_update_skip_locked
-        condition += f" {db.ops.for_update_sql(skip_locked=skips)}"
-    sql = f"SELECT {columns} FROM django_webhooks_endpoint WHERE {among}{condition}"
-    return prepared.run(db, sql, [*own, *params])
+        sql += f" {db.ops.for_update_sql(skip_locked=skips)}"
+    return rows.select(db, sql, params)
 
 
-def claim(subscription_ids: Collection[int], worker: str, now: datetime) -> list[int]:
-    """Takes the leases that are free and renews this worker's. Returns the ones it now holds."""
-    return _transfer(subscription_ids, worker, to=worker, until=now + LEASE)
-
-
-def release(subscription_ids: Collection[int], worker: str, free_at: datetime) -> None:
-    _transfer(subscription_ids, worker, to="", until=free_at)
-
-
-def _transfer(ids: Collection[int], worker: str, *, to: str, until: datetime) -> list[int]:
-    """Changes the leases that are this worker's or nobody's."""
-    if not ids:
+def _transfer(
+    subscription_ids: Collection[int], condition: str, worker: str, to: str, until: datetime
+) -> list[int]:
+    """Changes the leases that meet the condition, whose one parameter is `worker`."""
+    if not subscription_ids:
         return []
     db = database.connection()
     with database.atomic():
-        is_free = f" AND (worker = %s OR leased_until <= {clock.now_sql(db.vendor)})"
-        changed = [id_ for (id_,) in lock(db, "subscription_id", ids, is_free, [worker])]
-        rows.execute(
-            db,
-            f"""UPDATE django_webhooks_endpoint SET worker = %s, leased_until = %s
-            WHERE subscription_id IN ({rows.id_list(changed)})""",
-            [to, clock.to_column(until, db.vendor)],
+        is_wanted, ids = rows.among(db, "subscription_id", subscription_ids)
+        found = lock_endpoints(
+            db, "subscription_id", f"{is_wanted} AND {condition}", [*ids, worker]
         )
+        changed = [id_ for (id_,) in found]
+        if changed:
+            is_changed, ids = rows.among(db, "subscription_id", changed)
+            rows.execute(
+                db,
+                f"""UPDATE django_webhooks_endpoint SET worker = %s, leased_until = %s
+                WHERE {is_changed}""",
+                [to, clock.to_column(until, db.vendor), *ids],
+            )
     return changed
-
-
-def beat(worker: str, now: datetime, trouble: str) -> bool:
-    """False if the worker has no row."""
-    db = database.connection()
-    with db.cursor() as cursor:
-        cursor.execute(
-            "UPDATE django_webhooks_worker SET seen_at = %s, trouble = %s WHERE id = %s",
-            [clock.to_column(now, db.vendor), trouble, worker],
-        )
-        return bool(cursor.rowcount)
-
-
-def workers_seen_since(moment: datetime) -> list[str]:
-    db = database.connection()
-    found = rows.select(
-        db,
-        "SELECT id FROM django_webhooks_worker WHERE seen_at > %s",
-        [clock.to_column(moment, db.vendor)],
-    )
-    return [id_ for (id_,) in found]

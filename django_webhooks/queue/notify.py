@@ -1,69 +1,66 @@
 """Tells workers which subscriptions have new work, so that they need not wait for their poll."""
 
-import selectors
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from django.db import transaction
 
 from django_webhooks import signals
 from django_webhooks.models import database
-from django_webhooks.queue import prepared, rows
+from django_webhooks.queue import rows
 
 CHANNEL = "django_webhooks"
 # PostgreSQL refuses a payload of 8000 bytes. An empty one has workers check every subscription.
 MAX_PAYLOAD = 7900
 
 
+class _Notification:
+    """The subscriptions that one transaction has queued for."""
+
+    def __init__(self, db: Any) -> None:
+        self._db = db
+        self._callbacks = db.run_on_commit
+        self.subscription_ids: set[int] = set()
+
+    def awaits_commit(self) -> bool:
+        # Django starts a new list of callbacks at every commit and rollback, a savepoint's too.
+        callbacks = self._db.run_on_commit
+        if callbacks is not self._callbacks:
+            if not any(callback == self.send for _, callback, _ in callbacks):
+                return False
+            self._callbacks = callbacks
+        return True
+
+    def send(self) -> None:
+        self._db.webhooks_notification = None
+        signals.deliveries_queued.send(None)
+        if self._db.vendor == "postgresql":
+            ids = rows.id_list(self.subscription_ids)
+            rows.execute(self._db, f"NOTIFY {CHANNEL}, '{ids if len(ids) < MAX_PAYLOAD else ''}'")
+
+
 def deliveries_queued(subscription_ids: Iterable[int]) -> None:
     """Notifies once, after the commit: a NOTIFY before it would serialise the host's commits."""
-    db = database.connection()
-    pending = set(subscription_ids)
-    if not pending:
+    ids = set(subscription_ids)
+    if not ids:
         return
-    callbacks, callback, earlier = vars(db).get("webhooks_notify", (None, None, None))
-    # Django starts a new list of callbacks at every commit and rollback, a savepoint's too.
-    if callbacks is db.run_on_commit or any(each[1] is callback for each in db.run_on_commit):
-        vars(db)["webhooks_notify"] = db.run_on_commit, callback, earlier
-        earlier.update(pending)
+    db: Any = database.connection()
+    earlier = getattr(db, "webhooks_notification", None)
+    if earlier and earlier.awaits_commit():
+        earlier.subscription_ids |= ids
         return
-
-    def wake_workers() -> None:
-        vars(db).pop("webhooks_notify", None)
-        signals.deliveries_queued.send(None)
-        if db.vendor == "postgresql":
-            ids = rows.id_list(pending)
-            rows.execute(db, f"NOTIFY {CHANNEL}, '{ids if len(ids) < MAX_PAYLOAD else ''}'")
-
-    vars(db)["webhooks_notify"] = db.run_on_commit, wake_workers, pending
-    transaction.on_commit(wake_workers, db.alias, robust=True)
+    notification = _Notification(db)
+    notification.subscription_ids = ids
+    db.webhooks_notification = notification
+    transaction.on_commit(notification.send, db.alias, robust=True)
 
 
 def workers_changed() -> None:
     """Has the others look at their shares now."""
-    if (db := database.connection()).vendor == "postgresql":
+    db = database.connection()
+    if db.vendor == "postgresql":
         rows.execute(db, f"NOTIFY {CHANNEL}")
 
 
-def listen(db: Any) -> Iterator[list[int]]:
-    """Yields the subscriptions of each notification, after no ids for what came before.
-
-    It yields nothing behind a pooler, which would leave our LISTEN on a connection that it lends.
-    """
-    if db.vendor == "postgresql" and prepared.is_own_session(db):
-        rows.execute(db, f"LISTEN {CHANNEL}")
-        yield []
-        for note in _notifications(db.connection):
-            yield [int(id_) for id_ in note.payload.split(",") if id_.isdecimal()]
-
-
-def _notifications(connection: Any) -> Iterator[Any]:
-    while callable(connection.notifies):
-        yield from connection.notifies()
-    with selectors.DefaultSelector() as selector:  # psycopg2
-        selector.register(connection, selectors.EVENT_READ)
-        while True:
-            selector.select()
-            connection.poll()
-            while connection.notifies:
-                yield connection.notifies.pop(0)
+def subscriptions_in(payload: str) -> list[int]:
+    return [int(id_) for id_ in payload.split(",") if id_.isdecimal()]

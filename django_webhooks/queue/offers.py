@@ -41,7 +41,8 @@ def poll(subscription: Subscription, types: Iterable[str] | None = None) -> list
     dismisses = bool(wanted) and subscription.get_profile().poll_acknowledges_other_types
     bodies: list[bytes] = []
     errors: dict[type, Exception] = {}
-    size = after = 0
+    size = 0
+    after = 0
     while True:
         if dismisses:
             scanned = _oldest(subscription, MAX_SCAN, after, None)
@@ -53,7 +54,8 @@ def poll(subscription: Subscription, types: Iterable[str] | None = None) -> list
         for item in page:
             if item.delivery_pk in rendered:
                 size += item.size
-                if full := len(bodies) == PAGE_EVENTS or (bool(bodies) and size > PAGE_BYTES):
+                full = len(bodies) == PAGE_EVENTS or (bool(bodies) and size > PAGE_BYTES)
+                if full:
                     break
                 bodies.append(rendered[item.delivery_pk])
             after = item.delivery_pk
@@ -149,10 +151,12 @@ def _render(
     subscription: Subscription, page: Sequence[Offered], errors: dict[type, Exception]
 ) -> dict[int, bytes]:
     deliveries = Delivery.objects.filter(pk__in=[item.delivery_pk for item in page])
-    profile, now = subscription.get_profile(), int(time.time())
+    profile = subscription.get_profile()
+    now = int(time.time())
     bodies = {}
     for delivery in deliveries.select_related("event"):
-        delivery.subscription, delivery.tenant = subscription, subscription.tenant
+        delivery.subscription = subscription
+        delivery.tenant = subscription.tenant
         try:
             bodies[delivery.pk] = profile.body(delivery.message, now)
         except Exception as error:

@@ -1,7 +1,8 @@
-"""Batches of plain rows, for the paths where model instances would cost more than the work."""
+"""Plain rows in batches, for the paths where model instances would cost more than the work."""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
@@ -10,14 +11,10 @@ from django.db import connections, models
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from django_webhooks.models import clock
-from django_webhooks.queue import prepared
 
-Row = Mapping[str, Any]
 Values = Sequence[Any]
 
-_to_json = json.JSONEncoder(
-    ensure_ascii=False, check_circular=False, separators=(",", ":"), default=datetime.isoformat
-).encode
+_to_json = json.JSONEncoder(ensure_ascii=False, default=datetime.isoformat).encode
 
 
 def id_list(ids: Iterable[int]) -> str:
@@ -25,25 +22,54 @@ def id_list(ids: Iterable[int]) -> str:
     return ",".join(map(int.__repr__, ids)) or "NULL"
 
 
+def id_array(ids: Iterable[int]) -> str:
+    """The same as one parameter, for PostgreSQL."""
+    return "{" + ",".join(map(int.__repr__, ids)) + "}"
+
+
 def among(db: BaseDatabaseWrapper, column: str, ids: Iterable[int]) -> tuple[str, list[Any]]:
     """A condition and its parameters. On PostgreSQL it is the same text for any ids."""
     if db.vendor == "postgresql":
-        return f"{column} = ANY(%s::bigint[])", [array(list(ids))]
+        return f"{column} = ANY(%s::bigint[])", [id_array(ids)]
     return f"{column} IN ({id_list(ids)})", []
 
 
-def select(db: BaseDatabaseWrapper, sql: str, params: Sequence[Any] | None = None) -> list[Any]:
-    with db.cursor() as cursor:
+def not_among(db: BaseDatabaseWrapper, column: str, ids: Iterable[int]) -> tuple[str, list[Any]]:
+    if db.vendor == "postgresql":
+        return f"{column} NOT IN (SELECT unnest(%s::bigint[]))", [id_array(ids)]
+    # No row has the id 0, and the list must not be empty.
+    return f"{column} NOT IN ({id_list([0, *ids])})", []
+
+
+def select(db: BaseDatabaseWrapper, sql: str, params: Values | None = None) -> list[Any]:
+    with db.wrap_database_errors, _cursor(db) as cursor:
         cursor.execute(sql, params)
         return list(cursor.fetchall())
 
 
-def execute(db: BaseDatabaseWrapper, sql: str, params: Sequence[Any] | None = None) -> None:
-    with db.cursor() as cursor:
+def execute(db: BaseDatabaseWrapper, sql: str, params: Values | None = None) -> int:
+    """Returns the number of rows that it changed."""
+    with db.wrap_database_errors, _cursor(db) as cursor:
         cursor.execute(sql, params)
+        return int(cursor.rowcount)
 
 
-def insert(db: BaseDatabaseWrapper, model: type[models.Model], rows: Sequence[Row]) -> None:
+def keep_cursor(db: Any, cursor: Any) -> None:
+    """Has these functions use one cursor of the driver, or with None a new one each time.
+
+    In everyday traffic, making a cursor costs as much as running its statement.
+    """
+    db.webhooks_cursor = cursor
+
+
+def _cursor(db: BaseDatabaseWrapper) -> AbstractContextManager[Any]:
+    kept = getattr(db, "webhooks_cursor", None)
+    return db.cursor() if kept is None else nullcontext(kept)
+
+
+def insert(
+    db: BaseDatabaseWrapper, model: type[models.Model], rows: Sequence[Mapping[str, Any]]
+) -> None:
     """Inserts rows that all have the same columns, in the same order."""
     if rows:
         writes = Writes(db)
@@ -63,7 +89,7 @@ class Writes:
         self._statements: list[str] = []
         self._params: list[Any] = []
 
-    def add(self, sql: str, params: Sequence[Any] = ()) -> None:
+    def add(self, sql: str, params: Values = ()) -> None:
         if self._together:
             self._statements.append(sql)
             self._params += params
@@ -73,66 +99,73 @@ class Writes:
     def insert(
         self, model: type[models.Model], names: Sequence[str], rows: Sequence[Values]
     ) -> None:
+        if not rows:
+            return
         into = f"INSERT INTO {model._meta.db_table} ({', '.join(names)})"
-        if rows and self._together:
-            source, params = self._unnest(model, names, rows)
+        if self._together:
+            source, params = self._source(model, names, rows)
             self.add(f"{into} {source}", params)
-        elif rows:
-            self._each(f"{into} VALUES ({', '.join(['%s'] * len(names))})", model, names, rows)
+        else:
+            self._for_each(f"{into} VALUES ({', '.join(['%s'] * len(names))})", model, names, rows)
 
     def update(
         self, model: type[models.Model], names: Sequence[str], rows: Sequence[Values]
     ) -> None:
         """Gives each row its own values. The first column is the key."""
-        table, (key, *rest) = model._meta.db_table, names
-        if rows and self._together:
-            source, params = self._unnest(model, names, rows)
+        if not rows:
+            return
+        table = model._meta.db_table
+        key, *others = names
+        if self._together:
+            source, params = self._source(model, names, rows)
+            assignments = ", ".join(f"{name} = new.{name}" for name in others)
+            is_changed, keys = among(self._db, f"old.{key}", [row[0] for row in rows])
             self.add(
-                f"""UPDATE {table} t SET {", ".join(f"{name} = r.{name}" for name in rest)}
-                FROM ({source}) r WHERE t.{key} = r.{key}""",
-                params,
+                f"""UPDATE {table} old SET {assignments} FROM ({source}) new
+                WHERE {is_changed} AND old.{key} = new.{key}""",
+                [*params, *keys],
             )
-        elif rows:
-            sql = (
-                f"UPDATE {table} SET {', '.join(f'{name} = %s' for name in rest)} WHERE {key} = %s"
-            )
-            self._each(sql, model, [*rest, key], [(*row[1:], row[0]) for row in rows])
+        else:
+            assignments = ", ".join(f"{name} = %s" for name in others)
+            sql = f"UPDATE {table} SET {assignments} WHERE {key} = %s"
+            self._for_each(sql, model, [*others, key], [(*row[1:], row[0]) for row in rows])
 
     def finish(self) -> None:
-        if self._statements:
-            *first, last = self._statements
-            steps = ", ".join(f"step{number} AS ({sql})" for number, sql in enumerate(first))
-            sql = f"WITH {steps} {last}" if first else last
-            prepared.run(self._db, sql, self._params)
+        if not self._statements:
+            return
+        *first, last = self._statements
+        steps = ", ".join(f"step{number} AS ({sql})" for number, sql in enumerate(first))
+        execute(self._db, f"WITH {steps} {last}" if first else last, self._params)
 
-    def _unnest(
+    def _source(
         self, model: type[models.Model], names: Sequence[str], rows: Sequence[Values]
     ) -> tuple[str, list[Any]]:
-        """A query for the rows, and its parameters.
+        """A query that gives the rows, and its parameters.
 
-        A column goes as an array, since psycopg would adapt each value by itself, in Python.
-        One that holds the same in every row goes as that value, except the first, which
-        gives the number of rows.
+        Each column is one JSON array, since psycopg would adapt each value by itself, in Python.
+        One that is the same in every row is just that value.
         """
-        selected, params = [], list[Any]()
+        selected = []
+        params: list[Any] = []
         for name, values in zip(names, zip(*rows, strict=True), strict=True):
-            type_, first = _column_type(model, name, self._db.alias), values[0]
-            if type(first) is float and type_.startswith("timestamp"):
-                # Printing an integer costs a fifth of what a float does.
-                params.append(array([round(value * 1e6) for value in values]))
-                selected.append(f"TO_TIMESTAMP(unnest(%s::bigint[]) / 1e6::float8) AS {name}")
-            elif selected and values[-1] == first and values.count(first) == len(values):
-                params.append(first)
-                selected.append(f"%s::{type_} AS {name}")
+            type_ = _column_type(model, name, self._db.alias)
+            is_time = type_.startswith("timestamp") and isinstance(values[0], float)
+            # The first column gives the number of rows.
+            if selected and not is_time and values.count(values[0]) == len(values):
+                source = "%s"
+                params.append(values[0])
             else:
-                params.append(array(values))
-                selected.append(f"unnest(%s::{type_}[]) AS {name}")
+                source = "json_array_elements_text(%s)"
+                params.append(_to_json(values))
+            value = f"TO_TIMESTAMP({source}::float8)" if is_time else f"{source}::{type_}"
+            selected.append(f"{value} AS {name}")
         return f"SELECT {', '.join(selected)}", params
 
-    def _each(
+    def _for_each(
         self, sql: str, model: type[models.Model], names: Sequence[str], rows: Sequence[Values]
     ) -> None:
-        db, columns = self._db, list(zip(*rows, strict=True))
+        db = self._db
+        columns = list(zip(*rows, strict=True))
         for index, name in enumerate(names):
             if _column_type(model, name, db.alias).startswith("datetime"):
                 columns[index] = tuple([_time(value, db.vendor) for value in columns[index]])
@@ -150,15 +183,3 @@ def _time(value: datetime | float | str | None, vendor: str) -> str | None:
     if isinstance(value, float):
         value = datetime.fromtimestamp(value, UTC)
     return clock.to_column(value, vendor) if isinstance(value, datetime) else value
-
-
-def array(values: Values) -> str:
-    """PostgreSQL's form of an array. It is JSON's but for the brackets and the escapes."""
-    text = _to_json(values)[1:-1]
-    if "\\" in text:
-        text = ",".join(["NULL" if value is None else _quoted(value) for value in values])
-    return f"{{{text}}}"
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'

@@ -2,6 +2,7 @@
 
 from django_webhooks import signals
 from django_webhooks.models import Endpoint, Status, Subscription, clock, database
+from django_webhooks.queue import requeuing
 from django_webhooks.subscriptions.locking import changing
 
 
@@ -34,7 +35,7 @@ def clear_queue(subscription: Subscription) -> int:
         lift_disabling(subscription, endpoint)
         subscription.cleared_at = clock.database_now()
         subscription.bulk_resends.filter(finished_at=None).update(finished_at=clock.now())
-        return subscription.deliveries.all().dequeue(Status.CLEARED)
+        return requeuing.dequeue(subscription.deliveries.all(), Status.CLEARED)
 
 
 def lift_disabling(subscription: Subscription, endpoint: Endpoint) -> None:

@@ -13,7 +13,6 @@ from django.views.decorators.debug import sensitive_variables
 from django_webhooks import tenants
 from django_webhooks.conf import conf
 from django_webhooks.models import (
-    AT_ONCE,
     Endpoint,
     Notice,
     Secret,
@@ -22,6 +21,7 @@ from django_webhooks.models import (
     clock,
     database,
 )
+from django_webhooks.models.endpoint import UNLEASED
 from django_webhooks.models.tenant import digest
 from django_webhooks.subscriptions import credentials, secrets, target, validation
 from django_webhooks.subscriptions.errors import Errors
@@ -220,7 +220,7 @@ def _insert(drafts: Sequence[Draft], values: Sequence[Sequence[str]]) -> None:
     endpoints = [
         Endpoint(
             subscription=new.subscription,
-            leased_until=AT_ONCE,
+            leased_until=UNLEASED,
             confirmed=not new.subscription.pushes,
             paused_at=clock.now() if new.paused else None,
         )

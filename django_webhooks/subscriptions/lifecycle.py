@@ -8,12 +8,10 @@ from functools import partial
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.db.models import F
 from django.utils.translation import gettext as _
 from django.views.decorators.debug import sensitive_variables
 
 from django_webhooks.models import (
-    AT_ONCE,
     Endpoint,
     Mode,
     Notice,
@@ -24,6 +22,7 @@ from django_webhooks.models import (
     clock,
 )
 from django_webhooks.models.tenant import digest
+from django_webhooks.queue import requeuing
 from django_webhooks.subscriptions import secrets, target, validation
 from django_webhooks.subscriptions.errors import Errors
 from django_webhooks.subscriptions.locking import changing
@@ -75,7 +74,8 @@ def delete(subscription: Subscription) -> None:
     """Stops it at once. Its history, which may be huge, is purged in the background."""
     with changing(subscription) as endpoint:
         subscription.deleted_at = clock.now()
-        endpoint.worker, endpoint.leased_until = "", NEVER
+        endpoint.worker = ""
+        endpoint.leased_until = NEVER
         for column in target.COLUMNS.values():
             setattr(subscription, column, "")
         subscription.external_digest = None
@@ -123,11 +123,11 @@ def _refit_queue(subscription: Subscription, endpoint: Endpoint, changed: set[st
     if not changed & {*target.COLUMNS, "ordered", "mode"}:
         return
     endpoint.resume_at = None
-    retrying = subscription.deliveries.filter(due_at__gt=AT_ONCE, failures__gt=0)
+    deliveries = subscription.deliveries.all()
     if subscription.mode == Mode.POLLING:
-        subscription.deliveries.all().dequeue(Status.POLLING)
+        requeuing.dequeue(deliveries, Status.POLLING)
     elif changed & target.COLUMNS.keys():
         # The change may be the fix, so what waits for a retry starts afresh, in its first order.
-        retrying.update(due_at=F("created_at"), failures=0)
+        requeuing.restart_retries(deliveries)
     elif subscription.ordered:
-        retrying.update(due_at=F("created_at"))
+        requeuing.restore_order(deliveries)

@@ -19,6 +19,7 @@ from django_webhooks.models import (
     database,
 )
 from django_webhooks.models.delivery import DeliveryQuerySet
+from django_webhooks.queue import requeuing
 from django_webhooks.subscriptions.controls import lift_disabling
 from django_webhooks.subscriptions.locking import changing, locked
 
@@ -144,6 +145,7 @@ def _restart(subscription: Subscription, endpoint: Endpoint, rows: DeliveryQuery
     """Queues all in one statement, so that they go out in the order they were emitted."""
     if endpoint.is_stopped:
         # These were polled while the URL was stopped, and nobody was told that they would be sent.
-        subscription.deliveries.all().reached().exclude(due_at=AT_ONCE).dequeue(Status.CLEARED)
+        polled = subscription.deliveries.all().reached().exclude(due_at=AT_ONCE)
+        requeuing.dequeue(polled, Status.CLEARED)
     lift_disabling(subscription, endpoint)
-    rows.requeue(subscription.mode, clock.database_now())
+    requeuing.requeue(rows, subscription.mode, clock.database_now())

@@ -2,7 +2,7 @@
 
 import json
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from datetime import timedelta
 from functools import partial
@@ -27,7 +27,7 @@ from django_webhooks.transport import Outcome, Reason, Target, resolver
 from django_webhooks.transport.addresses import Address
 from django_webhooks.transport.urls import clean_url
 from django_webhooks.worker import deliver_due, foreground, upkeep
-from django_webhooks.worker.ramp import Batch
+from django_webhooks.worker.job import Job
 from django_webhooks.worker.sending import EventLoop
 
 __all__ = ["Emitted", "Outcome", "Reason", "Request", "Sandbox"]
@@ -211,10 +211,10 @@ class _OneAtATime(EventLoop):
 
         super().__init__(Mock(start=start))
 
-    def submit(self, batches: list[Batch]) -> None:
-        for job in [job for jobs, _ in batches for job in jobs]:
-            self._start([job])
-            self._finish()
+    def submit(self, batches: Iterable[Sequence[Job]]) -> None:
+        for job in [job for jobs in batches for job in jobs]:
+            self._start_jobs([job])
+            self._end_jobs()
 
     def run(self) -> None:
         pass
@@ -232,8 +232,10 @@ def _raise(type_: registry.Declaration, object_key: str, error: Exception) -> No
 
 
 def _run_upkeep() -> None:
-    while upkeep.run_due(upkeep.SLICE):
-        pass
+    """Unlike a worker, it lets an error reach the test."""
+    for chore in upkeep.AWAITED:
+        while chore(upkeep.SLICE):
+            pass
 
 
 def _store_owed_events() -> None:

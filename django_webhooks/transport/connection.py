@@ -199,7 +199,8 @@ class Connection(asyncio.Protocol):
         if (status := self._parser.get_status_code()) < 200:  # An interim response, such as 103.
             self.exchange.headers.clear()
         else:
-            self.exchange.status = self._announced = status
+            self.exchange.status = status
+            self._announced = status
             self._keep_alive = self._parser.should_keep_alive()
 
     def on_body(self, data: bytes) -> None:

@@ -36,18 +36,16 @@ class Exchange:
 
     def outcome(self) -> Outcome:
         """Of a request that was answered."""
-        status, target = self.status, self.target
-        # Most receivers give the same short answer each time.
-        if (last := target.last_success) and last[0] == self.body and last[1].status == status:
-            return last[1]
+        status = self.status
+        target = self.target
         # Hidden before it is cut, or the first half of a credential could remain.
-        excerpt = storable(target.hide(self.body), MAX_EXCERPT_BYTES)
+        excerpt = storable(target.hide(self.body), MAX_EXCERPT_BYTES) if self.body else ""
         if status < 300:
-            target.last_success = self.body[:MAX_EXCERPT_BYTES], Outcome(Reason.OK, status, excerpt)
-            return target.last_success[1]
+            return Outcome(Reason.OK, status, excerpt)
         location = self.headers.get(b"location", b"") if status < 400 else b""
         detail = storable(target.hide(mask_url(location.decode(errors="replace")).encode()))
-        retry_after, phase = storable(self.headers.get(b"retry-after", b"")), self.slowest_phase()
+        retry_after = storable(self.headers.get(b"retry-after", b""))
+        phase = self.slowest_phase()
         return Outcome(Reason.for_status(status), status, excerpt, detail, retry_after, phase)
 
     def slowest_phase(self) -> Phase:

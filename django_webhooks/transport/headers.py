@@ -44,7 +44,8 @@ def clean_headers(headers: Mapping[str, str], reserved: Iterable[str]) -> dict[s
     ours = _PROTECTED | set(map(_identity, reserved))
     cleaned: dict[str, str] = {}
     for raw_name, value in headers.items():
-        identity = _identity(name := _clean_name(raw_name))
+        name = _clean_name(raw_name)
+        identity = _identity(name)
         if identity in ours or identity.startswith(_PROTECTED_PREFIXES) or is_hop_by_hop(identity):
             message = _("The header %(name)s is reserved and cannot be set.")
             raise ValidationError(message, code="reserved", params={"name": name})

@@ -11,7 +11,7 @@ from django_webhooks.transport.exchange import Done, explain
 from django_webhooks.transport.outcome import Failure, Outcome, Reason
 from django_webhooks.transport.resolver import Lookups
 from django_webhooks.transport.target import basic_authorization
-from django_webhooks.transport.tls import Context
+from django_webhooks.transport.tls import ResumingContext
 
 PROBE_SECONDS = 0.5
 # Why a tunnel failed, by the proxy's status: with 200, it closed at once. Any other is our fault.
@@ -22,7 +22,7 @@ _ROLE_ERRORS = (b"client role cannot be determined", b"no rule matched")
 
 
 class Proxy:
-    def __init__(self, url: str, context: Context, lookups: Lookups) -> None:
+    def __init__(self, url: str, context: ResumingContext, lookups: Lookups) -> None:
         try:
             parts = urlsplit(url.strip())
             is_valid = parts.scheme in ("http", "https") and parts.port != 0
@@ -30,8 +30,11 @@ class Proxy:
             is_valid = False
         if not (is_valid and parts.hostname):
             raise ValueError("The proxy must be given as http[s]://[user:password@]host[:port].")
-        self._host, self._lookups, is_secure = parts.hostname, lookups, parts.scheme == "https"
-        self._port, name = parts.port or (443 if is_secure else 80), self._host.rstrip(".")
+        self._host = parts.hostname
+        self._lookups = lookups
+        is_secure = parts.scheme == "https"
+        self._port = parts.port or (443 if is_secure else 80)
+        name = self._host.rstrip(".")
         self._tls: Any = {"ssl": context, "server_hostname": name} if is_secure else {}
         userinfo = parts.netloc.rpartition("@")[0]
         self._login = userinfo and f"Proxy-Authorization: {basic_authorization(userinfo)}\r\n"
@@ -56,7 +59,9 @@ class Proxy:
 
     async def _ask(self, line: str, host: str, deadline: float) -> tuple[Any, int, bytes]:
         """The transport, the status and the head. What follows that is the endpoint's."""
-        transport, status, reader = None, 0, asyncio.StreamReader()
+        transport = None
+        status = 0
+        reader = asyncio.StreamReader()
         try:
             addresses = await self._lookups.resolve(self._host, deadline)
             sock = await sockets.first_to_answer(sockets.connect, addresses, self._port, deadline)

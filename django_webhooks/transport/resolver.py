@@ -52,7 +52,8 @@ def in_thread(function: Callable[[], T]) -> Future[T]:
 async def until_done(future: Future[T], until: float) -> None:
     """Or until that time. The thread cannot be stopped, and may outlive the loop."""
     if not future.done():
-        loop, done = asyncio.get_running_loop(), asyncio.Event()
+        loop = asyncio.get_running_loop()
+        done = asyncio.Event()
         future.add_done_callback(lambda _: loop.is_closed() or loop.call_soon_threadsafe(done.set))
         with suppress(TimeoutError):
             async with asyncio.timeout(until - monotonic()):
@@ -69,7 +70,8 @@ class Lookups:
     async def resolve(self, host: str, deadline: float) -> list[Address]:
         if addresses := literal(host):
             return addresses
-        lookup, controls = self._start(host, DNS_SECONDS), []
+        lookup = self._start(host, DNS_SECONDS)
+        controls = []
         # The other half of the time is kept for the control names.
         await until_done(lookup, (monotonic() + deadline) / 2)
         if _answer(lookup) is None:
@@ -97,7 +99,8 @@ class Lookups:
         lookup, started = self._lookups.pop((host, max_age), (None, 0.0))
         is_fresh = lookup and _answer(lookup) and monotonic() < started + max_age
         if not lookup or (lookup.done() and not is_fresh):
-            lookup, started = in_thread(lambda: look_up(host)), monotonic()
+            lookup = in_thread(lambda: look_up(host))
+            started = monotonic()
         self._lookups[host, max_age] = lookup, started
         if len(self._lookups) > MAX_HOSTS:
             del self._lookups[next(iter(self._lookups))]

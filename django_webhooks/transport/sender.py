@@ -29,7 +29,9 @@ class Sender:
     def __init__(
         self, networks: Sequence[Network], ca_bundle: str | None, proxy: str | None, user_agent: str
     ) -> None:
-        self._networks, self._ca_bundle, self.user_agent = networks, ca_bundle, user_agent
+        self._networks = networks
+        self._ca_bundle = ca_bundle
+        self.user_agent = user_agent
         self._client = tls.Client(tls.new_context(ca_bundle))
         self._lookups = Lookups()
         # With a context of its own, the proxy is never offered an endpoint's session.
@@ -85,7 +87,8 @@ class Sender:
             if not task.cancelled() and (error := task.exception()):
                 done(_our_fault(error))
 
-        self._tasks.add(task := self.loop.create_task(work))
+        task = self.loop.create_task(work)
+        self._tasks.add(task)
         task.add_done_callback(check)
 
     def _send_anew(self, exchange: Exchange) -> None:

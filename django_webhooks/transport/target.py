@@ -8,7 +8,6 @@ from typing import Protocol
 from urllib.parse import unquote, unquote_to_bytes
 
 from django_webhooks.transport.headers import head_template
-from django_webhooks.transport.outcome import Outcome
 from django_webhooks.transport.tls import Client
 from django_webhooks.transport.urls import MASK
 
@@ -22,7 +21,7 @@ _CLEAN_URL = re.compile(
 _TOKEN = re.compile(r"[\w.~%+-]{12,}|[\w.~%+-]*\d[\w.~%+-]*")
 
 
-class Certificate(Protocol):
+class Identity(Protocol):
     fingerprint: str
     ends: float
 
@@ -36,19 +35,21 @@ class Target:
         self,
         url: str,
         extra_headers: Mapping[str, str] | None = None,
-        client_certificate: Certificate | None = None,
+        client_certificate: Identity | None = None,
         auth: Callable[..., None] | None = None,
         tenant: int | None = None,
     ) -> None:
         if not (match := _CLEAN_URL.fullmatch(url)):
             raise ValueError("The URL is not in the form that clean_url returns.")
         userinfo, self.authority, host, port, path = match.groups()
-        self.host, self.port, self._path = host.strip("[]"), int(port or 443), path or "/"
+        self.host = host.strip("[]")
+        self.port = int(port or 443)
+        self._path = path or "/"
         self.url = f"https://{self.authority}{self._path}"
         self._names: tuple[str, ...] = ()
-        self.auth, self.client_certificate = auth, client_certificate
+        self.auth = auth
+        self.client_certificate = client_certificate
         self.token = b""  # The access token in use, so that `hide` knows it.
-        self.last_success: tuple[bytes, Outcome] | None = None
         self.tenant = tenant
         # Requests share a connection or a TLS session only if all of this is the same. A server
         # may quote one request in its answer to the next, so the tenant is part of it.
@@ -71,7 +72,8 @@ class Target:
         """Raises for a header that would break the request."""
         if (names := (*own, "Content-Length")) != self._names:
             fixed = {"Host": self.authority, **self.headers({}, user_agent)}
-            self._head, self._names = head_template(f"POST {self._path}", fixed, names), names
+            self._head = head_template(f"POST {self._path}", fixed, names)
+            self._names = names
         if not "".join(own.values()).isprintable():
             raise ValueError("A header's value is not printable.")
         return (self._head % (*own.values(), len(body))).encode("ascii") + body

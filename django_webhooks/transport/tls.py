@@ -21,7 +21,7 @@ SESSIONS_LEAK = sys.version_info < (3, 12, 7)
 _leaked = count()
 
 # The session for the handshake that the current task makes with a context.
-_offers: ContextVar[dict["Context", ssl.SSLSession | None]] = ContextVar("offers")
+_offers: ContextVar[dict["ResumingContext", ssl.SSLSession | None]] = ContextVar("offers")
 
 
 class Channel(ssl.SSLObject):
@@ -53,7 +53,7 @@ class Channel(ssl.SSLObject):
         return text
 
 
-class Context(ssl.SSLContext):
+class ResumingContext(ssl.SSLContext):
     sslobject_class = Channel
 
     def wrap_bio(self, incoming: ssl.MemoryBIO, *args: Any, **options: Any) -> Channel:
@@ -77,7 +77,7 @@ class Client:
     Each session refers to its context. Kept on the context, neither would be freed in time.
     """
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: ResumingContext) -> None:
         self.context = context
         self._saved: dict[str, Saved] = {}
 
@@ -120,8 +120,8 @@ class Client:
         return saved if saved and saved.expires > time() else None
 
 
-def new_context(ca_bundle: str | None) -> Context:
-    context = Context(ssl.PROTOCOL_TLS_CLIENT)
+def new_context(ca_bundle: str | None) -> ResumingContext:
+    context = ResumingContext(ssl.PROTOCOL_TLS_CLIENT)
     context.minimum_version = ssl.TLSVersion.TLSv1_2
     context.hostname_checks_common_name = False
     # Apache asks for a client certificate only once it has seen the path.

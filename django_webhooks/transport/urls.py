@@ -50,7 +50,8 @@ def clean_url(text: str, allowed_networks: Sequence[Network], *, resolve: bool =
     if parts["userinfo"] == MASK:
         message = _("The user and password are hidden as ***. Type them again, or remove them.")
         raise ValidationError(message, code="masked")
-    host, port = _clean_host(parts["host"]), _clean_port(parts["port"] or "443")
+    host = _clean_host(parts["host"])
+    port = _clean_port(parts["port"] or "443")
     credentials = _quote(parts["userinfo"]) + "@" if parts["userinfo"] else ""
     path = _quote(parts["path"].removeprefix("/"), safe="/?@[]")
     url = _within_limit(f"https://{credentials}{host}{port}/{path}")

@@ -7,7 +7,7 @@ from django.db import connections, reset_queries
 
 from django_webhooks import signals
 from django_webhooks.models import Attempt, Delivery, Notice, NoticeKind, Subscription
-from django_webhooks.worker.recording import Recorded
+from django_webhooks.worker.results import Recorded
 
 logger = logging.getLogger("django_webhooks")
 
@@ -21,9 +21,9 @@ _SIGNALS = {
 
 def announce(recorded: Recorded) -> None:
     if signals.attempt_made.has_listeners(Attempt):
-        for attempt in Attempt.objects.filter(pk__in=recorded.attempts).order_by("pk"):
+        for attempt in Attempt.objects.filter(pk__in=recorded.attempt_ids).order_by("pk"):
             signals.attempt_made.send_robust(Attempt, attempt=attempt)
-    for delivery in Delivery.objects.filter(pk__in=recorded.exhausted):
+    for delivery in Delivery.objects.filter(pk__in=recorded.exhausted_ids):
         message = "Delivery %s of event %s to subscription %s has used up its attempts."
         logger.warning(message, delivery.uuid, delivery.event_id, delivery.subscription_id)
         signals.delivery_failed.send_robust(Delivery, delivery=delivery)
@@ -40,7 +40,8 @@ class Announcer(SimpleQueue[Recorded | None]):
     """For a thread of its own: a host's receiver or a dead broker may take any time."""
 
     def offer(self, recorded: Recorded) -> None:
-        if recorded.exhausted or recorded.incidents or signals.attempt_made.has_listeners(Attempt):
+        has_news = recorded.exhausted_ids or recorded.incidents
+        if has_news or signals.attempt_made.has_listeners(Attempt):
             if self.qsize() < MAX_WAITING_BATCHES:
                 self.put(recorded)
             else:

@@ -4,130 +4,200 @@ One thread calls these methods and owns the database connection. Requests go on 
 """
 
 from collections import defaultdict
-from collections.abc import Callable
-from math import exp
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from math import inf
 from time import monotonic
 
-from django_webhooks.queue import queue
-from django_webhooks.transport import Reason
-from django_webhooks.worker import recording
-from django_webhooks.worker.capacity import SLOT_BYTES
-from django_webhooks.worker.job import Job, Plan
-from django_webhooks.worker.peers import Peers
-from django_webhooks.worker.queues import LINGER, Queue
-from django_webhooks.worker.scheduler import RECHECK, Scheduler
+from django_webhooks.queue import reading
+from django_webhooks.worker import results
+from django_webhooks.worker.alarm import Alarm
+from django_webhooks.worker.heartbeat import Heartbeat
+from django_webhooks.worker.job import Job, Recipient, Unusable
+from django_webhooks.worker.lane import Lane
+from django_webhooks.worker.scheduler import Scheduler
 from django_webhooks.worker.sending import EventLoop
 
-# Seconds that a turn waits for more results, for each one that came in the last second.
-GATHER = 0.000005
-TIMEOUTS_A_TURN = 32
+# A transaction costs much the same for one result as for hundreds, so results gather for this many
+# seconds. If something waits for the room that they take up, they gather only for about the time
+# that it takes to send the other requests in flight.
+GATHER = 0.25
+GATHER_IN_A_HURRY = 0.06
+SECONDS_A_REQUEST = 0.0002
+# The ramp gives so many their connections in well under the time in which a job goes stale.
+MOST_SILENT_WAITING = 256
 
 
 class Dispatcher:
-    def __init__(self, sending: EventLoop, announce: Callable[[recording.Recorded], None]) -> None:
-        self.sending, self._announce, self.peers = sending, announce, Peers()
-        self.scheduler, self.in_flight = Scheduler(self.peers), 0
-        self._unrecorded: dict[int, list[Job]] = defaultdict(list)
-        self._timed_out, self._last_fed = list[Job](), list[Job]()
-        # About how many results came in the last second, and when that was last brought up to date.
-        self._recent = self._recent_at = 0.0
+    def __init__(
+        self,
+        sending: EventLoop,
+        heartbeat: Heartbeat,
+        announce: Callable[[results.Recorded], None],
+    ) -> None:
+        self.sending = sending
+        self.heartbeat = heartbeat
+        self.scheduler = Scheduler(heartbeat)
+        self.alarm = Alarm()
+        # Jobs that were read and are not yet recorded.
+        self.in_flight = 0
+        # Set by a caller that waits for every result.
+        self.is_impatient = False
+        self._announce = announce
+        # By subscription: results that could not be recorded at the last try.
+        self._left_over: dict[int, list[Job]] = defaultdict(list)
+        self._last_batch: list[Job] = []
+        self._gathering_since = 0.0
+        self._asleep_until = 0.0
+        sending.on_ended = self._wake_for_results
 
-    def record(self, most_timeouts: int | None = TIMEOUTS_A_TURN) -> int:
-        """Returns the number of attempts."""
-        finished, batch, timeout = self.sending.finished, self._unrecorded, Reason.TIMEOUT
-        left_over = set(batch)  # A commit can succeed and its answer be lost.
-        for job in [finished.popleft() for _ in range(len(finished))]:
+    # Recording
+
+    def record_when_due(self) -> results.Recorded | None:
+        """Call it before `feed`: a failure may forbid the next request, so it does not wait."""
+        has_failure = not all(job.succeeded for job in self.sending.ended.copy())
+        if has_failure or self._record_at() <= monotonic():
+            return self.record()
+        return None
+
+    def record(self) -> results.Recorded | None:
+        """If it raises, the results are kept for the next try."""
+        batch = self._left_over
+        tried_before = set(batch)
+        while self.sending.ended:
+            job = self.sending.ended.popleft()
+            batch[job.subscription_id].append(job)
             if job.trouble:
-                self.peers.report(job.trouble)
-            is_timeout = job.outcome.reason is timeout
-            (self._timed_out if is_timeout else batch[job.delivery.subscription_id]).append(job)
-        # Thousands can time out together. A few each turn keep the turns short for the others.
-        for job in self._timed_out[:most_timeouts]:
-            batch[job.delivery.subscription_id].append(job)
-        del self._timed_out[:most_timeouts]
+                self.heartbeat.report(job.trouble)
+        self._gathering_since = monotonic()
         if not batch:
-            return 0
-        recorded = recording.record(batch, self.peers.worker, self.peers.now(), again=left_over)
-        self._recent *= exp(self._recent_at - (now := monotonic()))
-        self._recent_at = now
+            return None
+        recorded = results.record(batch, self.heartbeat.worker, self.heartbeat.now(), tried_before)
         for id_ in [id_ for id_ in batch if id_ not in recorded.postponed]:
-            (owner := self.scheduler.queues[id_]).finish(jobs := batch.pop(id_))
-            self.scheduler.set_due(owner, owner.is_due)
+            jobs = batch.pop(id_)
+            lane = self.scheduler.lanes[id_]
+            lane.finish(jobs, recorded.healths.get(id_))
+            self.scheduler.line_up(lane)
             self.in_flight -= len(jobs)
-            self._recent += len(jobs) + 10  # Its endpoint's row costs as much as ten results.
         self._announce(recorded)
-        return len(recorded.attempts)
+        return recorded
+
+    def _record_at(self) -> float:
+        """When the results that have come so far are worth a transaction."""
+        ended = self.sending.ended.copy()  # The event loop adds to it.
+        if self._left_over:
+            return self._gathering_since + GATHER_IN_A_HURRY
+        if not ended:
+            return inf
+        if not (self.is_impatient or any(map(self._holds_others_up, ended))):
+            return self._gathering_since + GATHER
+        # Once the last batch is back, the other requests are slow ones, and not worth waiting for.
+        if all(job.ended_at for job in reversed(self._last_batch)):
+            return 0.0
+        return ended[0].ended_at + min(self.in_flight * SECONDS_A_REQUEST, GATHER_IN_A_HURRY)
+
+    def _holds_others_up(self, job: Job) -> bool:
+        lane = self.scheduler.lanes.get(job.subscription_id)
+        return job.pool.is_short or bool(lane and lane.is_blocked)
+
+    # Feeding
 
     def feed(self) -> None:
         """Gives a turn to the subscriptions that wait for one."""
-        self._last_fed, batches = [], []
-        if not (chosen := self.scheduler.choose(len(self.sending.ramp.unserved))):
+        chosen = self.scheduler.choose(only_answering=self._is_ramp_full())
+        if not chosen:
             return
-        self.sending.offset = self.peers.offset
         # Taken before the lease is checked, so that a freeze at any later point is noticed.
-        read_at, now = monotonic(), self.peers.now()
+        read_at = monotonic()
+        now = self.heartbeat.now()
         # One more than will fit shows whether a subscription needs another turn.
-        reads = [(q.id, q.cursor, count + 1, q.in_flight) for q, count in chosen.items()]
-        fronts = queue.due_deliveries(reads, SLOT_BYTES)
-        # Read after the deliveries: no event is sent under settings that are older than it.
-        ready = self._refresh([each for each in chosen if each.id in fronts])
-        for each, count in chosen.items():
-            front, pace = fronts.get(each.id, []), each.pace
-            due = front if each.state.is_open else [one for one in front if one.at_once]
-            pool = self.scheduler.pools[pace]
-            jobs = each.start(due[:count], pool, read_at, now) if each in ready else []
+        wanted = [
+            reading.Wanted(lane.id, lane.cursor, count + 1, lane.in_flight)
+            for lane, count in chosen.items()
+        ]
+        fronts = reading.read_fronts(wanted, self.heartbeat.worker)
+        batches = []
+        for lane, due in self._sendable(chosen, fronts, now).items():
+            pool = self.scheduler.pools[lane.pace]
+            jobs = lane.start(due[: chosen[lane]], pool, read_at, now)
+            lane.is_due = len(jobs) < len(due)
             if jobs:
-                batches.append((jobs, pace.answers))
-                self._last_fed += jobs
-            self.scheduler.set_due(each, len(jobs) < len(due) and each.renew_at > 0)
-        self.in_flight += len(self._last_fed)
+                batches.append(jobs)
+        for lane in chosen:
+            self.scheduler.line_up(lane)
+        if batches:
+            self._submit(batches)
+
+    def _sendable(
+        self, lanes: Iterable[Lane], fronts: dict[int, reading.Front], now: datetime
+    ) -> dict[Lane, list[reading.Due]]:
+        """The deliveries of the lanes whose settings are as new as their fronts."""
+        sendable = {}
+        outdated = {}
+        for lane in lanes:
+            front = fronts.get(lane.id)
+            if not front:  # It was deleted, or another worker has it.
+                self.scheduler.refuse(lane)
+            elif front.deliveries and lane.is_current(front.revision, now):
+                sendable[lane] = front.deliveries
+            elif lane.cursor != reading.START:
+                # A change, a resend or a late commit may have put deliveries before the cursor.
+                lane.cursor = reading.START
+            elif front.deliveries:
+                outdated[lane.id] = lane
+            else:
+                lane.is_due = False
+        for settings in reading.read_settings(outdated, now.timestamp()):
+            lane = outdated[settings.id]
+            front = fronts[lane.id]
+            if settings.revision != front.revision:
+                continue  # It was changed or deleted just now. Its next turn finds out which.
+            try:
+                lane.adopt(Recipient.open(settings))
+            except Unusable as error:
+                self.heartbeat.report(str(error))
+                lane.rest()
+            else:
+                sendable[lane] = front.deliveries
+        return sendable
+
+    def _submit(self, batches: list[list[Job]]) -> None:
+        jobs = [job for batch in batches for job in batch]
+        if not self.sending.ended:
+            self._gathering_since = monotonic()
+        self._last_batch = jobs
+        self.in_flight += len(jobs)
         try:
-            queue.read_payloads([j.delivery for j in self._last_fed if j.delivery.payload is None])
+            reading.read_payloads([job.delivery for job in jobs if job.delivery.payload is None])
         except Exception:
-            self.sending.finished.extend(self._last_fed)
+            self.sending.ended.extend(jobs)  # As unsent, so they are read again.
             raise
+        self.sending.clock_offset = self.heartbeat.clock_offset
         self.sending.submit(batches)
 
-    def rest(self, longest: float) -> None:
-        """Returns when another turn is worth its cost."""
-        finished, fed = self.sending.finished, self._last_fed
-        if self._unrecorded or self._timed_out:
-            longest = min(longest, RECHECK)
-        looks = [p.look_at - monotonic() for p in self.scheduler.pools.values() if p.is_wanted]
-        self.sending.wait(min([longest, *looks]), lambda: finished)
-        # A turn costs much the same for one result as for hundreds, so let more come in. Once the
-        # last turn's are back, the rest are slow, and would hold those endpoints up.
-        if finished:
-            most = self.in_flight - self.in_flight // 16
-            self.sending.wait(
-                min(self._recent * GATHER, RECHECK),
-                lambda: len(finished) >= most or (fed and all(j.duration for j in reversed(fed))),
-            )
-        self.sending.is_woken = False
+    def _is_ramp_full(self) -> bool:
+        """While many silent endpoints wait for a connection, jobs for more would only go stale."""
+        return self.sending.ramp.silent_waiting >= MOST_SILENT_WAITING
 
-    def _refresh(self, queues: list[Queue]) -> set[Queue]:
-        """Reads what changed. Returns those that may be sent to."""
-        states = queue.leased_states([each.id for each in queues], self.peers.worker)
-        ready, outdated, now = set(), {}, self.peers.now().timestamp()
-        for each in queues:
-            if each.id not in states:  # It was deleted, or another worker has it.
-                self.scheduler.lose(each)
-                continue
-            each.state = states[each.id]
-            if each.plan and each.plan.revision == each.state.revision and each.plan.expires > now:
-                ready.add(each)
-            else:
-                outdated[each.id] = each
-        for settings in queue.settings(outdated, now):
-            each = outdated[settings.id]
-            if settings.revision != each.state.revision:
-                continue  # It was changed or deleted just now. Its next turn finds out which.
-            if isinstance(plan := Plan.open(settings), str):
-                self.peers.report(plan)
-                each.held_until = monotonic() + LINGER
-                continue
-            # A change may have moved deliveries to before the cursor: read them again.
-            if each.cursor == queue.START:
-                ready.add(each)
-            each.plan, each.cursor = plan, queue.START
-        return ready
+    # Sleeping
+
+    def sleep(self, until: float, also_for: int | None = None) -> None:
+        """Returns by then, or when there is work, or when the socket `also_for` can be read."""
+        is_ramp_full = self._is_ramp_full()
+        until = min(until, self.scheduler.next_turn_at(only_answering=is_ramp_full))
+        if is_ramp_full:
+            until = min(until, monotonic() + GATHER_IN_A_HURRY)
+        # Most results come within the gathering time, and so need not ring the alarm.
+        if self.in_flight and self._gathering_since + GATHER > monotonic():
+            until = min(until, self._gathering_since + GATHER)
+        # In this order, a result that comes meanwhile is either counted here or rings the alarm.
+        self._asleep_until = until
+        until = min(until, self._record_at())
+        self._asleep_until = until
+        self.alarm.sleep(until - monotonic(), also_for)
+        self._asleep_until = 0.0
+
+    def _wake_for_results(self) -> None:
+        """On the event loop's thread: ends a sleep that would keep the results waiting too long."""
+        if self._asleep_until and self._record_at() < self._asleep_until:
+            self.alarm.ring()

@@ -57,7 +57,8 @@ def send_due(seconds: float) -> bool:
 
     It starts no email after `seconds`, and waits at most `seconds` for each.
     """
-    deadline, sent = monotonic() + seconds, False
+    deadline = monotonic() + seconds
+    sent = False
     while notice := due().select_related("subscription__endpoint", "subscription__tenant").first():
         if _claim(notice):
             sent |= _settle(notice, seconds)
@@ -69,7 +70,8 @@ def send_due(seconds: float) -> bool:
 def compose(notice: Notice, to: str) -> mail.EmailMessage:
     subscription = notice.subscription
     endpoint = subscription.endpoint
-    failure, disabling = endpoint.last_failure_reason, endpoint.disabled_reason
+    failure = endpoint.last_failure_reason
+    disabling = endpoint.disabled_reason
     [tenant] = tenants.with_current_names([subscription.tenant])
     expiry = notice.kind == NoticeKind.EXPIRING and subscription.certificate_expires_at
     moment = (expiry or notice.created_at).astimezone(timezone.get_default_timezone())
@@ -159,7 +161,8 @@ def _mailer(seconds: float) -> Any:
 
 def _send(notice: Notice, to: str, seconds: float) -> None:
     """Sends from a thread, since a socket timeout does not stop a server that answers slowly."""
-    message, row = compose(notice, to), Notice.objects.filter(pk=notice.pk)
+    message = compose(notice, to)
+    row = Notice.objects.filter(pk=notice.pk)
     sent: Future[int] = Future()
 
     def send() -> None:

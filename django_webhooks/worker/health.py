@@ -1,9 +1,11 @@
 """What an attempt means for its delivery and its endpoint. No database here."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from django_webhooks.models import DisabledReason, NoticeKind, Offer, Status
-from django_webhooks.queue.results import DeliveryColumns, EndpointColumns
+from django_webhooks.models.endpoint import add_to_tally, hour_of
+from django_webhooks.queue.recording import DeliveryState, Health
 from django_webhooks.transport import Reason
 from django_webhooks.worker.job import Job
 
@@ -13,8 +15,30 @@ WARN_AFTER_FAILURES = 3
 PUT_OFF = timedelta(minutes=1)
 
 
-def after_success(health: EndpointColumns, job: Job) -> list[NoticeKind]:
-    health.failure_count, health.failing_since = 0, None
+def begin_hour(health: Health, now: datetime) -> None:
+    """If the hour that is being counted has ended, its counts join the tally."""
+    if health.hour == hour_of(now):
+        return
+    if health.hour_successes or health.hour_failures:
+        health.tally = add_to_tally(
+            health.tally, health.hour, health.hour_successes, health.hour_failures
+        )
+    health.hour = hour_of(now)
+    health.hour_successes = 0
+    health.hour_failures = 0
+
+
+def after_success(health: Health, job: Job) -> list[NoticeKind]:
+    if not job.delivery.is_test:
+        health.hour_successes += 1
+    if not _is_current(health, job):
+        return []
+    health.confirmed = True
+    if job.delivery.is_test:
+        return []
+    health.last_duration_ms = job.duration_ms
+    health.failure_count = 0
+    health.failing_since = None
     if _keeps_its_place(job):
         health.resume_at = None
     if health.incident and not health.disabled_at:
@@ -23,68 +47,101 @@ def after_success(health: EndpointColumns, job: Job) -> list[NoticeKind]:
     return []
 
 
-def after_failure(health: EndpointColumns, job: Job, now: datetime) -> list[NoticeKind]:
-    outcome, started_at = job.outcome, now - timedelta(seconds=job.duration)
-    previous, health.last_failure_at = health.last_failure_at, started_at
-    health.last_failure_reason, health.last_failure_status = outcome.reason.value, outcome.status
+def note_last_success(health: Health, jobs: Sequence[Job]) -> None:
+    for job in reversed(jobs):
+        if job.succeeded and _is_current(health, job) and not job.delivery.is_test:
+            health.last_success_at = datetime.fromtimestamp(job.started_at, UTC)
+            return
+
+
+def after_failure(health: Health, job: Job, now: datetime) -> list[NoticeKind]:
+    if job.delivery.is_test:
+        return []
+    health.hour_failures += 1
+    if not _is_current(health, job):
+        return []
+    started_at = now - timedelta(seconds=job.duration)
+    previous_at = health.last_failure_at if health.failure_count else None
+    health.last_failure_at = started_at
+    health.last_failure_reason = job.outcome.reason.value
+    health.last_failure_status = job.outcome.status
+    health.last_duration_ms = job.duration_ms
     if job.verdict.pause:
-        _wait_until(health, now + job.verdict.pause)
+        _hold_queue(health, until=now + job.verdict.pause)
     if health.disabled_at:
         return []
+
     if not health.failure_count:
-        health.excused_failures, health.excused_seconds, previous = 0, 0, None
+        health.excused_failures = 0
+        health.excused_seconds = 0
     health.failure_count += 1
     health.failing_since = health.failing_since or started_at
-    lasted, notices = now - health.failing_since, []
-    if health.failure_count >= WARN_AFTER_FAILURES and lasted >= job.plan.profile.warn_after:
-        notices += [] if health.incident == NoticeKind.FAILING else [NoticeKind.FAILING]
+    lasted = now - health.failing_since
+    incidents = []
+    is_incident = (
+        health.failure_count >= WARN_AFTER_FAILURES and lasted >= job.recipient.profile.warn_after
+    )
+    if is_incident and health.incident != NoticeKind.FAILING:
         health.incident = NoticeKind.FAILING.value
-    if outcome.reason is Reason.DNS_TEMPORARY:  # Our resolver may be the one at fault.
+        incidents.append(NoticeKind.FAILING)
+    if job.outcome.reason is Reason.DNS_TEMPORARY:  # Our resolver may be the one at fault.
         health.excused_failures += 1
-        health.excused_seconds += max((started_at - (previous or started_at)).total_seconds(), 0)
+        if previous_at and previous_at < started_at:
+            health.excused_seconds += (started_at - previous_at).total_seconds()
     elif reason := _why_disable(health, job, lasted):
-        health.disabled_at, health.disabled_reason = now, reason.value
+        health.disabled_at = now
+        health.disabled_reason = reason.value
         health.incident = NoticeKind.DISABLED.value
-        notices.append(NoticeKind.DISABLED)
-    return notices
+        incidents.append(NoticeKind.DISABLED)
+    return incidents
 
 
-def reschedule(progress: DeliveryColumns, health: EndpointColumns, job: Job, now: datetime) -> bool:
-    """Counts a failed attempt, and sets the retry. Returns True if it gives up instead."""
-    progress.attempt_count += 1
-    progress.last_attempt_at = datetime.fromtimestamp(job.started_at, UTC)
+def reschedule(state: DeliveryState, health: Health, job: Job, now: datetime) -> bool:
+    """Counts a failed attempt, and sets the next. Returns True if it gives up instead."""
+    state.attempt_count += 1
+    state.last_attempt_at = datetime.fromtimestamp(job.started_at, UTC)
     # If it was cleared or resent while in flight, that decision stands.
-    if progress.status != Status.PENDING or progress.failures != job.delivery.failures:
+    if state.status != Status.PENDING or state.failures != job.delivery.failures:
         return False
-    progress.failures += 1
-    if (wait := job.verdict.retry_in) is None or job.delivery.is_test:
-        progress.status, progress.due_at = Status.FAILED.value, None
-        progress.offer = progress.offer and Offer.OPEN.value
-    elif _keeps_its_place(job):
-        _wait_until(health, now + wait)
+    state.failures += 1
+    wait = job.verdict.retry_in
+    if wait is None or job.delivery.is_test:
+        state.status = Status.FAILED.value
+        state.due_at = None
+        if state.offer:
+            state.offer = Offer.OPEN.value
+        return True
+    if _keeps_its_place(job):
+        _hold_queue(health, until=now + wait)
     else:
-        progress.due_at = now + wait
-    return progress.status == Status.FAILED
+        state.due_at = now + wait
+    return False
 
 
-def put_off(progress: DeliveryColumns, health: EndpointColumns, job: Job, now: datetime) -> None:
+def put_off(state: DeliveryState, health: Health, job: Job, now: datetime) -> None:
     """For a request that could not be built, which uses up no attempt."""
-    if not progress.due_at:  # It was cleared meanwhile.
+    if not state.due_at:  # It was cleared meanwhile.
         return
     # One whose event is gone will never be sent, so nothing waits for it.
     if _keeps_its_place(job) and job.delivery.has_event:
-        _wait_until(health, now + PUT_OFF)
+        _hold_queue(health, until=now + PUT_OFF)
     else:
-        progress.due_at = now + PUT_OFF
+        state.due_at = now + PUT_OFF
+
+
+def _is_current(health: Health, job: Job) -> bool:
+    """An answer from before a change, perhaps from an old URL, says nothing of the endpoint now."""
+    return job.recipient.settings.revision == health.revision
 
 
 def _keeps_its_place(job: Job) -> bool:
     """Whether it stays at the front until it is done, while the whole queue waits."""
-    return job.plan.settings.ordered and not job.delivery.at_once
+    return job.recipient.settings.ordered and not job.delivery.is_by_hand
 
 
-def _why_disable(health: EndpointColumns, job: Job, lasted: timedelta) -> DisabledReason | None:
-    most, longest = job.plan.profile.disable_after_failures, job.plan.profile.disable_after
+def _why_disable(health: Health, job: Job, lasted: timedelta) -> DisabledReason | None:
+    most = job.recipient.profile.disable_after_failures
+    longest = job.recipient.profile.disable_after
     if job.verdict.disable:
         return DisabledReason.GONE
     if most and health.failure_count - health.excused_failures >= most:
@@ -94,5 +151,5 @@ def _why_disable(health: EndpointColumns, job: Job, lasted: timedelta) -> Disabl
     return None
 
 
-def _wait_until(health: EndpointColumns, moment: datetime) -> None:
-    health.resume_at = max(moment, health.resume_at or moment)
+def _hold_queue(health: Health, until: datetime) -> None:
+    health.resume_at = max(until, health.resume_at or until)

@@ -1,138 +1,151 @@
-"""Which waiting job starts next: on a connection that is open, or now and then on a new one.
+"""Which waiting job starts next: on a connection that is open, or on a new one.
 
-A TLS handshake costs as much as twenty requests. Hundreds at once would delay every endpoint,
-and a receiver that answers at once needs only a few connections.
+A TLS handshake costs as much as twenty requests. Hundreds at once would delay every endpoint, and a
+receiver that answers at once needs only a few connections. So there is one rule:
+
+    In each tick, a few subscriptions that have no request under way get a new connection. If none
+    needs one, those with the fewest get one more, once their jobs have waited a little.
+
+It applies to two groups, which do not hold each other up: the endpoints that answer, and the silent
+ones, which are untried or hanging.
 """
 
-from collections import Counter, OrderedDict, defaultdict
-from time import monotonic, thread_time
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence, Sized
+from heapq import nsmallest
+from itertools import islice
+from operator import attrgetter
 
-from django_webhooks.transport import Reason
-from django_webhooks.transport.pool import Pool
-from django_webhooks.worker.job import Job, Plan
+from django_webhooks.worker.job import Job, Recipient
 
-# Seconds between new connections, for each one that went unanswered in the last `MEMORY`.
-GAP = 0.00004
-LONGEST_GAP = 0.01
-MEMORY = 4.0
-# While this many requests keep the loop busy, a job waits `PATIENCE` seconds for an open one.
-ENOUGH_REQUESTS = 32
-PATIENCE = 0.2
+# In seconds.
+TICK = 0.01
+# For each request under way, and each other subscription of the group that is busy.
+WAIT = 0.0003
+LONGEST_WAIT = 0.2
+# In each tick: first connections for each group, and further ones.
+ANSWERING_OPENINGS = 32
+SILENT_OPENINGS = 8
+FURTHER_OPENINGS = 3
 
-# Jobs of one subscription, and whether its endpoint answered the last time.
-Batch = tuple[list[Job], bool]
+
+class _Line:
+    """The jobs of one subscription that have yet to start, and a count of those that have."""
+
+    def __init__(self, origin: str) -> None:
+        self.origin = origin
+        self.jobs: deque[Job] = deque()
+        self.under_way = 0
+
+
+class _Group:
+    def __init__(self, openings: int) -> None:
+        self.openings = openings
+        self.openings_left = openings
+        self.busy: set[_Line] = set()
+        # Those of them that have a job waiting, in order of arrival.
+        self.waiting: dict[_Line, None] = {}
+
+    def grant(self, now: float) -> list[_Line]:
+        """The lines that get a new connection now."""
+        if not (self.openings_left and self.waiting):
+            return []
+        unserved = (line for line in self.waiting if not line.under_way)
+        first = list(islice(unserved, self.openings_left))
+        if first or self.openings_left < self.openings:
+            self.openings_left -= len(first)
+            return first
+        wait = WAIT * (len(self.busy) - 1)
+        overdue = [
+            line
+            for line in self.waiting
+            if now - line.jobs[0].read_at >= min(wait * line.under_way, LONGEST_WAIT)
+        ]
+        further = nsmallest(FURTHER_OPENINGS, overdue, key=attrgetter("under_way"))
+        self.openings_left -= len(further)
+        return further
 
 
 class Ramp:
-    def __init__(self, pool: Pool) -> None:
-        self._pool, self._in_flight = pool, 0
-        # Three lines for a new connection. A few endpoints that answer need not wait for the gap.
-        self.exempt: dict[Plan, None] = {}
-        # Next come those with no request under way, and last all that have a job waiting.
-        self.unserved: OrderedDict[Plan, None] = OrderedDict()
-        self.everyone: dict[Plan, None] = {}
-        self._by_origin: dict[str, dict[Plan, None]] = defaultdict(dict)
-        self._jobs: list[Job] = []
-        # The recent requests that may have cost a handshake for nothing, and when they did.
-        self._unanswered: dict[Job, float] = {}
-        self._open_at = self._cpu = self._cpu_share = 0.0
-        self._measured_at, self._opened = monotonic(), 0
+    def __init__(self) -> None:
+        self._lines: dict[Recipient, _Line] = {}
+        # The lines that have a job waiting, in order of turn.
+        self._by_origin: dict[str, dict[_Line, None]] = {}
+        self._answering = _Group(ANSWERING_OPENINGS)
+        self._silent = _Group(SILENT_OPENINGS)
+        self._groups = (self._answering, self._silent)
+        self._tick_ends = 0.0
+        # The origins that may have both an idle connection and a job for it.
+        self._changed_origins: set[str] = set()
 
-    def take(self, ended: list[Job], batches: list[Batch]) -> list[Job]:
-        """The jobs to start, now that some have ended and others have come."""
-        self._jobs, now = [], monotonic()
-        self._in_flight -= len(ended)
-        if now > self._measured_at + PATIENCE:
-            self._cpu_share = (thread_time() - self._cpu) / (now - self._measured_at)
-            self._measured_at, self._cpu, self._opened = now, thread_time(), 0
-        self._follow(ended, now)
-        if batches:
-            self._add(batches)
-        self._open(now)
-        return self._jobs
+    @property
+    def has_waiting(self) -> bool:
+        return bool(self._by_origin)
 
-    def _is_busy(self) -> bool:
-        """The number of requests alone would count those that hang, which cost no CPU."""
-        if self._in_flight < ENOUGH_REQUESTS:
-            return False
-        return self._cpu_share > 0.2 or self._opened >= ENOUGH_REQUESTS
+    @property
+    def silent_waiting(self) -> int:
+        """How many untried or hanging endpoints wait for a connection."""
+        return len(self._silent.waiting)
 
-    def _follow(self, ended: list[Job], now: float) -> None:
-        """Each answer makes room for a job of the same subscription, or else of the same origin."""
-        timeout = Reason.TIMEOUT
+    def add(self, jobs: Sequence[Job]) -> None:
+        """Takes jobs of one subscription."""
+        recipient = jobs[0].recipient
+        if recipient not in self._lines:
+            self._lines[recipient] = _Line(recipient.target.origin)
+        line = self._lines[recipient]
+        if not line.jobs:
+            group = self._answering if jobs[0].pool.pace.answers else self._silent
+            self._leave_group(line)
+            group.busy.add(line)
+            group.waiting[line] = None
+            self._by_origin.setdefault(line.origin, {})[line] = None
+        line.jobs.extend(jobs)
+        self._changed_origins.add(line.origin)
+
+    def remove(self, ended: Iterable[Job]) -> None:
         for job in ended:
-            (plan := job.plan).active -= 1
-            self._unanswered.pop(job, None)
-            if job.outcome.reason is timeout:
-                self._unanswered[job] = now
-            elif not plan.waiting:
-                self._share(plan.target.origin, 1)
-            else:
-                self._start(plan)
-                # While others fill the gaps, each answer earns one more connection.
-                is_held_up = self._open_at > now and plan.waiting and job.outcome.status
-                if is_held_up and (job.duration < PATIENCE / 2 or not self._is_busy()):
-                    self._exempt(plan)
+            line = self._lines[job.recipient]
+            line.under_way -= 1
+            self._changed_origins.add(line.origin)
+            if not line.under_way and not line.jobs:
+                del self._lines[job.recipient]
+                self._leave_group(line)
 
-    def _add(self, batches: list[Batch]) -> None:
-        taken = Counter(job.plan.target.origin for job in self._jobs)
-        for jobs, answers in batches:
-            (plan := jobs[0].plan).waiting.extend(jobs)
-            self.everyone[plan] = self._by_origin[plan.target.origin][plan] = None
-            if answers and not (plan.active and self._is_busy()):
-                self._exempt(plan)
-            if not plan.active:
-                self.unserved[plan] = None
-        # Those that answer go to the front, past any that only used to.
-        for jobs, answers in reversed(batches):
-            if answers and jobs[0].plan in self.unserved:
-                self.unserved.move_to_end(jobs[0].plan, last=False)
-        for origin in {jobs[0].plan.target.origin for jobs, _ in batches}:
-            self._share(origin, len(self._pool.idle.get(origin, ())) - taken[origin])
+    def take(self, idle: Mapping[str, Sized], now: float) -> list[Job]:
+        """The jobs to start now, given the idle connections of each origin."""
+        return self._take_for_idle(idle) + self._take_for_new(now)
 
-    def _exempt(self, plan: Plan) -> None:
-        if len(self.exempt) < ENOUGH_REQUESTS:
-            self.exempt[plan] = None
+    def _take_for_idle(self, idle: Mapping[str, Sized]) -> list[Job]:
+        jobs = []
+        for origin in self._changed_origins:
+            connections = len(idle.get(origin, ()))
+            lines = self._by_origin.get(origin)
+            while connections and lines:
+                line = next(iter(lines))
+                lines[line] = lines.pop(line)  # It goes to the back.
+                jobs.append(self._next_of(line))
+                connections -= 1
+        self._changed_origins.clear()
+        return jobs
 
-    def _share(self, origin: str, count: int) -> None:
-        while count > 0 and origin in self._by_origin:
-            self._start(_next_turn(self._by_origin[origin]))
-            count -= 1
+    def _take_for_new(self, now: float) -> list[Job]:
+        if now >= self._tick_ends:
+            self._tick_ends = now + TICK
+            for group in self._groups:
+                group.openings_left = group.openings
+        return [self._next_of(line) for group in self._groups for line in group.grant(now)]
 
-    def _open(self, now: float) -> None:
-        # Two at a time, so that answers are read between their handshakes.
-        for _ in range(min(len(self.exempt), 2)):
-            self._start(next(iter(self.exempt)))
-        unanswered = self._unanswered
-        while unanswered and unanswered[oldest := next(iter(unanswered))] < now - MEMORY:
-            del unanswered[oldest]
-        self._open_at = max(self._open_at, now - LONGEST_GAP / 2)
-        while self.everyone and self._open_at <= now:
-            job = (plan := _next_turn(self.unserved or self.everyone)).waiting[0]
-            # An answer may soon free a connection: its own, or that of another on a crowded host.
-            can_wait = (
-                not self.unserved or len(self._by_origin[plan.target.origin]) > ENOUGH_REQUESTS
-            )
-            if can_wait and job.read_at > now - PATIENCE and self._is_busy():
-                return
-            self._start(plan)
-            self._opened += 1
-            unanswered[job] = now
-            self._open_at += min(len(unanswered) * GAP, LONGEST_GAP)
+    def _next_of(self, line: _Line) -> Job:
+        job = line.jobs.popleft()
+        line.under_way += 1
+        if not line.jobs:
+            for group in self._groups:
+                group.waiting.pop(line, None)
+            del self._by_origin[line.origin][line]
+            if not self._by_origin[line.origin]:
+                del self._by_origin[line.origin]
+        return job
 
-    def _start(self, plan: Plan) -> None:
-        self._jobs.append(plan.waiting.popleft())
-        plan.active, self._in_flight = plan.active + 1, self._in_flight + 1
-        self.exempt.pop(plan, None)
-        self.unserved.pop(plan, None)
-        if not plan.waiting:
-            del self.everyone[plan], self._by_origin[plan.target.origin][plan]
-            if not self._by_origin[plan.target.origin]:
-                del self._by_origin[plan.target.origin]
-
-
-def _next_turn(line: dict[Plan, None]) -> Plan:
-    """The first, which goes to the back."""
-    plan = next(iter(line))
-    line[plan] = line.pop(plan)
-    return plan
+    def _leave_group(self, line: _Line) -> None:
+        for group in self._groups:
+            group.busy.discard(line)

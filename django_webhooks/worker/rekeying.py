@@ -40,7 +40,8 @@ def lagging_workers() -> QuerySet[Worker]:
 
 def rekey(*, seconds: float = inf, progress: Callable[[int], object] | None = None) -> bool:
     """Re-encrypts all that a configured key opens. Returns True if the time ran out first."""
-    deadline, done = monotonic() + seconds, 0
+    deadline = monotonic() + seconds
+    done = 0
     for changed in _reencrypt():
         done += changed
         if changed and progress:

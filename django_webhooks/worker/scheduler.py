@@ -1,128 +1,190 @@
-"""Whose turn it is, and the leases that go with it: claimed to send, renewed, and released."""
+"""Whose turn it is, and the leases that go with it: claimed for a first turn, and then kept."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from datetime import timedelta
+from math import inf
 from time import monotonic
 
-from django_webhooks.models import AT_ONCE
-from django_webhooks.queue import leases, queue
-from django_webhooks.worker.capacity import POOL_SLOTS, Pace, Pool
-from django_webhooks.worker.peers import Peers
-from django_webhooks.worker.queues import LINGER, RATE_WINDOW, Queue
+from django_webhooks.models.endpoint import UNLEASED
+from django_webhooks.queue import finding, leases
+from django_webhooks.queue.reading import START
+from django_webhooks.worker.heartbeat import Heartbeat
+from django_webhooks.worker.lane import RATE_WINDOW, Lane
+from django_webhooks.worker.slots import POOL_SLOTS, Pace, SlotPool
 
-BATCH = 512  # The most deliveries that one turn reads for a pool.
-RECHECK = 0.05  # Seconds.
+# The most deliveries that one turn reads for a pool. Endpoints that may not answer need a new
+# connection for each, and those open slowly.
+BATCH = 512
+SILENT_BATCH = 128
+# A lease that goes unused for so many seconds is released, and its settings are forgotten.
+IDLE_SECONDS = 300
 
 
 class Scheduler:
-    def __init__(self, peers: Peers) -> None:
-        self.queues: dict[int, Queue] = {}
-        self.pools = {pace: Pool(slots) for pace, slots in POOL_SLOTS.items()}
-        # The subscriptions that had something due while another worker held their lease.
-        self.contested, self.leased, self._peers = set[int](), set[Queue](), peers
+    def __init__(self, heartbeat: Heartbeat) -> None:
+        self.lanes: dict[int, Lane] = {}
+        self.pools = {pace: SlotPool(pace, size) for pace, size in POOL_SLOTS.items()}
+        # The subscriptions that had something due, but whose lease was not to be had.
+        self.refused: set[int] = set()
+        self._heartbeat = heartbeat
+        # Lanes that wait for their rate limit or after a fault, and until when.
+        self._resting: dict[Lane, float] = {}
+        # Lanes that are another worker's share by now.
+        self._leaving: set[Lane] = set()
 
-    def serves(self, subscription_id: int) -> bool:
-        if self._peers.is_mine(subscription_id):
-            return True
-        # A queue goes to its new owner once nothing is in flight. That would stall a slow one.
-        known = self.queues.get(subscription_id)
-        return bool(known and known.in_flight and known.pace in (Pace.SLOW, Pace.HANGING))
+    def deliveries_in_flight(self) -> list[int]:
+        return [id_ for lane in self.lanes.values() for id_ in lane.in_flight]
+
+    # Learning what is due
 
     def notice(self, subscription_ids: Iterable[int]) -> None:
-        """These may have something due."""
-        served = set(filter(self.serves, subscription_ids))
-        for id_ in served & self.queues.keys():
-            self.set_due(self.queues[id_])
-        self.rewind(queue.due_subscriptions([id_ for id_ in served if id_ not in self.queues]))
+        """These may have something new."""
+        unknown = set()
+        for id_ in filter(self._serves, subscription_ids):
+            if id_ in self.lanes:
+                self.lanes[id_].is_due = True
+                self.line_up(self.lanes[id_])
+            else:
+                unknown.add(id_)
+        self.rewind(finding.among(unknown))
 
-    def rewind(self, states: Iterable[queue.State]) -> None:
+    def rewind(self, candidates: Iterable[finding.Candidate]) -> None:
         """These have something due, perhaps before where their last read ended."""
-        for state in states:
-            if self.serves(state.id):
-                found = self.queues.get(state.id) or self.queues.setdefault(state.id, Queue(state))
-                found.cursor, found.is_due = queue.START, True
-                # What is due may be only what is in flight. A hanging one can wait until that ends.
-                if not found.in_flight or found.pace is not Pace.HANGING:
-                    self.set_due(found)
+        for candidate in candidates:
+            if self._serves(candidate.id):
+                lane = self.add(candidate)
+                lane.cursor = START
+                lane.is_due = True
+                self.line_up(lane)
 
-    def set_due(self, each: Queue, is_due: bool = True) -> None:
-        """One that is at its cap needs no turn until a request of its own has ended."""
-        each.is_due = is_due
-        if is_due and len(each.in_flight) < each.limit:
-            self.pools[each.pace].wait(each.tenant_id, each.id)
+    def add(self, candidate: finding.Candidate) -> Lane:
+        if candidate.id not in self.lanes:
+            self.lanes[candidate.id] = Lane(candidate)
+        return self.lanes[candidate.id]
 
-    def choose(self, unserved: int) -> dict[Queue, int]:
-        """The queues to read now, all leased, and how many deliveries of each."""
-        chosen: dict[Queue, int] = {}
-        for pace, pool in self.pools.items():
-            if pool.is_wanted and monotonic() >= pool.look_at:
-                pool.look_at = monotonic() + RECHECK
-                # While many still wait for a first connection, more such would only go stale.
-                if pace.answers or unserved < BATCH // 8:
-                    chosen |= self._choose_from(pool, BATCH if pace.answers else BATCH // 4)
+    def _serves(self, subscription_id: int) -> bool:
+        if self._heartbeat.is_mine(subscription_id):
+            return True
+        # A lane goes to its new owner once nothing is in flight. That would stall a slow one.
+        lane = self.lanes.get(subscription_id)
+        return bool(lane and lane.in_flight and lane.pace in (Pace.SLOW, Pace.HANGING))
+
+    # Taking turns
+
+    def line_up(self, lane: Lane) -> None:
+        """If it is due, it waits for a turn. One at its cap waits for a result of its own first."""
+        lane.is_blocked = lane.is_due and not lane.room()
+        if lane.is_blocked:
+            if (room_at := lane.room_at()) < inf:
+                self._resting[lane] = room_at
+        elif lane.is_due:
+            self.pools[lane.pace].wait(lane.tenant_id, lane.id)
+
+    def next_turn_at(self, *, only_answering: bool) -> float:
+        """When `choose` may next have anyone to give, if nothing else happens."""
+        if self._pools_with_turns(only_answering):
+            return 0.0
+        return min(self._resting.values(), default=inf)
+
+    def choose(self, *, only_answering: bool) -> dict[Lane, int]:
+        """The lanes to read now, all leased, and how many deliveries of each."""
+        now = monotonic()
+        for lane in [lane for lane, until in self._resting.items() if until <= now]:
+            del self._resting[lane]
+            self.line_up(lane)
+        chosen: dict[Lane, int] = {}
+        for pool in self._pools_with_turns(only_answering):
+            chosen |= self._choose_from(pool)
         self.claim(chosen)
-        return {each: count for each, count in chosen.items() if each.renew_at}
+        return {lane: count for lane, count in chosen.items() if lane.is_leased}
 
-    def _choose_from(self, pool: Pool, budget: int) -> dict[Queue, int]:
-        share = max(budget // sum(map(len, pool.waiting.values())), 1)
-        chosen, later = dict[Queue, int](), []
+    def stop_turns(self) -> None:
+        """Nobody waits for a turn any more."""
+        self._resting.clear()
+        for pool in self.pools.values():
+            pool.waiting.clear()
+
+    def _pools_with_turns(self, only_answering: bool) -> list[SlotPool]:
+        pools = [pool for pool in self.pools.values() if pool.has_turns]
+        return [pool for pool in pools if pool.pace.answers or not only_answering]
+
+    def _choose_from(self, pool: SlotPool) -> dict[Lane, int]:
+        budget = BATCH if pool.pace.answers else SILENT_BATCH
+        fair_part = max(budget // sum(map(len, pool.waiting.values())), 1)
+        chosen: dict[Lane, int] = {}
+        passed_over = []
         for id_ in pool.turns():
-            if not (each := self.queues.get(id_)) or not self.serves(id_):
-                self._forget(id_)
+            lane = self.lanes.get(id_)
+            if not lane or not self._serves(id_):
                 continue
-            count = min(share, each.room(), pool.room(each.tenant_id, each.slots))
-            if not count or self.pools[each.pace] is not pool:
-                later.append(each)
+            count = min(fair_part, lane.room(), pool.room(lane.tenant_id, lane.slots))
+            if not count or lane.pace is not pool.pace:
+                passed_over.append(lane)
                 continue
-            chosen[each], budget = count, budget - count
-            pool.take(each.tenant_id, count)
+            chosen[lane] = count
+            pool.take(lane.tenant_id, count)
+            budget -= count
             if budget <= 0:
                 break
-        for each, count in chosen.items():
-            pool.take(each.tenant_id, -count)  # They are taken again once their sizes are known.
-        for each in later:
-            self.set_due(each)
-        pool.look_at = 0 if budget <= 0 else monotonic() + RECHECK
+        for lane, count in chosen.items():
+            pool.give_back(lane.tenant_id, count)  # They are taken again once sizes are known.
+        for lane in passed_over:
+            self.line_up(lane)
+        # A chosen lane may turn out to have nothing, which leaves its slots to those who wait.
+        pool.has_changed = bool(chosen)
         return chosen
 
-    def claim(self, queues: Iterable[Queue]) -> None:
-        """Takes or renews the leases that need it."""
-        now = monotonic()
-        needed = {each.id: each for each in queues if each.renew_at <= now}
-        for id_ in leases.claim(needed, self._peers.worker, self._peers.now()):
-            self.leased.add(held := needed.pop(id_))
-            held.renew_at = now + leases.LEASE.total_seconds() / 3
-        for each in needed.values():
-            self.lose(each)
+    # Leases
 
-    def lose(self, each: Queue) -> None:
-        """Its lease is not to be had now. The next poll tries again."""
-        each.renew_at = 0
-        self.contested.add(each.id)
-        self._forget(each.id)
+    def claim(self, lanes: Iterable[Lane]) -> None:
+        wanted = {lane.id: lane for lane in lanes if not lane.is_leased}
+        if not wanted:
+            return
+        claimed = set(leases.claim(wanted, self._heartbeat.worker, self._heartbeat.now()))
+        for lane in wanted.values():
+            if lane.id in claimed:
+                lane.is_leased = True
+            else:
+                self.refuse(lane)
 
-    def renew(self) -> None:
-        self.claim([each for each in self.leased if each.in_flight])
+    def refuse(self, lane: Lane) -> None:
+        """Its lease is not to be had now. The next poll asks again."""
+        lane.is_leased = False
+        lane.is_due = False
+        self.refused.add(lane.id)
+        if lane.is_idle:
+            self._forget(lane)
 
-    def release_idle(self, linger: float = LINGER) -> None:
-        horizon, is_mine = monotonic() - linger, self._peers.is_mine
-        idle = [each for each in self.leased if not each.in_flight]
-        self.release([each for each in idle if each.used_at <= horizon or not is_mine(each.id)])
+    def reshare(self) -> None:
+        """After a worker has come or gone."""
+        is_mine = self._heartbeat.is_mine
+        self._leaving = {lane for lane in self.lanes.values() if not is_mine(lane.id)}
 
-    def release(self, queues: Collection[Queue]) -> None:
+    def hand_over(self) -> None:
+        """Releases the lanes that are no longer this worker's share, as each falls idle."""
+        idle = [lane for lane in self._leaving if lane.is_idle]
+        leases.release([lane.id for lane in idle], self._heartbeat.worker, UNLEASED)
+        for lane in idle:
+            self._forget(lane)
+
+    def release_unused(self) -> None:
+        """It asks the database what this worker holds, so it also mends a release that failed."""
+        horizon = monotonic() - IDLE_SECONDS
+        for lane in list(self.lanes.values()):
+            if lane.used_at < horizon and lane.is_idle and not lane.is_due:
+                self._forget(lane)
+        worker = self._heartbeat.worker
+        leases.release(leases.held_by(worker) - self.lanes.keys(), worker, UNLEASED)
+
+    def release_all(self) -> None:
         """The next owner knows nothing of recent requests, so it waits until they cannot count."""
-        recent = {each.id for each in queues if each.in_flight or each.recently_finished}
-        later = self._peers.now() + timedelta(seconds=RATE_WINDOW)
-        leases.release({each.id for each in queues} - recent, self._peers.worker, AT_ONCE)
-        leases.release(recent, self._peers.worker, later)
-        for each in list(queues):
-            self.leased.remove(each)
-            each.renew_at = 0
-            if not (each.is_due and self._peers.is_mine(each.id)):
-                self._forget(each.id)
+        worker = self._heartbeat.worker
+        later = self._heartbeat.now() + timedelta(seconds=RATE_WINDOW)
+        lanes = self.lanes.values()
+        leases.release([lane.id for lane in lanes if lane.is_idle], worker, UNLEASED)
+        leases.release([lane.id for lane in lanes if not lane.is_idle], worker, later)
 
-    def _forget(self, subscription_id: int) -> None:
-        if each := self.queues.get(subscription_id):
-            each.is_due = False
-            if each not in self.leased:
-                del self.queues[subscription_id]
+    def _forget(self, lane: Lane) -> None:
+        self.lanes.pop(lane.id, None)
+        self._resting.pop(lane, None)
+        self._leaving.discard(lane)

@@ -136,8 +136,12 @@ def _backlog(endpoints: list[Endpoint], now: datetime, max_wait: timedelta) -> B
     fronts = backlog.earliest_due()
     # An `emit` during a switch to polling can queue a delivery that will never be pushed.
     pushing = set(Endpoint.objects.pushing().values_list("pk", flat=True))
-    stopped, held, flowing = [], [], []
-    oldest, unattended = now, 0
+    beating = set(Worker.objects.beating().values_list("pk", flat=True))
+    stopped = []
+    held = []
+    flowing = []
+    oldest = now
+    unattended = 0
     for endpoint in endpoints:
         if endpoint.pk not in fronts or endpoint.pk not in pushing:
             continue
@@ -151,11 +155,20 @@ def _backlog(endpoints: list[Endpoint], now: datetime, max_wait: timedelta) -> B
             oldest = min(oldest, due_at)
             # A long queue behind a rate limit or a slow receiver is old, but is being served.
             signs = [endpoint.leased_until, endpoint.last_success_at, endpoint.last_failure_at]
-            unattended += max(filter(None, [due_at, *signs])) < now - max_wait
+            last_sign = max(filter(None, [due_at, *signs]))
+            if endpoint.worker not in beating and last_sign < now - max_wait:
+                unattended += 1
     due = backlog.count(flowing, COUNT_LIMIT, due_by=now)
     waiting = backlog.count(held, COUNT_LIMIT) + backlog.count(flowing, COUNT_LIMIT, due_after=now)
-    counts = due, min(waiting, COUNT_LIMIT), backlog.count(stopped, COUNT_LIMIT)
-    return Backlog(*counts, COUNT_LIMIT in counts, (now - oldest).total_seconds(), unattended)
+    on_stopped_urls = backlog.count(stopped, COUNT_LIMIT)
+    return Backlog(
+        due=due,
+        waiting=min(waiting, COUNT_LIMIT),
+        stopped=on_stopped_urls,
+        capped=max(due, waiting, on_stopped_urls) >= COUNT_LIMIT,
+        oldest_due_seconds=(now - oldest).total_seconds(),
+        unattended=unattended,
+    )
 
 
 def _failing(endpoints: list[Endpoint], now: datetime) -> list[Failing]:

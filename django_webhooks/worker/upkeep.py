@@ -1,7 +1,12 @@
-"""Work that nobody waits for. Each function stops after `seconds`, and says if more remains."""
+"""Work beside delivery: bulk resends, emails, re-encryption and the purge.
+
+`run` is the one loop. django-q's tasks, `webhooks worker` and `webhooks deliver` differ only in
+which chores they give it, and when.
+"""
 
 import logging
 import time
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from time import monotonic
 
@@ -13,55 +18,69 @@ from django_webhooks.worker import emails, rekeying
 
 logger = logging.getLogger("django_webhooks")
 
-# The longest stretch of work in seconds, and the minutes between runs.
+# The longest stretch of work, in seconds.
 SLICE = 10.0
+# Between the maintenance runs, and how long one may keep the others from starting.
 MINUTES = 5
-LEASE = timedelta(minutes=2)
+TURN = timedelta(minutes=2)
+PAUSE_SECONDS = 2
+
+# It stops after so many seconds, and says whether more remains.
+Chore = Callable[[float], bool]
 
 
-def take_turn(turn: int | None = None) -> PeriodicJob | None:
-    """Lets one chain of runs go on at a time. `turn` is that of the run before this one."""
+def run(chores: Sequence[Chore], seconds: float) -> bool:
+    """Each chore gets a share of the time, even if another fails. Says whether more remains."""
+    has_more = False
+    for chore in chores:
+        try:
+            has_more |= chore(seconds / len(chores))
+        except Exception:
+            logger.exception("A maintenance step failed, and waits for the next run.")
+    return has_more
+
+
+def maintain(turn: int | None, seconds: float) -> int | None:
+    """One slice of a maintenance run, unless another run is under way.
+
+    If more remains it returns a turn, which the caller passes to the next slice.
+    """
+    job = take_turn(turn)
+    if job is None:
+        return None
+    if run([resend_all, rekeying.rekey_when_safe, purge], seconds):
+        return job.turn
+    job.release()
+    return None
+
+
+def take_turn(turn: int | None) -> PeriodicJob | None:
+    """Lets one chain of slices go on at a time. `turn` is that of the slice before this one."""
     job = PeriodicJob.objects.named("maintain")
-    return job if (job.turn == turn or job.is_due) and job.claim(LEASE) else None
-
-
-def run_due(seconds: float) -> bool:
-    """What people are waiting for: bulk resends and emails."""
-    return resend_all(seconds) | emails.send_due(min(seconds, SLICE))
+    may_go = job.turn == turn or job.is_due
+    return job if may_go and job.claim(TURN) else None
 
 
 def run_forever() -> None:
-    """Does what django-q's tasks and schedule would."""
-    run_at, job = 0.0, None
+    """For a worker that has no django-q to run its tasks."""
+    turn = None
+    maintain_at = 0.0
+
+    def maintain_when_due(seconds: float) -> bool:
+        nonlocal turn, maintain_at
+        if turn or monotonic() >= maintain_at:
+            turn = maintain(turn, seconds)
+            maintain_at = monotonic() + MINUTES * 60
+        return turn is not None
+
     while True:
-        more = False
-        try:
-            more = run_due(SLICE)
-            if job or monotonic() >= run_at:
-                run_at = monotonic() + MINUTES * 60
-                job = take_turn(job.turn if job else None)
-                if job and not run(SLICE):
-                    job.release()
-                    job = None
-        except Exception:
-            logger.exception("The maintenance failed, and is tried again shortly.")
-            connections.close_all()
-            time.sleep(SLICE)
+        has_more = run([*AWAITED, maintain_when_due], SLICE * 3)
         reset_queries()
-        if not (more or job):
-            time.sleep(2)
-
-
-def run(seconds: float) -> bool:
-    """Each step gets its share of the time, and runs even if another fails."""
-    steps = resend_all, rekeying.rekey_when_safe, _purge
-    more = False
-    for step in steps:
-        try:
-            more |= step(seconds / len(steps))
-        except Exception:
-            logger.exception("A maintenance step failed, and waits for the next run.")
-    return more
+        for db in connections.all(initialized_only=True):
+            if db.errors_occurred:
+                db.close()
+        if not has_more:
+            time.sleep(PAUSE_SECONDS)
 
 
 def resend(job: BulkResend, seconds: float) -> bool:
@@ -81,8 +100,12 @@ def resend_all(seconds: float) -> bool:
     return False
 
 
-def _purge(seconds: float) -> bool:
+def purge(seconds: float) -> bool:
     purged = retention.purge(seconds=seconds, when_due=True)
     if purged.deliveries or purged.subscriptions:
         logger.info("Purged %s.", purged)
     return not purged.finished
+
+
+# What people are waiting for.
+AWAITED: Sequence[Chore] = (resend_all, emails.send_due)

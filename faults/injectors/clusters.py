@@ -106,14 +106,15 @@ def inject(name: str, pid: int) -> None:
 
 
 def busy_sender(system: System, random: Random, cluster: Cluster) -> int:
-    """A delivery process that holds leases: a fault in an idle one would prove nothing."""
+    """A delivery process that is sending: a fault in an idle one would prove nothing."""
 
     def holders() -> list[int]:
         with system.services_locked():
             found = query(
                 """SELECT DISTINCT pid FROM django_webhooks_worker w
                 JOIN django_webhooks_endpoint ON worker = w.id
-                WHERE leased_until > now() AND seen_at > now() - interval '2 s' ORDER BY pid"""
+                WHERE seen_at > now() - interval '2 s' AND last_success_at > now() - interval '5 s'
+                ORDER BY pid"""
             )
         return [pid for (pid,) in found if cluster.owns(pid)]
 

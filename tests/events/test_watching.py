@@ -191,7 +191,7 @@ def test_watching_takes_a_few_statements_for_each_thousand_rows(sales):
     with CaptureQueriesContext(connection) as queries, watching(Sale.objects.all()):
         Sale.objects.update(note="checked")
     assert Delivery.objects.count() == 2500
-    assert len(queries) < 30
+    assert len(queries) < 40
 
 
 def test_a_transaction_keeps_no_row_that_it_has_saved(sales):

@@ -14,7 +14,7 @@ from django.core.management import CommandError, call_command
 import django_webhooks
 from django_webhooks.conf import conf
 from django_webhooks.management import temporary
-from django_webhooks.models import AT_ONCE, Attempt, Endpoint, Secret, Subscription, Worker, clock
+from django_webhooks.models import Attempt, Endpoint, Secret, Subscription, Worker, clock
 from django_webhooks.subscriptions import delete, reveal_secret, rotate_secret
 from django_webhooks.worker import deliver_due
 from tests.support.cluster import ROOT, Cluster
@@ -129,7 +129,7 @@ def test_it_follows_a_rotation_and_ends_when_its_subscription_is_deleted(listen,
 
 def test_the_next_listener_removes_what_a_killed_one_left(listen):
     listen().stop(signal.SIGKILL)
-    Endpoint.objects.update(leased_until=AT_ONCE)
+    Worker.objects.update(seen_at=clock.LONG_AGO)
     url = listen().url
     assert Subscription.objects.live().get().editable_url == url
 

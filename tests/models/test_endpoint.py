@@ -1,11 +1,10 @@
 import json
+from datetime import timedelta
 from itertools import product
 
-import pytest
-
 from django_webhooks.models import Endpoint, Mode, State, clock
-from django_webhooks.models.endpoint import add_to_tally
-from django_webhooks.queue import queue
+from django_webhooks.queue import finding
+from django_webhooks.worker import deliver_due
 
 
 def test_python_the_orm_and_raw_sql_agree_on_who_may_be_sent_to(subscribe, ping):
@@ -25,16 +24,24 @@ def test_python_the_orm_and_raw_sql_agree_on_who_may_be_sent_to(subscribe, ping)
 
     assert len(sendable) == 6
     assert set(Endpoint.objects.sendable()) == sendable
-    assert {state.id for state in queue.due_subscriptions()} == {each.pk for each in sendable}
+    assert {state.id for state in finding.everywhere()} == {each.pk for each in sendable}
     for state in State:
         assert set(Endpoint.objects.in_state(state)) == {e for e in pushing if e.state == state}
 
 
-@pytest.mark.parametrize("order", [(-1, 0), (0, -1), (0,), (-1,), (-48, -1), ()])
-def test_the_tally_adds_to_the_current_hour_and_forgets_old_ones(order):
-    now = clock.now()
-    hour = int(now.timestamp() // 3600)
-    before = {str(hour + offset): [5, 7] for offset in order}
-    kept = {key: sums for key, sums in before.items() if key != str(hour - 48)}
-    expected = kept | {str(hour): [105, 8] if 0 in order else [100, 1]}
-    assert json.loads(add_to_tally(json.dumps(before), now, 100, 1)) == expected
+def test_activity_counts_each_hour_by_itself_and_forgets_old_ones(subscribe, ping, monkeypatch):
+    subscribe()
+    start = clock.now().replace(minute=0, second=0) + timedelta(hours=1) - clock.now()
+
+    def deliver_in(hour, count):
+        monkeypatch.setattr(clock, "ahead", start + timedelta(hours=hour, minutes=1))
+        ping.emit_many([{}] * count)
+        assert deliver_due() == count
+        return [each.successes for each in Endpoint.objects.get().activity]
+
+    assert deliver_in(0, 1)[-2:] == [0, 1]
+    assert deliver_in(0, 2)[-2:] == [0, 3]
+    assert deliver_in(2, 4)[-3:] == [3, 0, 4]
+    assert sum(deliver_in(49, 1)) == 5
+    assert sum(deliver_in(50, 1)) == 2
+    assert len(json.loads(Endpoint.objects.get().tally)) == 2

@@ -11,7 +11,7 @@ from django.test.utils import CaptureQueriesContext
 from django_webhooks import deliveries, registry, subscriptions
 from django_webhooks.models import Delivery, Event, Mode, Status, Subscription
 from django_webhooks.profiles import MeuPedido
-from django_webhooks.queue import offers
+from django_webhooks.queue import offers, requeuing
 from django_webhooks.worker import deliver_due
 from tests.support.clockwork import deliver_all
 from tests.support.orders import STORE, emit_order, order_data
@@ -176,7 +176,7 @@ class TestPages:
     def test_oldest_first_across_both_kinds_of_offer(self, store):
         subscription = store("WEBHOOK")
         events = emit_many(120)
-        Delivery.objects.filter(event__in=events[::3]).dequeue(Status.CLEARED)
+        requeuing.dequeue(Delivery.objects.filter(event__in=events[::3]), Status.CLEARED)
         subscriptions.pause(subscription)
         assert polled(subscription) == events[:100]
         acknowledge(subscription, *events[:100])

@@ -3,7 +3,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from django_webhooks.models import clock
-from django_webhooks.queue import queue, rows
+from django_webhooks.queue import finding, reading, rows
 
 pytestmark = [
     pytest.mark.django_db,
@@ -21,11 +21,11 @@ def plan_without(index, read):
 
 def test_one_queue_can_never_be_read_through_the_index_of_all_queues():
     def read():
-        queue.due_deliveries([(1, queue.START, 16, [])], 1000)
+        reading.read_fronts([reading.Wanted(1, reading.START, 16, [])], "worker")
 
     assert "webhooks_delivery_due" not in plan_without("webhooks_delivery_queue", read)
 
 
 def test_the_poll_can_use_that_index():
-    plan = plan_without("webhooks_delivery_queue", lambda: queue.came_due(clock.now()))
+    plan = plan_without("webhooks_delivery_queue", lambda: finding.came_due(clock.now(), []))
     assert "webhooks_delivery_due" in plan

@@ -6,11 +6,10 @@ import time
 from contextlib import closing
 from datetime import timedelta
 from itertools import count
-from threading import Thread
 from uuid import uuid4
 
 import pytest
-from django.db import OperationalError
+from django.db import OperationalError, connection
 
 from django_webhooks import registry, signals, subscriptions, testing
 from django_webhooks.conf import conf
@@ -23,15 +22,17 @@ from django_webhooks.models import (
     Secret,
     State,
     Status,
+    Subscription,
     clock,
 )
 from django_webhooks.profiles import MeuPedido, Standard
-from django_webhooks.queue import queue, results
+from django_webhooks.queue import finding, reading
 from django_webhooks.transport import Outcome, Reason
-from django_webhooks.worker import deliver_due, recording, sending
+from django_webhooks.worker import deliver_due, job, results
 from django_webhooks.worker.announcing import announce
-from django_webhooks.worker.capacity import Pace
 from django_webhooks.worker.dispatcher import Dispatcher
+from django_webhooks.worker.heartbeat import Heartbeat
+from django_webhooks.worker.slots import Pace
 from tests.support import receiver as answers
 from tests.support.clockwork import deliver_all, skip_waits
 from tests.support.receiver import Response
@@ -322,36 +323,42 @@ def test_an_old_urls_answer_does_not_disable_the_new_one(
 
 
 @pytest.fixture
-def answered(ping, subscribe):
+def dispatcher(db, receiver):
+    """It posts as it is fed, and the test takes its other steps by hand."""
+    client = BlockingSender(allowed_networks=conf.allowed_networks, ca_bundle=conf.ca_bundle)
+    made = Dispatcher(testing._OneAtATime(client.post), Heartbeat(takes_share=True), announce)
+    made.heartbeat.beat()
+    with closing(client), closing(made.alarm):
+        yield made
+
+
+@pytest.fixture
+def answered(ping, subscribe, dispatcher):
     """A dispatcher whose one request has been answered but not yet recorded."""
 
     def answered():
         subscribe()
         ping.emit({})
-        dispatcher = Dispatcher(testing._OneAtATime(client.post), announce)
-        dispatcher.peers.sync()
-        dispatcher.scheduler.rewind(queue.due_subscriptions())
+        dispatcher.scheduler.rewind(finding.everywhere())
         dispatcher.feed()
-        assert dispatcher.sending.finished
+        assert dispatcher.sending.ended
         return dispatcher
 
-    client = BlockingSender(allowed_networks=conf.allowed_networks, ca_bundle=conf.ca_bundle)
-    yield answered
-    client.close()
+    return answered
 
 
 @pytest.mark.parametrize("status", [200, 500])
 def test_a_commit_whose_answer_was_lost_is_not_recorded_twice(
     answered, receiver, monkeypatch, status
 ):
-    def commit_then_fail(*args, record=recording.record, **kwargs):
+    def commit_then_fail(*args, record=results.record, **kwargs):
         record(*args, **kwargs)
         raise OperationalError
 
     receiver.respond = lambda _: Response(status)
     dispatcher = answered()
     with monkeypatch.context() as patch:
-        patch.setattr(recording, "record", commit_then_fail)
+        patch.setattr(results, "record", commit_then_fail)
         with pytest.raises(OperationalError):
             dispatcher.record()
     dispatcher.record()
@@ -371,20 +378,20 @@ def test_after_losing_the_lease_only_a_success_is_recorded(answered, receiver, s
 def test_a_worker_that_froze_after_checking_its_lease_sends_nothing(
     answered, receiver, monkeypatch
 ):
-    def check_then_freeze(*args, check=queue.leased_states):
+    def check_then_freeze(*args, check=reading.read_fronts):
         standings = check(*args)
         time.sleep(0.3)
         return standings
 
-    monkeypatch.setattr(sending, "STALE_AFTER", 0.25)
-    monkeypatch.setattr(queue, "leased_states", check_then_freeze)
+    monkeypatch.setattr(job, "STALE_AFTER", 0.25)
+    monkeypatch.setattr(reading, "read_fronts", check_then_freeze)
     answered()
     assert not receiver.requests
 
 
 def test_an_endpoint_leaves_the_pool_of_the_untried_with_its_first_answer(answered):
     dispatcher = answered()
-    [own] = dispatcher.scheduler.queues.values()
+    [own] = dispatcher.scheduler.lanes.values()
     assert own.pace is Pace.UNTRIED
     dispatcher.record()
     assert own.pace in (Pace.QUICK, Pace.SLOW)
@@ -400,31 +407,26 @@ def test_a_request_is_not_sent_late_because_the_next_ones_profile_blocked(
             time.sleep(1.1 if (number := next(builds)) == 2 else 0)
             return b'{"build": %d}' % number
 
-    monkeypatch.setattr(sending, "STALE_AFTER", 1)
+    monkeypatch.setattr(job, "STALE_AFTER", 1)
     configure(PROFILES={"standard": BlocksOnce()})
     subscribe()
-    ping.emit_many([{}] * 2)
+    subscribe()
+    ping.emit({})
     assert deliver_due() == 2
     assert min(request.json()["build"] for request in receiver.requests) > 2
 
 
 def test_a_worker_stops_signing_with_an_old_secret_when_it_expires(
-    ping, subscribe, receiver, monkeypatch
+    ping, subscribe, receiver, dispatcher, monkeypatch
 ):
-    subscription = subscribe().subscription
-    subscriptions.rotate_secret(subscription)
-    client = BlockingSender(allowed_networks=conf.allowed_networks, ca_bundle=conf.ca_bundle)
-    dispatcher = Dispatcher(testing._OneAtATime(client.post), announce)
-    with closing(client):
-        for hours in (0, 25):
-            monkeypatch.setattr(clock, "ahead", timedelta(hours=hours))
-            ping.emit({})
-            dispatcher.peers.sync()
-            for each in dispatcher.scheduler.queues.values():
-                each.renew_at = 0  # Its lease has lapsed meanwhile.
-            dispatcher.scheduler.rewind(queue.due_subscriptions())
-            dispatcher.feed()
-            dispatcher.record()
+    subscriptions.rotate_secret(subscribe().subscription)
+    for hours in (0, 25):
+        monkeypatch.setattr(clock, "ahead", timedelta(hours=hours))
+        ping.emit({})
+        dispatcher.heartbeat.beat()
+        dispatcher.scheduler.rewind(finding.everywhere())
+        dispatcher.feed()
+        dispatcher.record()
     signatures = [request.headers["webhook-signature"].split() for request in receiver.requests]
     assert list(map(len, signatures)) == [2, 1]
 
@@ -432,7 +434,7 @@ def test_a_worker_stops_signing_with_an_old_secret_when_it_expires(
 def test_a_secret_that_expires_while_its_delivery_waits_does_not_sign(
     ping, subscribe, receiver, monkeypatch
 ):
-    def read_slowly(deliveries, read=queue.read_payloads):
+    def read_slowly(deliveries, read=reading.read_payloads):
         time.sleep(max((expires_at - clock.now()).total_seconds() + 0.1, 0))
         read(deliveries)
 
@@ -440,27 +442,57 @@ def test_a_secret_that_expires_while_its_delivery_waits_does_not_sign(
     ping.emit({})
     expires_at = clock.now() + timedelta(seconds=1)
     Secret.objects.exclude(expires_at=None).update(expires_at=expires_at)
-    monkeypatch.setattr(queue, "read_payloads", read_slowly)
+    monkeypatch.setattr(reading, "read_payloads", read_slowly)
     assert deliver_due() == 1
     [request] = receiver.requests
     assert len(request.headers["webhook-signature"].split()) == 1
 
 
-def test_a_turn_does_not_wait_for_older_requests_once_its_own_are_back(answered, monkeypatch):
+@pytest.fixture
+def gathering_for_ever(monkeypatch):
+    monkeypatch.setattr("django_webhooks.worker.dispatcher.GATHER", 3600)
+    monkeypatch.setattr("django_webhooks.worker.dispatcher.GATHER_IN_A_HURRY", 3600)
+    monkeypatch.setattr("django_webhooks.worker.dispatcher.SECONDS_A_REQUEST", 3600)
+
+
+@pytest.mark.parametrize(("status", "recorded"), [(200, 0), (429, 1)])
+def test_successes_gather_but_a_failure_is_recorded_before_the_next_read(
+    answered, receiver, gathering_for_ever, status, recorded
+):
+    receiver.respond = lambda _: Response(status)
+    answered().record_when_due()
+    assert Attempt.objects.count() == recorded
+
+
+def test_a_success_does_not_gather_while_a_backlog_waits_for_its_place(
+    ping, subscribe, dispatcher, gathering_for_ever
+):
+    subscribe(max_in_flight=1)
+    ping.emit_many([{}] * 2)
+    dispatcher.scheduler.rewind(finding.everywhere())
+    dispatcher.feed()
+    dispatcher.record_when_due()
+    assert Attempt.objects.count() == 1
+
+
+def test_a_later_event_is_read_without_a_new_lease_or_its_settings(
+    answered, ping, receiver, django_assert_num_queries
+):
     dispatcher = answered()
-    dispatcher.in_flight += 1
-    monkeypatch.setattr(dispatcher, "_recent", 10**9)
-    monkeypatch.setattr("django_webhooks.worker.dispatcher.RECHECK", 3600)
-    waiting = Thread(target=dispatcher.rest, args=[3600], daemon=True)
-    waiting.start()
-    waiting.join(30)
-    assert not waiting.is_alive()
+    ping.emit({})
+    with django_assert_num_queries(1 if connection.vendor == "postgresql" else 2):
+        dispatcher.scheduler.notice(list(dispatcher.scheduler.lanes))
+        dispatcher.feed()
+    assert len(receiver.requests) == 2
 
 
-def test_a_backlog_is_recorded_as_a_trickle_is(ping, subscribe, monkeypatch):
-    monkeypatch.setattr(results, "BACKLOG", 1)
-    subscription = subscribe().subscription
-    events = ping.emit_many([{}] * 3)
-    assert deliver_due() == 3
-    delivered = subscription.deliveries.filter(status=Status.DELIVERED, tenant=subscription.tenant)
-    assert {delivery.event for delivery in delivered} == set(events)
+def test_a_subscription_that_stops_pushing_is_no_trouble_to_its_worker(answered, caplog):
+    dispatcher = answered()
+    dispatcher.record()
+    [lane] = dispatcher.scheduler.lanes.values()
+    subscriptions.update(Subscription.objects.get(), mode="POLLING", url="")
+    dispatcher.scheduler.notice([lane.id])
+    dispatcher.feed()
+    dispatcher.feed()
+    assert not lane.is_due
+    assert "Deliveries are waiting" not in caplog.text

@@ -9,9 +9,9 @@ from django.db import connection, transaction
 from django_webhooks import deliveries, subscriptions
 from django_webhooks.models import Attempt, Delivery, Endpoint, Status, clock
 from django_webhooks.profiles import Standard
-from django_webhooks.queue import queue
+from django_webhooks.queue import reading
 from django_webhooks.retention import erase_tenant
-from django_webhooks.worker import capacity, deliver_due, scheduler
+from django_webhooks.worker import deliver_due, scheduler, slots
 from tests.support.clockwork import deliver_all
 from tests.support.receiver import Response
 from tests.support.threads import together
@@ -71,7 +71,7 @@ def test_switching_order_on_puts_a_waiting_retry_first(ping, subscribe, receiver
 def test_slow_endpoints_with_backlogs_leave_room_for_the_others(
     ping, subscribe, receiver, monkeypatch
 ):
-    monkeypatch.setattr(scheduler, "POOL_SLOTS", dict.fromkeys(capacity.Pace, 20))
+    monkeypatch.setattr(scheduler, "POOL_SLOTS", dict.fromkeys(slots.Pace, 20))
     for _ in range(30):
         subscribe("/slow", tenant="slow")
     Endpoint.objects.update(last_duration_ms=9000)
@@ -178,9 +178,9 @@ def test_a_tenant_whose_endpoints_hang_on_large_events_leaves_room_for_another(
 @pytest.mark.parametrize(
     ("read", "change"),
     [
-        ("settings", subscriptions.delete),
-        ("settings", lambda it: subscriptions.update(it, mode="POLLING", url="")),
-        ("settings", lambda it: erase_tenant("a")),
+        ("read_settings", subscriptions.delete),
+        ("read_settings", lambda it: subscriptions.update(it, mode="POLLING", url="")),
+        ("read_settings", lambda it: erase_tenant("a")),
         ("read_payloads", lambda it: erase_tenant("a")),
     ],
     ids=["deleted", "URL removed", "erased", "erased before its payload"],
@@ -190,14 +190,14 @@ def test_a_subscription_that_goes_while_it_is_read_is_no_error(
 ):
     subscription = subscribe(tenant="a").subscription
     ping.emit({"text": "x" * 10_000}, tenant="a")
-    real = getattr(queue, read)
+    real = getattr(reading, read)
 
     def change_first(*args):
-        monkeypatch.setattr(queue, read, real)
+        monkeypatch.setattr(reading, read, real)
         change(subscription)
         return real(*args)
 
-    monkeypatch.setattr(queue, read, change_first)
+    monkeypatch.setattr(reading, read, change_first)
     assert deliver_due() == 0
     assert receiver.requests == []
     assert [record for record in caplog.records if record.levelname == "ERROR"] == []

@@ -100,22 +100,22 @@ def test_an_event_that_commits_after_later_ones_were_sent_is_not_passed_over(
 
 
 @on_postgresql
-def test_a_worker_keeps_one_connection_for_notifications(ping, subscribe, start_cluster):
-    def listeners():
+def test_a_worker_listens_again_after_losing_its_connection(ping, subscribe, start_cluster):
+    def dispatchers():
         with connection.cursor() as cursor:
             cursor.execute(
-                "SELECT pid FROM pg_stat_activity "
-                "WHERE datname = current_database() AND query LIKE 'LISTEN %'"
+                "SELECT pid FROM pg_stat_activity WHERE datname = current_database() "
+                "AND pid <> pg_backend_pid() AND query LIKE '%FROM django_webhooks_%'"
             )
             return cursor.fetchall()
 
     subscribe()
     start_cluster(command=["webhooks", "worker"])
-    before = eventually(listeners)
+    with connection.cursor() as cursor:
+        for (pid,) in eventually(dispatchers):
+            cursor.execute("SELECT pg_terminate_backend(%s, 60000)", [pid])
     ping.emit({})
     eventually(all_delivered)
-    time.sleep(1.5)
-    assert listeners() == before
 
 
 def test_a_worker_pushes_nothing_while_sending_is_off(

@@ -7,14 +7,13 @@ import pytest
 from django_webhooks.models import Attempt
 from django_webhooks.profiles import Standard
 from django_webhooks.worker import deliver_due
-from django_webhooks.worker.dispatcher import TIMEOUTS_A_TURN
 from tests.support.receiver import hang
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
 
 def test_a_wave_of_timeouts_is_recorded_whole(ping, subscribe, receiver, configure):
-    count = TIMEOUTS_A_TURN * 3
+    count = 96
     configure(PROFILES={"standard": Standard(timeout=timedelta(seconds=1), retry_delays=[])})
     subscribe(max_in_flight=count)
     receiver.respond = lambda request: hang()

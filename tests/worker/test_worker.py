@@ -13,7 +13,7 @@ from django_q.models import OrmQ
 from django_q.tasks import async_task
 
 from django_webhooks import deliveries, registry, subscriptions
-from django_webhooks.models import AT_ONCE, Delivery, Endpoint, PeriodicJob, Status, Worker, clock
+from django_webhooks.models import Delivery, Endpoint, PeriodicJob, Status, Worker, clock
 from django_webhooks.profiles import MeuPedido, Standard, Typedit
 from tests.support.receiver import Response, hang
 from tests.support.verifiers import verify_meupedido, verify_standard, verify_typedit
@@ -105,7 +105,9 @@ def test_a_killed_workers_successor_sends_its_request_again(
     receiver.wait_for(1)
     receiver.respond = lambda _: Response()
     os.kill(cluster.worker_pids[0], signal.SIGKILL)
-    Endpoint.objects.update(leased_until=AT_ONCE)  # The test above waits for a lease to lapse.
+    # The test above waits for a lease to end.
+    Worker.objects.filter(pk=Endpoint.objects.get().worker).update(seen_at=clock.LONG_AGO)
+    Endpoint.objects.update(leased_until=clock.LONG_AGO)
     eventually(all_delivered)
     assert [request.headers["webhook-id"] for request in receiver.requests] == [str(event.id)] * 2
     assert Delivery.objects.get().attempt_count == 1

@@ -52,7 +52,7 @@ def take(host: Any, numbers: Iterable[int]) -> list[int]:
     if host.vendor == "postgresql" and host is not ours:
         rows.execute(host, _CHECK_KEYS)
     if ours.vendor == "postgresql":
-        every = f"unnest('{rows.array(wanted)}'::bigint[]) number"
+        every = f"unnest('{rows.id_array(wanted)}'::bigint[]) number"
         lock = f"SELECT pg_advisory_xact_lock(number) FROM {every}"
         rows.execute(ours, f"{_CHECK_KEYS}; {lock}" if host is ours else lock)
     elif ours.vendor == "mysql":

@@ -22,12 +22,12 @@ def add_arguments(parser: CommandParser) -> None:
 
 def run(command: BaseCommand, *, seconds: float, verbosity: int, **options: Any) -> None:
     show = printer(command, verbosity, "Attempts so far: {:,}")
-    deadline, total = monotonic() + seconds, 0
+    deadline = monotonic() + seconds
+    total = 0
     upkeep.resend_all(seconds)
     while attempts := worker.deliver_due(seconds=min(ROUND, deadline - monotonic())):
         total += attempts
         show(total)
-    emails.send_due(upkeep.SLICE)
-    rekeying.rekey_when_safe(upkeep.SLICE)
+    upkeep.run([emails.send_due, rekeying.rekey_when_safe], upkeep.SLICE * 2)
     if verbosity:
         command.stdout.write(f"Attempts made: {total:,}.")

@@ -72,7 +72,8 @@ def _report(command: BaseCommand, event: Event, owner: str) -> None:
     subscriptions = [delivery.subscription for delivery in deliveries]
     count = "1 delivery" if len(subscriptions) == 1 else f"{len(subscriptions)} deliveries"
     command.stdout.write(f"Emitted {event.type} {event.id} for {owner}: {count}.")
-    now, unattended = clock.database_now(), False
+    beating = set(Worker.objects.beating().values_list("pk", flat=True))
+    unattended = False
     for subscription in subscriptions:
         if not subscription.pushes:
             command.stdout.write(f"  {subscription}: waits to be polled.")
@@ -80,7 +81,7 @@ def _report(command: BaseCommand, event: Event, owner: str) -> None:
             command.stdout.write(
                 f"  {subscription}: waits, as it is {subscription.endpoint.state}."
             )
-        elif subscription.endpoint.leased_until <= now:  # A listener delivers by itself.
+        elif subscription.endpoint.worker not in beating:  # A listener delivers by itself.
             unattended = True
     if unattended and not Worker.objects.live().exists():
         warning = "No worker is running, so the event waits. Start `qcluster` or `webhooks worker`."

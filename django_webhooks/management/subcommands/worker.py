@@ -20,8 +20,8 @@ def run(command: BaseCommand, *, verbosity: int, **options: Any) -> None:
     if VARIABLE in os.environ:
         from django_webhooks.worker.qcluster import processes
 
-        maintain = upkeep.run_forever if processes.must_maintain() else None
-        stopped_well = process.run(maintain, processes.time_left())
+        keep_up = upkeep.run_forever if processes.must_maintain() else None
+        stopped_well = process.run(keep_up, processes.time_left())
     else:
         if verbosity:
             command.stdout.write("Delivering. Stop with CONTROL-C.")

@@ -27,7 +27,8 @@ _lock = Lock()
 class ClientCertificate:
     def __init__(self, pem: str) -> None:
         """Takes the result of `clean_client_certificate`."""
-        self._pem, self.fingerprint = pem, sha256(pem.encode()).hexdigest()
+        self._pem = pem
+        self.fingerprint = sha256(pem.encode()).hexdigest()
         self.ends = x509.load_pem_x509_certificate(pem.encode()).not_valid_after_utc.timestamp()
 
     async def client(self, ca_bundle: str | None, deadline: float) -> tls.Client:
@@ -52,7 +53,8 @@ class ClientCertificate:
 
 
 def _load(pem: str, ca_bundle: str | None) -> tls.Client:
-    context, password = tls.new_context(ca_bundle), urandom(32).hex().encode()
+    context = tls.new_context(ca_bundle)
+    password = urandom(32).hex().encode()
     certificate = pem.encode()
     # It was checked when it was saved. Checking an RSA key holds the interpreter lock for 50 ms.
     key = serialization.load_pem_private_key(certificate, None, unsafe_skip_rsa_key_validation=True)

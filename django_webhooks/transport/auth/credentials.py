@@ -27,7 +27,8 @@ def clean_oauth2(
     cleaned = {}
     for name in OAUTH2_FIELDS:
         given = value.get(name) or ""
-        cleaned[name] = text = given.strip(BLANKS) if isinstance(given, str) else "\n"
+        text = given.strip(BLANKS) if isinstance(given, str) else "\n"
+        cleaned[name] = text
         if not (text or name == "scope") or len(text) > MAX_URL_LENGTH or not text.isprintable():
             raise ValidationError(
                 _("%(name)s must be one line of text, of up to %(limit)d characters."),
@@ -35,13 +36,12 @@ def clean_oauth2(
                 params={"name": name, "limit": MAX_URL_LENGTH},
             )
     try:
-        cleaned["token_url"] = url = clean_url(
-            cleaned["token_url"], allowed_networks, resolve=resolve
-        )
+        url = clean_url(cleaned["token_url"], allowed_networks, resolve=resolve)
     except ValidationError as error:
         raise ValidationError(f"token_url: {error.messages[0]}", code=error.code) from None
     if mask_url(url) != url:
         raise ValidationError(_("token_url cannot hold a user and password."), code="userinfo")
+    cleaned["token_url"] = url
     return cleaned
 
 
@@ -70,7 +70,8 @@ def clean_client_certificate(pem: object) -> tuple[str, datetime]:
     if isinstance(key, rsa.RSAPrivateKey) and key.key_size < 2048:
         raise ValidationError(_("An RSA key needs at least 2048 bits."), code="weak")
     own = chain.pop(public_keys.index(key.public_key()))
-    start, end = own.not_valid_before_utc, own.not_valid_after_utc
+    start = own.not_valid_before_utc
+    end = own.not_valid_after_utc
     if not start <= datetime.now(UTC) < end:
         raise ValidationError(
             _("The certificate has expired or is not yet valid (%(start)s to %(end)s)."),

@@ -31,7 +31,7 @@ _ERROR_CODE = re.compile(rb'"error"\s*:\s*"([a-z_]{1,40})"')
 Grant = tuple[str, float] | Outcome
 
 
-class Token:
+class AccessToken:
     """The access token of one tenant's credentials, which are only its key in the cache."""
 
     def __init__(self, *credentials: object) -> None:
@@ -41,7 +41,7 @@ class Token:
 
 
 # A sender's tokens outlast the subscriptions that the worker knows at the moment.
-_tokens: WeakKeyDictionary[Sender, Callable[..., Token]] = WeakKeyDictionary()
+_tokens: WeakKeyDictionary[Sender, Callable[..., AccessToken]] = WeakKeyDictionary()
 
 
 class OAuth2:
@@ -59,12 +59,15 @@ class OAuth2:
         done: Done,
         is_repeat: bool = False,
     ) -> None:
-        token_for = _tokens.get(sender) or _tokens.setdefault(sender, lru_cache(MAX_HOSTS)(Token))
+        if sender not in _tokens:
+            _tokens[sender] = lru_cache(MAX_HOSTS)(AccessToken)
+        token_for = _tokens[sender]
         certificate = target.client_certificate
         token = token_for(target.tenant, certificate and certificate.fingerprint, self._credentials)
 
         def send() -> None:
-            used, target.token = token.value, token.value.encode()
+            used = token.value
+            target.token = token.value.encode()
 
             def check(outcome: Outcome) -> None:
                 # Unless another request has renewed it already.
@@ -92,10 +95,11 @@ class OAuth2:
             sender.spawn(renew_and_send(), done)
 
     async def _renew(
-        self, token: Token, ask: Callable[[], Grant], deadline: float
+        self, token: AccessToken, ask: Callable[[], Grant], deadline: float
     ) -> Outcome | None:
         """All who need the token wait for one fetch. Returns the outcome if that fails."""
-        fetch = token.fetch = token.fetch or in_thread(ask)
+        token.fetch = token.fetch or in_thread(ask)
+        fetch = token.fetch
         await until_done(fetch, deadline + GRACE_SECONDS)
         if token.fetch is fetch:
             token.fetch = None
@@ -132,7 +136,8 @@ class OAuth2:
 def _read_token(response: Response) -> tuple[str, float] | None:
     try:
         grant = response.json()
-        value, seconds = grant["access_token"], int(grant.get("expires_in") or DEFAULT_SECONDS)
+        value = grant["access_token"]
+        seconds = int(grant.get("expires_in") or DEFAULT_SECONDS)
         # Renewed early, so that it does not expire on the way.
         return (value, monotonic() + seconds * 0.9) if _TOKEN.fullmatch(value) else None
     except (KeyError, OverflowError, RecursionError, TypeError, ValueError):

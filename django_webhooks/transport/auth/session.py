@@ -31,14 +31,17 @@ class GuardedAdapter(BaseAdapter):
     """Blocks its thread while the loop makes the request."""
 
     def __init__(self, sender: Sender, target: Target, deadline: float) -> None:
-        self._sender, self._target, self._deadline = sender, target, deadline
+        self._sender = sender
+        self._target = target
+        self._deadline = deadline
         self.outcome = TOO_LONG  # Until a request has been made.
 
     def send(self, request: PreparedRequest, *args: Any, **kwargs: Any) -> Response:
         headers = {name: _text(value) for name, value in request.headers.items()}
         body = request.body.encode() if isinstance(request.body, str) else request.body or b""
         # An auth class may have added to the URL.
-        target, ended = self._target, Future[Outcome]()
+        target = self._target
+        ended = Future[Outcome]()
         if request.url != target.url:
             target = target.at(request.url or "")
 
@@ -54,7 +57,9 @@ class GuardedAdapter(BaseAdapter):
         if self.outcome.status is None:
             raise NoResponse
         response = Response()
-        response.request, response.url, response.raw = request, target.url, BytesIO(exchange.body)
+        response.request = request
+        response.url = target.url
+        response.raw = BytesIO(exchange.body)
         response.connection = self  # type: ignore[assignment]
         response.status_code = self.outcome.status
         response.headers.update({_text(name): _text(v) for name, v in exchange.headers.items()})

@@ -24,7 +24,7 @@ from django.dispatch import receiver
 from django.utils.autoreload import get_child_arguments
 from django_q.signals import post_spawn
 
-from django_webhooks.queue.leases import LEASE
+from django_webhooks.models.worker import LEASE
 from django_webhooks.worker.qcluster import VARIABLE, config
 
 logger = logging.getLogger("django_webhooks")

@@ -40,12 +40,10 @@ def install() -> None:
     _schedules().exclude(cluster=config.name()).update(cluster=config.name())
 
 
-def take_turn(turn: int | None) -> PeriodicJob | None:
-    """As `upkeep.take_turn`, for the scheduled task."""
+def skip_missed_runs() -> None:
+    """After downtime django-q would replay every run that it missed."""
     now = timezone.now()
-    # After downtime django-q would replay every run that it missed.
     _schedules().filter(next_run__lt=now).update(next_run=now + timedelta(minutes=upkeep.MINUTES))
-    return upkeep.take_turn(turn)
 
 
 def _schedules() -> Any:

@@ -9,6 +9,7 @@ from django_q.signals import post_spawn
 
 from django_webhooks import subscriptions, tasks
 from django_webhooks.models import AT_ONCE, Event, PeriodicJob
+from django_webhooks.worker import upkeep
 from django_webhooks.worker.qcluster import schedule
 from tests.support.threads import together
 from tests.support.waiting import eventually
@@ -51,14 +52,14 @@ def test_missed_runs_are_not_replayed(transactional_db):
 
 
 def test_only_one_chain_of_tasks_goes_on(db):
-    first = schedule.take_turn(None)
-    assert schedule.take_turn(None) is None
-    second = schedule.take_turn(first.turn)
-    assert schedule.take_turn(first.turn) is None
+    first = upkeep.take_turn(None)
+    assert upkeep.take_turn(None) is None
+    second = upkeep.take_turn(first.turn)
+    assert upkeep.take_turn(first.turn) is None
 
     PeriodicJob.objects.update(due_at=AT_ONCE)
-    assert schedule.take_turn(None)
-    assert schedule.take_turn(second.turn) is None
+    assert upkeep.take_turn(None)
+    assert upkeep.take_turn(second.turn) is None
 
 
 def test_a_cluster_installs_and_runs_it_and_saves_no_task(
