@@ -23,6 +23,7 @@ DEFAULTS: dict[str, Any] = {
     "TENANTS_FOR_USER": None,
     "CLUSTER": None,
     "PROCESSES": None,
+    "KEEP_EVENTS": "tenants",
     "RETENTION": timedelta(days=30),
     "UNDELIVERED_RETENTION": None,
     "SUBSCRIPTIONS_PER_TENANT": 100,
@@ -85,6 +86,10 @@ class Conf:
     @property
     def processes(self) -> int | None:
         return cast("int | None", _read("PROCESSES"))
+
+    @property
+    def keep_events(self) -> str:
+        return cast("str", _read("KEEP_EVENTS"))
 
     @property
     def retention(self) -> timedelta:

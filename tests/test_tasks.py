@@ -5,7 +5,7 @@ from django_q.conf import Conf as QConf
 from django_q.models import OrmQ
 
 from django_webhooks import deliveries, subscriptions, tasks
-from django_webhooks.models import BulkResend, Delivery, Event, Notice, PeriodicJob, Status, clock
+from django_webhooks.models import BulkResend, Delivery, Notice, PeriodicJob, Status, clock
 from django_webhooks.retention import batches
 from django_webhooks.worker import rekeying, upkeep
 from django_webhooks.worker.qcluster import broker
@@ -80,7 +80,7 @@ def test_maintenance_goes_on_until_it_is_done(no_time, job):
     tasks.maintain()
 
     assert work_off() == ["maintain"] * 3
-    assert not Event.objects.exists()
+    assert not Delivery.objects.exists()
     assert PeriodicJob.objects.get(pk="maintain").is_due
 
 
@@ -90,7 +90,7 @@ def test_one_failing_step_does_not_stop_the_others(job, monkeypatch, caplog):
 
     tasks.maintain()
 
-    assert not Event.objects.exists()
+    assert not Delivery.objects.exists()
     assert "ZeroDivisionError" in caplog.text
 
 

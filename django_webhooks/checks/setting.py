@@ -151,6 +151,13 @@ RULES = {
         "None, or a whole number above zero",
         "It is the number of delivery processes that one qcluster runs.",
     ),
+    "KEEP_EVENTS": Rule(
+        "E020",
+        lambda value: value in ("tenants", "all", "wanted"),
+        '"tenants", "all" or "wanted"',
+        "They keep the events of tenants that have a subscription, those of every tenant, "
+        "or only those that a subscription takes.",
+    ),
     "RETENTION": Rule(
         "E011",
         _is_retention,

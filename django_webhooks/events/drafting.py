@@ -11,6 +11,7 @@ from django_webhooks.conf import conf
 from django_webhooks.encoding import InvalidEventData, encode
 from django_webhooks.events import locating, search, serializing
 from django_webhooks.events.locating import Owner
+from django_webhooks.models.event import EVERY_VERSION, NO_VERSION
 from django_webhooks.registry import Declaration
 
 
@@ -23,8 +24,10 @@ class Draft(NamedTuple):
     payload: str
     size: int
     about: search.About
-    # For an object of a type with versions: the payload of each. `payload` is then the newest's.
-    versions: Mapping[str, str] = {}
+    # As `Event.version`. For an object of a type with versions, it is the newest.
+    version: str
+    # The payloads of that type's other versions, oldest first.
+    older: Mapping[str, str] = {}
 
 
 def drafts(
@@ -42,9 +45,11 @@ def drafts(
     for owner in owners:
         *older, newest = _shapes(type_, data, {**context, "tenant": owner.tenant})
         new = draft(type_, owner.key, newest, at, search.describe(newest, subject, row))
-        if older:
-            payloads = [*(_encode(type_, shape) for shape in older), new.payload]
-            new = new._replace(versions=dict(zip(type_.versions, payloads, strict=True)))
+        if type_.versions and not isinstance(data, Mapping):
+            *older_names, newest_name = type_.versions
+            payloads = [_encode(type_, shape) for shape in older]
+            by_name = dict(zip(older_names, payloads, strict=True))
+            new = new._replace(version=newest_name, older=by_name)
         made.append(new)
     return made
 
@@ -58,7 +63,8 @@ def draft(
 ) -> Draft:
     payload = _encode(type_, data)
     size = len(payload.encode())
-    return Draft(type_, tenant_key, at, payload, size, about or search.describe(data))
+    version = EVERY_VERSION if type_.versions else NO_VERSION
+    return Draft(type_, tenant_key, at, payload, size, about or search.describe(data), version)
 
 
 def _shapes(type_: Declaration, data: Any, context: Mapping[str, Any]) -> list[Any]:

@@ -3,35 +3,25 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import lru_cache
 from itertools import groupby
 from operator import attrgetter
 from uuid import UUID
 
-from django_webhooks import registry
+from django_webhooks import tenants
 from django_webhooks.conf import conf
-from django_webhooks.events import matching, versions
+from django_webhooks.events import taking
 from django_webhooks.events.drafting import Draft
 from django_webhooks.models import Event, Status, clock, database
-from django_webhooks.models.delivery import Offer
-from django_webhooks.models.subscription import Mode
 from django_webhooks.queue import notify, outbox
-from django_webhooks.queue.outbox import Interest, NewEvent, Subscriber
+from django_webhooks.queue.outbox import Audience, Interest, NewEvent, Subscriber
 
 # What one statement may carry, well under MySQL's packet limit.
 BATCH_ROWS = 2000
 BATCH_BYTES = 2 * 1024 * 1024
 
-# How a delivery starts out, in each mode.
-_START: dict[str, tuple[Status, Offer]] = {
-    Mode.WEBHOOK: (Status.PENDING, Offer.STANDBY),
-    Mode.BOTH: (Status.PENDING, Offer.OPEN),
-    Mode.POLLING: (Status.POLLING, Offer.OPEN),
-}
-
 
 def store(drafts: Sequence[Draft]) -> list[Event]:
-    """One event for each draft. Those that nobody subscribes to are returned unsaved."""
+    """One event for each draft. Those that `KEEP_EVENTS` leaves out are returned unsaved."""
     new = address(drafts)
     write(new)
     return [item.event for item in new]
@@ -41,16 +31,15 @@ def address(drafts: Sequence[Draft], idempotency_digest: str | None = None) -> l
     """Makes each draft's event, and finds who is owed it."""
     if not drafts:
         return []
-    audience = outbox.audience({draft.tenant_key for draft in drafts})
+    keep = conf.keep_events
+    audience = _audience({draft.tenant_key for draft in drafts}, everyone=keep == "all")
     new = []
     for event, draft in zip(unsaved(drafts), drafts, strict=True):
         interests = audience.by_tenant_key.get(draft.tenant_key, [])
-        subscribers = _subscribers(draft, interests)
+        subscribers = _subscribers(event, draft, interests, for_later=keep != "wanted")
         event.idempotency_digest = idempotency_digest
-        if subscribers:
-            event.tenant_id = interests[0].tenant_id
-        if subscribers and draft.versions:
-            subscribers = _keep_taken_versions(event, draft, subscribers)
+        if draft.tenant_key in audience.tenant_ids and (subscribers or keep != "wanted"):
+            event.tenant_id = audience.tenant_ids[draft.tenant_key]
         new.append(NewEvent(event, draft.tenant_key, subscribers, audience.now))
     return new
 
@@ -65,41 +54,42 @@ def address_in_order(events: Sequence[Draft | NewEvent]) -> list[NewEvent]:
     return new
 
 
-def _subscribers(draft: Draft, interests: Sequence[Interest]) -> list[Subscriber]:
-    type_ = draft.type
-    profiles = conf.profiles
-    found = []
-    parsed = {}
-    for id_, _, profile, any_data, mode, patterns, filter_, pins in interests:
-        if not (type_.fits(profile, any_data) and _chose(patterns, type_.name)):
-            continue
-        version = versions.taken(type_, json.loads(pins or "{}")) if draft.versions else None
-        if filter_:
-            if version not in parsed:
-                parsed[version] = matching.parse(draft.versions.get(version or "", draft.payload))
-            if not matching.compiled(filter_)(parsed[version]):
-                continue
-        status, offer = _START[mode]
-        polled = profile not in profiles or profiles[profile].polling
-        found.append(Subscriber(id_, status, offer if polled else None, version))
-    return found
+def _audience(tenant_keys: set[str], *, everyone: bool) -> Audience:
+    """With `everyone`, a tenant gets its row from its first event."""
+    audience = outbox.audience(tenant_keys, with_unsubscribed=everyone)
+    unknown = tenant_keys - audience.tenant_ids.keys()
+    if not (everyone and unknown):
+        return audience
+    tenants.create(key or None for key in unknown)
+    return outbox.audience(tenant_keys, with_unsubscribed=True)
 
 
-@lru_cache(maxsize=4096)
-def _chose(patterns: str, name: str) -> bool:
-    return registry.matches(name, json.loads(patterns))
-
-
-def _keep_taken_versions(
-    event: Event, draft: Draft, subscribers: Sequence[Subscriber]
+def _subscribers(
+    event: Event, draft: Draft, interests: Sequence[Interest], *, for_later: bool
 ) -> list[Subscriber]:
-    """The newest that is taken becomes the event's payload, and needs no mark on its deliveries."""
-    wanted = {subscriber.version for subscriber in subscribers}
-    taken = {name: payload for name, payload in draft.versions.items() if name in wanted}
-    event.size = max(len(payload.encode()) for payload in taken.values())
-    newest, event.payload = taken.popitem()
-    event.other_payloads = json.dumps(taken, ensure_ascii=False) if taken else None
-    return [each._replace(version=None) if each.version == newest else each for each in subscribers]
+    """Also gives the event the versions to be stored: those taken, and with `for_later` more."""
+    payloads = taking.Payloads(event, draft.older)
+    verdicts = {interest: taking.judge(interest, draft.type, payloads) for interest in interests}
+    takers = {each: verdict.version for each, verdict in verdicts.items() if not verdict.refusal}
+    if draft.older:
+        # A backfill will ask for what a subscription is pinned to, or a new one starts on.
+        likely = {draft.version, *(verdict.version for verdict in verdicts.values())}
+        _keep_versions(event, draft, set(takers.values()), likely if for_later else set())
+    return [taking.subscriber(interest, event, version) for interest, version in takers.items()]
+
+
+def _keep_versions(
+    event: Event, draft: Draft, taken: set[str | None], spare: set[str | None]
+) -> None:
+    """The newest that is taken becomes the event's payload, which workers read fastest."""
+    every = {**draft.older, draft.version: draft.payload}
+    kept = {name: payload for name, payload in every.items() if name in taken or name in spare}
+    if not kept:
+        return
+    event.size = max(len(payload.encode()) for payload in kept.values())
+    event.version = next((name for name in reversed(kept) if name in taken), draft.version)
+    event.payload = kept.pop(event.version)
+    event.other_payloads = json.dumps(kept, ensure_ascii=False) if kept else None
 
 
 def unsaved(drafts: Sequence[Draft]) -> list[Event]:
@@ -112,6 +102,7 @@ def unsaved(drafts: Sequence[Draft]) -> list[Event]:
                 id=UUID(id_),
                 type=draft.type.name,
                 payload=draft.payload,
+                version=draft.version,
                 size=draft.size,
                 created_at=at,
                 **draft.about._asdict(),
@@ -122,16 +113,17 @@ def unsaved(drafts: Sequence[Draft]) -> list[Event]:
 
 
 def write(new: Sequence[NewEvent]) -> None:
-    wanted = [item for item in new if item.event.tenant_id is not None]
-    if not wanted:
+    kept = [item for item in new if item.is_kept]
+    if not kept:
         return
-    batches, due_at = list(_batches(wanted)), max(item.addressed_at for item in wanted)
-    with _all_or_nothing(wanted[0].event, len(batches)):
+    batches = list(_batches(kept))
+    due_at = max(item.addressed_at for item in kept)
+    with _all_or_nothing(kept[0].event, len(batches)):
         for batch in batches:
             outbox.store(batch, due_at)
         notify.deliveries_queued(
             subscriber.id
-            for item in wanted
+            for item in kept
             for subscriber in item.subscribers
             if subscriber.status is Status.PENDING
         )
@@ -151,7 +143,7 @@ def _all_or_nothing(first: Event, batches: int) -> AbstractContextManager[None]:
 def _batches(new: Sequence[NewEvent]) -> Iterator[Sequence[NewEvent]]:
     start = rows = size = 0
     for end, item in enumerate(new, 1):
-        rows += len(item.subscribers)
+        rows += len(item.subscribers) or 1
         size += item.event.size + len(item.event.other_payloads or "")
         if rows >= BATCH_ROWS or size >= BATCH_BYTES or end == len(new):
             yield new[start:end]

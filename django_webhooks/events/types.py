@@ -27,7 +27,7 @@ class EventType(Declaration):
     def emit(
         self, data: Any, *, tenant: TenantLike | None = None, idempotency_key: str | None = None
     ) -> Event:
-        """Stores the event in the caller's transaction, if any subscription wants it.
+        """Stores the event in the caller's transaction, unless `KEEP_EVENTS` leaves it out.
 
         A repeated `idempotency_key` stores nothing and returns the first event.
         """

@@ -10,6 +10,11 @@ from django_webhooks.models.tenant import Tenant
 
 MAX_REFERENCE_LENGTH = 100
 
+# Values of `Event.version` that name no version. The type had none when the event was emitted:
+NO_VERSION = ""
+# Its data was given as a dict, which is the same in all:
+EVERY_VERSION = "*"
+
 # Null rather than empty, which keeps a row out of the column's index.
 _OPTIONAL: dict[str, Any] = {"null": True, "blank": True, "editable": False}
 
@@ -22,7 +27,9 @@ class Event(models.Model):
     type = models.CharField(_("event type"), max_length=100)
     # JSON as text: a JSON column would reorder keys, and PostgreSQL's refuses \u0000.
     payload = models.TextField(_("data"))
-    # When subscribers take different versions: the payloads of the others, by version, as JSON.
+    # The version that `payload` is in. Null where 0.2.0 or earlier stored it, and did not say.
+    version = models.CharField(max_length=40, **_OPTIONAL)
+    # The payloads of the other versions that were kept, by version, as JSON.
     other_payloads = models.TextField(**_OPTIONAL)
     size = models.PositiveIntegerField()
     # The id of the order or article that it is about, for searching.
@@ -70,6 +77,16 @@ class Event(models.Model):
     def caption(self) -> str:
         """What a list shows beside the type."""
         return self.subject or self.reference
+
+    @property
+    def other_versions(self) -> dict[str, str]:
+        return json.loads(self.other_payloads) if self.other_payloads else {}
+
+    @property
+    def versions(self) -> list[str]:
+        """The payload versions that it is known to have, starting with that of `data`."""
+        own = [self.version] if self.version else []
+        return [*own, *self.other_versions]
 
     def payload_for(self, version: str | None) -> str:
         """The data of a delivery that has this `version`."""

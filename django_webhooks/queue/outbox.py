@@ -1,16 +1,19 @@
-"""The queries of `emit`: who listens, and storing what they are owed."""
+"""Who listens, and storing what they are owed: for `emit`, and for events that are stored."""
 
+import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from django.db.models import Model
 
 from django_webhooks.models import clock, database
 from django_webhooks.models.delivery import Delivery, Offer, Status
 from django_webhooks.models.event import Event
+from django_webhooks.models.held_event import HeldEvent
+from django_webhooks.models.subscription import Subscription
 from django_webhooks.models.tenant import digest
 from django_webhooks.queue import rows
 
@@ -19,6 +22,7 @@ EVENT_COLUMNS = (
     "tenant_id",
     "type",
     "payload",
+    "version",
     "other_payloads",
     "size",
     "reference",
@@ -29,8 +33,11 @@ EVENT_COLUMNS = (
     "idempotency_digest",
 )
 _event_values = attrgetter(*EVENT_COLUMNS)
-_ONE_TENANT = "WHERE s.tenant_id = (SELECT id FROM django_webhooks_tenant WHERE digest = %s)"
-_MANY_TENANTS = "JOIN django_webhooks_tenant t ON t.id = s.tenant_id WHERE t.digest IN ({})"
+_ONE_TENANT = """django_webhooks_subscription s
+    WHERE s.tenant_id = (SELECT id FROM django_webhooks_tenant WHERE digest = %s)
+    AND s.deleted_at IS NULL"""
+_JOINED_TENANTS = """django_webhooks_tenant t {join} django_webhooks_subscription s
+    ON s.tenant_id = t.id AND s.deleted_at IS NULL WHERE t.digest IN ({digests})"""
 
 
 class Interest(NamedTuple):
@@ -45,9 +52,23 @@ class Interest(NamedTuple):
     filter: str | None
     pinned_versions: str | None
 
+    @classmethod
+    def of(cls, subscription: Subscription) -> Self:
+        return cls(
+            id=subscription.pk,
+            tenant_id=subscription.tenant_id,
+            profile=subscription.profile,
+            accepts_any_data=subscription.accepts_any_data,
+            mode=subscription.mode,
+            events=json.dumps(subscription.events),
+            filter=json.dumps(subscription.filter) if subscription.filter else None,
+            pinned_versions=json.dumps(subscription.pinned_versions or {}),
+        )
+
 
 class Audience(NamedTuple):
     by_tenant_key: dict[str, list[Interest]]
+    tenant_ids: dict[str, int]
     # By the database's clock, so that a web server whose clock is off delays and reorders nothing.
     now: datetime
 
@@ -65,6 +86,10 @@ class NewEvent(NamedTuple):
     subscribers: Sequence[Subscriber]
     addressed_at: datetime
 
+    @property
+    def is_kept(self) -> bool:
+        return self.event.tenant_id is not None
+
 
 class _NewDelivery(NamedTuple):
     uuid: str
@@ -81,44 +106,89 @@ class _NewDelivery(NamedTuple):
     attempt_count: int = 0
 
 
-def audience(tenant_keys: Collection[str]) -> Audience:
-    """The subscriptions of these tenants."""
+def audience(tenant_keys: Collection[str], *, with_unsubscribed: bool = False) -> Audience:
+    """The subscriptions of these tenants, and the ids of the tenants that have any."""
     db = database.connection()
     keys = {digest(key): key for key in tenant_keys}
     # PostgreSQL plans a join for longer than it takes to run one.
-    if len(keys) == 1:
-        tenant_column = "NULL"
+    if len(keys) == 1 and not with_unsubscribed:
+        tenant_columns = "NULL, s.tenant_id"
         source = _ONE_TENANT
     else:
-        tenant_column = "t.digest"
-        source = _MANY_TENANTS.format(",".join(["%s"] * len(keys)))
+        tenant_columns = "t.digest, t.id"
+        join = "LEFT JOIN" if with_unsubscribed else "JOIN"
+        source = _JOINED_TENANTS.format(join=join, digests=",".join(["%s"] * len(keys)))
     found = rows.select(
         db,
-        f"""SELECT {clock.EPOCH_SQL[db.vendor]}, {tenant_column}, s.id, s.tenant_id, s.profile,
-            s.accepts_any_data, s.mode, s.events, s.filter, s.pinned_versions
-        FROM django_webhooks_subscription s {source} AND s.deleted_at IS NULL""",
+        f"""SELECT {clock.EPOCH_SQL[db.vendor]}, {tenant_columns}, s.id, s.profile,
+            s.accepts_any_data, s.mode, s.events, s.filter, s.pinned_versions FROM {source}""",
         list(keys),
     )
     only_digest = next(iter(keys))
     interests = defaultdict(list)
-    for _, tenant_digest, *columns in found:
-        interests[keys[tenant_digest or only_digest]].append(Interest(*columns))
-    return Audience(interests, clock.from_epoch(found[0][0] if found else None))
+    tenant_ids = {}
+    for _, tenant_digest, tenant_id, id_, *columns in found:
+        key = keys[tenant_digest or only_digest]
+        tenant_ids[key] = tenant_id
+        if id_ is not None:
+            interests[key].append(Interest(id_, tenant_id, *columns))
+    return Audience(interests, tenant_ids, clock.from_epoch(found[0][0] if found else None))
 
 
 def store(new: Sequence[NewEvent], due_at: datetime) -> None:
     """Inserts the events that are not stored yet, and one delivery for each subscriber."""
     db = database.connection()
-    due = clock.to_column(due_at, db.vendor)
-    ids = iter(clock.new_ids(clock.seconds(), sum(len(item.subscribers) for item in new)))
-    events = []
-    deliveries = []
+    events = [
+        (event.id.hex, clock.to_column(event.created_at, db.vendor), *_event_values(event))
+        for event in map(attrgetter("event"), new)
+        if event._state.adding
+    ]
+    owed = [(item.event, item.subscribers) for item in new]
+    writes = rows.Writes(db)
+    _insert(writes, Event, ("id", "created_at", *EVENT_COLUMNS), events)
+    _insert(writes, Delivery, _NewDelivery._fields, _deliveries(owed, due_at, db.vendor))
+    writes.finish()
     for item in new:
-        event = item.event
+        item.event._state.adding = False
+        item.event._state.db = db.alias
+
+
+def add_deliveries(
+    subscription_id: int, owed: Sequence[tuple[Event, Subscriber]], due_at: datetime
+) -> int:
+    """For stored events, in this order. Skips those that have one or are gone, and counts the rest.
+
+    The caller holds the subscription's lock, so no other such call adds one meanwhile.
+    """
+    if not owed:
+        return 0
+    db = database.connection()
+    ids = [event.pk for event, _ in owed]
+    # The lock keeps the purge from deleting an event that is about to get a delivery.
+    stored = Event.objects.filter(pk__in=ids).order_by("pk").select_for_update()
+    lacking = set(stored.values_list("pk", flat=True))
+    # In this order: a hold is deleted in the transaction that stores its deliveries.
+    lacking -= HeldEvent.objects.stored_events_for(subscription_id)
+    earlier = Delivery.objects.filter(event__in=ids).values_list("event", "subscription")
+    # Narrowed here, or a planner may read all that subscription's deliveries by another index.
+    lacking -= {event_id for event_id, whose in earlier if whose == subscription_id}
+    new = {event.pk: (event, [subscriber]) for event, subscriber in owed if event.pk in lacking}
+    deliveries = _deliveries(list(new.values()), due_at, db.vendor)
+    writes = rows.Writes(db)
+    _insert(writes, Delivery, _NewDelivery._fields, deliveries)
+    writes.finish()
+    return len(deliveries)
+
+
+def _deliveries(
+    owed: Sequence[tuple[Event, Sequence[Subscriber]]], due_at: datetime, vendor: str
+) -> list[_NewDelivery]:
+    due = clock.to_column(due_at, vendor)
+    ids = iter(clock.new_ids(clock.seconds(), sum(len(subscribers) for _, subscribers in owed)))
+    deliveries = []
+    for event, subscribers in owed:
         event_id = event.id.hex
-        created_at = clock.to_column(event.created_at, db.vendor)
-        if event._state.adding:
-            events.append((event_id, created_at, *_event_values(event)))
+        created_at = clock.to_column(event.created_at, vendor)
         deliveries += [
             _NewDelivery(
                 uuid=next(ids),
@@ -131,15 +201,9 @@ def store(new: Sequence[NewEvent], due_at: datetime) -> None:
                 due_at=due if subscriber.status is Status.PENDING else None,
                 created_at=created_at,
             )
-            for subscriber in item.subscribers
+            for subscriber in subscribers
         ]
-    writes = rows.Writes(db)
-    _insert(writes, Event, ("id", "created_at", *EVENT_COLUMNS), events)
-    _insert(writes, Delivery, _NewDelivery._fields, deliveries)
-    writes.finish()
-    for item in new:
-        item.event._state.adding = False
-        item.event._state.db = db.alias
+    return deliveries
 
 
 def _insert(

@@ -82,10 +82,18 @@ def delete_deliveries(deliveries: DeliveryQuerySet, ids: list[int], purged: Purg
 
 
 def delete_bare_events(events: TimelineQuerySet[Event], purged: Purged) -> None:
-    """Those that have no delivery left."""
+    """Those that have no delivery left, and are not being given one."""
     # Unlike NOT EXISTS, this stays one index probe per event whatever the planner estimates.
     any_delivery = Delivery.objects.filter(event=OuterRef("pk")).values("subscription")[:1]
-    purged.events += delete_batch(events.filter(IsNull(Subquery(any_delivery), True)))
+    is_bare = IsNull(Subquery(any_delivery), True)
+    ids = list(events.filter(is_bare).values_list("pk", flat=True)[:BATCH])
+    if not ids:
+        return
+    skip_locked = database.connection().features.has_select_for_update_skip_locked
+    with database.atomic():
+        found = Event.objects.filter(pk__in=_listed(ids)).select_for_update(skip_locked=skip_locked)
+        locked = _listed(found.values_list("pk", flat=True))
+        purged.events += delete_batch(Event.objects.filter(is_bare, pk__in=locked))
 
 
 def delete_batch(rows: QuerySet[Any]) -> int:

@@ -37,6 +37,12 @@ def expired(now: datetime) -> DeliveryQuerySet:
     return found | every.exclude(subscription__in=Subscription.objects.all())
 
 
+def past_the_log(now: datetime) -> TimelineQuerySet[Event]:
+    """The events that only a delivery keeps."""
+    every = Event.objects.all()
+    return every if conf.keep_events == "wanted" else every.before(now - conf.retention)
+
+
 def _idle_since(cutoff: datetime) -> Q:
     """Nothing has happened to it since, and no push is coming unless someone acts."""
     idle = Q(uuid__lt=clock.first_id_at(cutoff))
@@ -59,7 +65,7 @@ def expire(purged: Purged, *, resume: bool, when_due: bool) -> Steps:
         in_order = (window & deliveries).order_by("event_id").values_list("pk", "event_id")
         found = dict(in_order[: batches.BATCH])
         batches.delete_deliveries(deliveries, list(found), purged)
-        batches.delete_bare_events(Event.objects.filter(pk__range=(first, last)), purged)
+        batches.delete_bare_events(past_the_log(now).filter(pk__range=(first, last)), purged)
         return max(found.values()) if len(found) == batches.BATCH else None
 
     def clear_attempts(first: UUID, last: UUID) -> None:

@@ -43,13 +43,17 @@ def purge(
 
 
 def _remove(subscription: Subscription, purged: Purged) -> Steps:
-    """Its history goes at once, and its row once nothing can add to that history."""
+    """Its deliveries go at once, and its row once nothing can add to them. The log stays."""
     settled = subscription.deleted_at and subscription.deleted_at < clock.now() - batches.GRACE
     own = Delivery.objects.filter(subscription=subscription).order_by("uuid")
-    while found := dict(own.values_list("pk", "event_id")[: batches.BATCH]):
+    while found := list(own.values_list("pk", "event_id", "is_test")[: batches.BATCH]):
+        events = Event.objects.filter(pk__in=[event_id for _, event_id, _ in found])
+        # Without its delivery, a test event would pass for a real one.
+        tests = Event.objects.filter(pk__in=[event_id for _, event_id, is_test in found if is_test])
         with database.atomic():
-            batches.delete_deliveries(own, list(found), purged)
-            batches.delete_bare_events(Event.objects.filter(pk__in=found.values()), purged)
+            batches.delete_deliveries(own, [pk for pk, _, _ in found], purged)
+            batches.delete_bare_events(tests, purged)
+            batches.delete_bare_events(events & expiry.past_the_log(clock.now()), purged)
         yield
     while count := batches.delete_batch(Attempt.objects.filter(subscription=subscription)):
         purged.attempts += count

@@ -34,7 +34,7 @@ __all__ = ["Emitted", "Outcome", "Reason", "Request", "Sandbox"]
 
 Answer = int | Reason | Outcome
 
-# No tenant has this id, so no tenant's panel, API or polling shows an event that nobody wanted.
+# No tenant has this id, so no tenant's panel or API shows what `KEEP_EVENTS` leaves out.
 NO_TENANT = -1
 _ANYWHERE = [ip_network("0.0.0.0/0"), ip_network("::/0")]
 
@@ -190,9 +190,9 @@ class Sandbox:
         return outcome
 
     def _write(self, new: Sequence[NewEvent]) -> None:
-        """Stores unwanted events too, so that rollbacks and repeated keys work on them."""
+        """Stores every event, so that rollbacks and repeated keys work on all."""
         for item in new:
-            if item.event.tenant_id is None:
+            if not item.is_kept:
                 item.event.tenant_id = NO_TENANT
         self._real_write(new)
         for item in new:

@@ -70,6 +70,8 @@ def test_good_values_are_quiet(found, configure, ca_path):
         ("TENANTS_FOR_USER", "no.such.function", "E009"),
         ("TENANTS_FOR_USER", len, "E009"),
         ("CLUSTER", ["webhooks"], "E010"),
+        ("KEEP_EVENTS", "ALL", "E020"),
+        ("KEEP_EVENTS", True, "E020"),
         ("RETENTION", 30, "E011"),
         ("RETENTION", timedelta(days=-1), "E011"),
         ("RETENTION", timedelta.max, "E011"),

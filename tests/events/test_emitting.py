@@ -89,7 +89,7 @@ def test_a_subscription_gets_only_the_types_it_chose(declare, subscribe):
     subscribe(events=["note.*", " Pen.Made "])
     for type_ in types:
         type_.emit({})
-    assert sorted(Event.objects.values_list("type", flat=True)) == [
+    assert sorted(Delivery.objects.values_list("event__type", flat=True)) == [
         "note.lost",
         "note.made",
         "pen.made",

@@ -186,7 +186,7 @@ def test_only_the_subscriptions_that_match_get_an_event(ping, subscribe):
     large, eu = (subscribe(filter=f).subscription for f in ({"total__gte": 100}, {"region": "EU"}))
     ping.emit_many([{"total": Decimal("100.00")}, {"total": 1, "region": "EU"}, {"total": [{}]}])
     assert [d.subscription for d in Delivery.objects.order_by("pk")] == [large, eu]
-    assert Event.objects.count() == 2
+    assert Event.objects.filter(deliveries=None).count() == 1
 
 
 def test_a_filter_judges_the_final_payload(db, bind_order):

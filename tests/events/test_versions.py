@@ -73,7 +73,8 @@ def test_polling_gives_the_pinned_version(webhooks, release):
     assert data == [{"name": "tea"}, {"title": "tea"}]
 
 
-def test_one_version_in_use_is_stored_as_any_payload_is(webhooks, release):
+def test_one_version_in_use_is_stored_as_any_payload_is(webhooks, release, configure):
+    configure(KEEP_EVENTS="wanted")
     made = release({"1": V1, "2": V2})
     listen("old", version="1")
     made.emit(TEA)

@@ -200,16 +200,21 @@ def test_the_schedule_does_not_read_kept_rows_again_at_every_run(subscribe, ping
     assert (len(first), len(second)) == (2, 0)
 
 
-def test_a_deleted_subscription_loses_its_history_and_later_its_row(subscribe, ping):
+@pytest.mark.parametrize(("keep", "events"), [("tenants", 8), ("wanted", 1)])
+def test_a_deleted_subscription_loses_its_history_and_later_its_row(
+    subscribe, ping, configure, keep, events
+):
+    configure(KEEP_EVENTS=keep)
     deleted = subscribe().subscription
     ping.emit_many([{}] * 7)
     kept = subscribe().subscription
     ping.emit({})
+    deliveries.send_test(deleted)
     deliver_due()
     subscriptions.delete(deleted)
 
     purge()
-    assert stored() == (1, 1, 1)
+    assert stored() == (events, 1, 1)
     assert Subscription.objects.count() == 2
 
     assert purge_after(hours=2).subscriptions == 1

@@ -43,7 +43,7 @@ def keep(owner: str, holds: Sequence[Hold]) -> None:
             "number": hold.number,
             "turn": hold.turn,
             "held_until": until,
-            "events": json.dumps([_dump(item) for item in hold.events if item.subscribers]),
+            "events": json.dumps([_dump(item) for item in hold.events if item.is_kept]),
         }
         for hold in holds
     ]

@@ -37,7 +37,7 @@ def run(command: BaseCommand, *, tenant: str | None, file: str | None, **options
     except (OperationalError, ProgrammingError) as error:
         raise CommandError(f"Has `manage.py migrate` run? The database says: {error}") from None
     owner = f"the tenant {key}" if key else "the default tenant"
-    if event.tenant_id is None:
+    if not Delivery.objects.filter(event=event.pk).exists():
         command.stdout.write(
             f"Nothing was sent: nobody subscribes to {type_.name} for {owner}.\n"
             "Name another with --tenant, or start `manage.py webhooks listen` first."

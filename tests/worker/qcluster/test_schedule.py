@@ -8,7 +8,7 @@ from django_q.scheduler import scheduler
 from django_q.signals import post_spawn
 
 from django_webhooks import subscriptions, tasks
-from django_webhooks.models import AT_ONCE, Event, PeriodicJob
+from django_webhooks.models import AT_ONCE, Delivery, PeriodicJob
 from django_webhooks.worker import upkeep
 from django_webhooks.worker.qcluster import schedule
 from tests.support.threads import together
@@ -76,7 +76,7 @@ def test_a_cluster_installs_and_runs_it_and_saves_no_task(
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(QConf, "CLUSTER_NAME", "webhooks")
         scheduler()
-    eventually(lambda: not Event.objects.exists())
+    eventually(lambda: not Delivery.objects.exists())
     cluster.stop()
 
     assert Schedule.objects.count() == 1
