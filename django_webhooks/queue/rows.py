@@ -145,7 +145,7 @@ class Writes:
         Each column is one JSON array, since psycopg would adapt each value by itself, in Python.
         One that is the same in every row is just that value.
         """
-        selected = []
+        selected: list[str] = []
         params: list[Any] = []
         for name, values in zip(names, zip(*rows, strict=True), strict=True):
             type_ = _column_type(model, name, self._db.alias)
