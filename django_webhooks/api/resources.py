@@ -23,6 +23,7 @@ from rest_framework.serializers import (
 
 from django_webhooks.api.fields import Instant, Word
 from django_webhooks.encryption import MissingKey
+from django_webhooks.events import filters
 from django_webhooks.list_filters import delivery_statuses
 from django_webhooks.models import ActorKind, Attempt, Delivery, Mode, State, Subscription
 from django_webhooks.subscriptions import MASK, public_keys
@@ -70,6 +71,9 @@ class WebhookSubscription(Resource):
     contact_email = CharField()
     language = CharField()
     filter = DictField(allow_null=True)
+    filter_warnings = SerializerMethodField(
+        help_text="Sentences that name the chosen event types which can never pass `filter`."
+    )
     version = CharField(help_text="Empty if no event type had versions when it was made.")
     external_id = CharField()
     metadata = DictField()
@@ -85,6 +89,9 @@ class WebhookSubscription(Resource):
 
     def get_url(self, subscription: Subscription) -> str:
         return str(self.context["view"].actor.url_of(subscription))
+
+    def get_filter_warnings(self, subscription: Subscription) -> list[str]:
+        return filters.warnings(subscription)
 
     def get_has_oauth2(self, subscription: Subscription) -> bool:
         return bool(subscription.encrypted_oauth2)

@@ -16,7 +16,7 @@ from django_webhooks.catalog.highlighting import highlight
 from django_webhooks.catalog.request import example_request, verifiers
 from django_webhooks.catalog.retries import reactions, retry_table, spell
 from django_webhooks.conf import conf
-from django_webhooks.events import filters, versions
+from django_webhooks.events import filters, versions, wording
 from django_webhooks.profiles import Message, Profile, SignatureScheme
 from django_webhooks.profiles.base import utc_text, utc_text_with_milliseconds
 from django_webhooks.profiles.chat import Chat
@@ -141,7 +141,7 @@ def _filters(types: list[registry.Declaration]) -> dict[str, Any]:
     example = {f"{plain[0]}__in": [data[plain[0]]]} if plain else {"total__gte": 100}
     return {
         "example": highlight(json.dumps(example, ensure_ascii=False)),
-        "lookups": filters.LOOKUPS,
+        "lookups": wording.LOOKUPS,
         "max_conditions": filters.MAX_CONDITIONS,
     }
 

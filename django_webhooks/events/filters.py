@@ -1,82 +1,117 @@
 """A subscription's filter: what is valid, and what it would have matched. `matching` applies it."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
+from itertools import product
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 
 from django_webhooks import registry
 from django_webhooks.encoding import InvalidEventData, encode
-from django_webhooks.events import matching, paths, versions
-from django_webhooks.events.matching import split
+from django_webhooks.events import fitting, matching, paths, shapes, versions, wording
+from django_webhooks.events.fitting import Misfit
+from django_webhooks.events.shapes import Shape
 from django_webhooks.events.versions import Pins
 from django_webhooks.models import Event, Subscription
+from django_webhooks.models.conditions import (
+    LOOKUPS,
+    REPEATABLE,
+    Condition,
+    conditions_of,
+    filter_of,
+)
 from django_webhooks.registry import Declaration
-
-__all__ = ["LOOKUPS", "clean", "join", "preview", "split"]
 
 MAX_CONDITIONS = 20
 MAX_CHOICES = 100
 MAX_LENGTH = 200
 
-LOOKUPS = {
-    "exact": gettext_lazy("is"),
-    "in": gettext_lazy("is one of"),
-    "gt": gettext_lazy("is greater than"),
-    "gte": gettext_lazy("is at least"),
-    "lt": gettext_lazy("is less than"),
-    "lte": gettext_lazy("is at most"),
-    "startswith": gettext_lazy("starts with"),
-    "contains": gettext_lazy("contains"),
-    "isnull": gettext_lazy("is null"),
-}
 # Django has these too. They are refused by name, or they would pass for a member of the data.
 _UNSUPPORTED = {
     *("regex", "iregex", "iexact", "icontains", "istartswith", "endswith", "iendswith", "ne")
 }
 
 
-def join(path: str, negated: bool, lookup: str) -> str:
-    """The key that `split` takes apart."""
-    key = f"{path}__{matching.NOT}" if negated else path
-    return (
-        key if lookup == "exact" and split(key) == (path, negated, lookup) else f"{key}__{lookup}"
-    )
-
-
 def clean(
-    filter_: object, types: Iterable[Declaration], pins: Pins | None = None
+    filter_: object,
+    types: Iterable[Declaration],
+    pins: Pins | None = None,
+    saved: Mapping[str, Any] | None = None,
 ) -> dict[str, Any] | None:
-    """The filter as it is stored, or None for one that has no conditions.
+    """The filter as it is saved, or None for one that has no conditions.
 
-    With `pins`, its paths must be in the versions that those name; without, in any version.
+    With `pins`, it must fit the versions that those name; without, any version.
+    A condition of the `saved` filter may stay as it is for as long as it can match.
     """
     if filter_ is None or filter_ == "":
         return None
     if not isinstance(filter_, Mapping) or not all(isinstance(key, str) for key in filter_):
         raise _invalid(_('A filter is an object of conditions, such as {"total__gte": 100}.'))
-    if len(filter_) > MAX_CONDITIONS:
+    given = conditions_of(filter_)
+    if len(given) > MAX_CONDITIONS:
         raise _invalid(_("A filter can have at most %d conditions.") % MAX_CONDITIONS)
     types = list(types)
-    kinds, cleaned, errors = paths.of(types, pins), {}, []
-    for given, value in filter_.items():
-        path, negated, lookup = split(given.strip())
-        key = join(path, negated, lookup)
+    kept = conditions_of(saved)
+    cleaned = []
+    errors = []
+    for condition in given:
         try:
-            _check_path(path, types, pins, kinds)
-            if key in cleaned:
-                raise _invalid(_("This condition is given twice."))
-            cleaned[key] = _value(value, lookup, kinds.get(path, "any"))
-        except ValidationError as error:
-            name = given[:MAX_LENGTH] if given.isprintable() else ascii(given[:MAX_LENGTH])
-            errors.append(_invalid(f"{name}: {error.message}"))
+            cleaned.append(_clean(condition, types, pins, kept))
+        except Misfit as misfit:
+            errors.append(refusal(condition, str(misfit)))
     if errors:
         raise ValidationError(errors)
-    return cleaned or None
+    return combine(cleaned) or None
+
+
+def combine(conditions: Iterable[Condition]) -> dict[str, Any]:
+    """The filter in which all of these hold."""
+    combined: list[Condition] = []
+    for condition in conditions:
+        if condition in combined:
+            continue
+        same_key = [each for each in combined if each.key == condition.key]
+        if not same_key or (condition.negated, condition.lookup) in REPEATABLE:
+            combined.append(condition)
+        elif condition.lookup not in ("exact", "in"):
+            raise refusal(condition, _("This field has this comparison twice. Keep one."))
+        elif not condition.negated:
+            advice = _("All conditions must hold. For either value, use one “is one of”.")
+            raise refusal(condition, advice)
+        else:
+            keys = (condition.key, condition._replace(lookup="in").key)
+            excluded = [each for each in combined if each.key in keys]
+            values = [value for each in (*excluded, condition) for value in each.values]
+            combined = [each for each in combined if each.key not in keys]
+            combined.append(condition._replace(lookup="in", value=values))
+    return filter_of(combined)
+
+
+def refusal(condition: Condition, advice: str) -> ValidationError:
+    name = wording.describe(condition)[:MAX_LENGTH]
+    return _invalid(f"{name if name.isprintable() else ascii(name)}: {advice}")
+
+
+def warnings(subscription: Subscription) -> list[str]:
+    """What its filter keeps out that its owner may not expect."""
+    if not subscription.filter:
+        return []
+    types = subscription.chosen_types
+    pins = subscription.pinned_versions or {}
+    found = []
+    for condition in conditions_of(subscription.filter):
+        words = {"condition": wording.describe(condition)}
+        if lost := [type_ for type_ in types if not _can_hold(condition, type_, pins)]:
+            words["types"] = ", ".join(str(type_.label or type_.name) for type_ in lost)
+            message = _("These events are never sent, as none can meet “%(condition)s”: %(types)s.")
+            found.append(message % words)
+        elif condition.value == "" and not condition.negated:
+            found.append(_("Only events whose %s is empty are sent.") % condition.path)
+    return found
 
 
 def preview(
@@ -89,51 +124,98 @@ def preview(
         if registry.matches(type_.name, subscription.events)
     ]
     recent = Event.objects.filter(tenant=subscription.tenant_id, type__in=chosen).order_by("-pk")
-    passes, found = matching.compiled(json.dumps(filter_)), []
+    found = []
     for event in recent[:limit]:
-        version = versions.taken(registry.declarations[event.type], subscription.pinned_versions)
-        found.append((event, passes(matching.parse(event.payload_for(version)))))
+        type_ = registry.declarations[event.type]
+        version = versions.taken(type_, subscription.pinned_versions)
+        data = matching.parse(event.payload_for(version))
+        found.append((event, not matching.failing(filter_, data, type_, version)))
     return found
 
 
-def _check_path(
-    path: str, types: Sequence[Declaration], pins: Pins | None, kinds: Mapping[str, str]
-) -> None:
+def _clean(
+    condition: Condition,
+    types: Sequence[Declaration],
+    pins: Pins | None,
+    kept: Collection[Condition],
+) -> Condition:
+    possible = _shapes_at(condition.path, types, pins)
+    condition = condition._replace(value=_plain_value(condition))
+    if condition in kept and _can_match(condition, possible):
+        return condition
+    if condition.value == "" and not condition.negated:
+        raise Misfit(_('Give a value. For empty text, use “is one of” with "".'))
+    if condition.lookup == "in":
+        values = [_fit(value, "exact", possible) for value in condition.value]
+        return condition._replace(value=values)
+    if _excludes_null(condition):
+        return condition
+    return condition._replace(value=_fit(condition.value, condition.lookup, possible))
+
+
+def _excludes_null(condition: Condition) -> bool:
+    """That is never a mistake, even where nothing is null."""
+    return condition.negated and (condition.lookup == "isnull" or condition.value is None)
+
+
+def _fit(value: Any, lookup: str, possible: Sequence[Shape]) -> Any:
+    """As the first shape that takes it would spell it."""
+    misfits = []
+    # A shape that says nothing takes any spelling, so it has the last word.
+    for shape in sorted(possible, key=lambda shape: shape.kind == "any"):
+        try:
+            return fitting.fit(value, lookup, shape)
+        except Misfit as misfit:
+            misfits.append(misfit)
+    raise misfits[0]
+
+
+def _can_match(condition: Condition, possible: Sequence[Shape]) -> bool:
+    """Whether one of its values can, as it is spelled."""
+    lookup = "exact" if condition.lookup == "in" else condition.lookup
+    for value, shape in product(condition.values, possible):
+        with suppress(Misfit):
+            if fitting.fit(value, lookup, shape) == value or lookup != "exact":
+                return True
+    return False
+
+
+def _can_hold(condition: Condition, type_: Declaration, pins: Pins) -> bool:
+    possible = shapes.at(condition.path, [type_], pins)
+    if not possible:
+        return matching.holds_without_field(condition)
+    return condition.negated or _can_match(condition, possible)
+
+
+def _shapes_at(path: str, types: Sequence[Declaration], pins: Pins | None) -> list[Shape]:
     steps = path.split("__")
     if not all(steps) or len(steps) > paths.MAX_DEPTH or not _is_short_text(path):
-        raise _invalid(_("A path is 1 to %d field names, joined by __.") % paths.MAX_DEPTH)
-    if path in kinds:
-        return
-    if len(steps) > 1 and steps[-1] in _UNSUPPORTED:
-        raise _invalid(_("Use one of these lookups: %s.") % ", ".join(LOOKUPS))
-    if types and not paths.may_exist(path, types, pins):
-        message = _("None of the chosen event types has this field.")
-        by_spelling = {known.lower(): known for known in kinds}
-        if close := get_close_matches(path.lower().replace(".", "__"), by_spelling, n=1):
-            message += " " + _("Did you mean %s?") % by_spelling[close[0]]
-        raise _invalid(message)
+        raise Misfit(_("A path is 1 to %d field names, joined by __.") % paths.MAX_DEPTH)
+    if len(steps) > 1 and steps[-1] in _UNSUPPORTED and path not in paths.of(types, pins):
+        raise Misfit(_("Use one of these lookups: %s.") % ", ".join(LOOKUPS))
+    if possible := shapes.at(path, types, pins) if types else [Shape()]:
+        return possible
+    message = _("None of the chosen event types has this field.")
+    by_spelling = {known.lower(): known for known in paths.of(types, pins)}
+    if close := get_close_matches(path.lower().replace(".", "__"), by_spelling, n=1):
+        message += " " + _("Did you mean %s?") % by_spelling[close[0]]
+    raise Misfit(message)
 
 
-def _value(value: Any, lookup: str, kind: str) -> Any:
+def _plain_value(condition: Condition) -> Any:
+    """What its lookup needs, whatever the field."""
+    lookup = condition.lookup
+    value = condition.value
     if lookup == "isnull":
-        return _boolean(value)
-    if kind == "object":
-        raise _invalid(_("This is a group of fields. Choose one of them."))
+        return fitting.boolean(value)
     if lookup == "in":
         if not isinstance(value, list | tuple | set) or not 0 < len(value) <= MAX_CHOICES:
-            raise _invalid(_("Give a list of 1 to %d values.") % MAX_CHOICES)
-        return [_value(item, "exact", kind) for item in value]
+            raise Misfit(_("Give a list of 1 to %d values.") % MAX_CHOICES)
+        return [_scalar(item) for item in value]
     value = _scalar(value)
-    if lookup == "exact" and (value is None or kind == "boolean"):
-        return None if value is None else _boolean(value)
     if lookup != "exact" and (value is None or value == "" or isinstance(value, bool)):
-        raise _invalid(_("Give a number or some text."))
-    if lookup in ("startswith", "contains"):
-        return str(value) if lookup == "startswith" else value
-    if kind in ("number", "boolean") and matching.comparable(value)[0] != kind:
-        number = _("Give a number, such as 19.90.")
-        raise _invalid(number if kind == "number" else _("Give true or false."))
-    return value
+        raise Misfit(_("Give a number or some text."))
+    return str(value) if lookup == "startswith" else value
 
 
 def _scalar(value: Any) -> Any:
@@ -147,14 +229,7 @@ def _scalar(value: Any) -> Any:
     except InvalidEventData:
         pass
     message = _("A value is true, false, null, a number, or one line of up to %d characters.")
-    raise _invalid(message % MAX_LENGTH)
-
-
-def _boolean(value: Any) -> bool:
-    text = str(value).strip().lower() if isinstance(value, bool | str) else ""
-    if text not in ("true", "false"):
-        raise _invalid(_("Give true or false."))
-    return text == "true"
+    raise Misfit(message % MAX_LENGTH)
 
 
 def _is_short_text(text: str) -> bool:

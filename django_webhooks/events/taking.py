@@ -73,7 +73,9 @@ def judge(interest: Interest, type_: Declaration, payloads: Payloads) -> Verdict
         return Verdict(Refusal.TYPE, version)
     if not payloads.has(type_, version):
         return Verdict(Refusal.VERSION, version)
-    if interest.filter and not matching.compiled(interest.filter)(payloads.data(version)):
+    if interest.filter and not matching.compiled(interest.filter, type_, version)(
+        payloads.data(version)
+    ):
         return Verdict(Refusal.FILTER, version)
     return Verdict(None, version)
 

@@ -12,6 +12,7 @@ from django_webhooks.conf import conf
 from django_webhooks.encryption import MissingKey, decrypt
 from django_webhooks.models import clock
 from django_webhooks.models.base import PrimaryQuerySet
+from django_webhooks.models.conditions import FilterField
 from django_webhooks.models.tenant import Tenant
 from django_webhooks.profiles import Profile
 from django_webhooks.transport.urls import mask_url
@@ -41,7 +42,7 @@ class Subscription(models.Model):
     description = models.CharField(_("description"), max_length=200, blank=True)
     mode = models.CharField(_("mode"), max_length=7, choices=Mode, default=Mode.WEBHOOK)
     events = models.JSONField(_("event types"), default=list)
-    filter = models.JSONField(_("filter"), null=True, blank=True)
+    filter = FilterField(_("filter"), null=True, blank=True)
     version = models.CharField(_("payload version"), max_length=40, blank=True)
     # {type: version}, as they stood when `version` was chosen.
     pinned_versions = models.JSONField(null=True, blank=True, editable=False)

@@ -10,7 +10,7 @@ from django.utils.functional import cached_property
 from django.utils.translation import gettext_lazy as _
 
 from django_webhooks import registry
-from django_webhooks.events import filters, paths, versions
+from django_webhooks.events import filters, paths, shapes, versions
 from django_webhooks.models import Event, Subscription
 from django_webhooks.panel import conditions
 from django_webhooks.panel.forms import Form
@@ -65,6 +65,13 @@ class FilterForm(Form):
             return conditions.rows_of(self.subscription.filter)
         return conditions.posted_rows(self.typed)
 
+    def drawn_rows(self, *, adds_one: bool) -> list[conditions.Row]:
+        """Blank rows keep their places, since the person may be typing in one meanwhile."""
+        rows = self.rows if self.typed is None else conditions.all_posted_rows(self.typed)
+        if adds_one or not any(row.is_blank for row in rows):
+            return [*rows, conditions.Row()]
+        return rows
+
     @property
     def shown_filter(self) -> str:
         """The rows that the form first showed, to tell whether this person changed them."""
@@ -92,22 +99,42 @@ class FilterForm(Form):
         kinds = paths.of(self.types, self.pins)
         return {path: kind for path, kind in kinds.items() if kind != "object"}
 
+    @property
+    def filter_changed(self) -> bool:
+        return json.dumps(self.rows) != self.shown_filter
+
     def clean_filter(self) -> dict[str, Any]:
-        return conditions.filter_of(self.rows, self.paths, self.subscription.filter)
+        return conditions.filter_of(self.rows, self.is_text, self.subscription.filter)
+
+    def is_text(self, path: str) -> bool:
+        return {shape.kind for shape in shapes.at(path, self.types, self.pins)} == {"text"}
 
     def preview(self, tenant_id: int | None) -> tuple[list[tuple[Event, bool]], list[str]]:
         """The latest events with whether each would pass, or else what is wrong with the filter."""
         try:
-            filter_ = filters.clean(self.clean_filter(), self.types, self.pins)
+            draft = self.draft(tenant_id)
         except ValidationError as error:
             return [], error.messages
-        draft = Subscription(
+        return filters.preview(draft, draft.filter, PREVIEWED_EVENTS), []
+
+    def filter_warnings(self) -> list[str]:
+        if self.typed is None:
+            return filters.warnings(self.subscription)
+        try:
+            return filters.warnings(self.draft(None))
+        except ValidationError:
+            return []
+
+    def draft(self, tenant_id: int | None) -> Subscription:
+        """An unsaved subscription that takes the events which this form asks for."""
+        saved = self.subscription.filter
+        return Subscription(
             tenant_id=tenant_id,
             profile=self.subscription.profile,
             events=self.chosen_events,
+            filter=filters.clean(self.clean_filter(), self.types, self.pins, saved),
             pinned_versions=self.pins,
         )
-        return filters.preview(draft, filter_, PREVIEWED_EVENTS), []
 
 
 class AuthenticationForm(Form):

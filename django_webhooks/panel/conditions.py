@@ -1,32 +1,26 @@
 """A subscription's filter as rows of a form: a field, a comparison and a value in each."""
 
-import csv
-import io
-import json
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from django.core.exceptions import ValidationError
 from django.http import QueryDict
-from django.utils.translation import gettext
-from django.utils.translation import gettext_lazy as _
+from django.utils.translation import gettext as _
 
-from django_webhooks.events import filters
+from django_webhooks.events import filters, wording
+from django_webhooks.events.wording import COMPARISONS, NOT
+from django_webhooks.models.conditions import Condition, conditions_of
 
-NOT = "not "
-NEGATED = {
-    "exact": _("is not"),
-    "in": _("is none of"),
-    "gt": _("is not greater than"),
-    "gte": _("is not at least"),
-    "lt": _("is not less than"),
-    "lte": _("is not at most"),
-    "startswith": _("does not start with"),
-    "contains": _("does not contain"),
-    "isnull": _("is not null"),
-}
-COMPARISONS = {**filters.LOOKUPS, **{NOT + name: label for name, label in NEGATED.items()}}
 CONSTANTS = {"true": True, "false": False, "null": None}
+MAX_TEXT = filters.MAX_CHOICES * (2 * filters.MAX_LENGTH + 4)
+
+# One of the values between commas. Phones type curly quotes.
+_VALUE = re.compile(
+    r'\s*+(?:(?:"(?P<quoted>(?:[^"]|"")*+)"|“(?P<curly>[^“”]*+)”)\s*+|(?P<bare>[^,]*+))(?:,|$)'
+)
+# Such as 19,90 or 1,500: one number to some people, and two values to others.
+_NUMBER_WITH_COMMA = re.compile(r"-?[0-9.]++,[0-9]{1,3}(\.[0-9]+)?")
 
 
 class Row(NamedTuple):
@@ -37,60 +31,83 @@ class Row(NamedTuple):
     def __str__(self) -> str:
         return f"{self.path} {COMPARISONS.get(self.comparison, '')} {self.text}".strip()
 
+    @property
+    def is_blank(self) -> bool:
+        """It was removed, or never filled."""
+        return not self.path and not self.text
+
 
 def rows_of(filter_: Mapping[str, Any] | None) -> list[Row]:
-    return [_row(key, value) for key, value in (filter_ or {}).items()]
+    return [_row(condition) for condition in conditions_of(filter_)]
+
+
+def all_posted_rows(data: QueryDict) -> list[Row]:
+    columns = (map(str.strip, data.getlist(f"filter_{name}")) for name in Row._fields)
+    return [Row(*cells) for cells in zip(*columns, strict=False)]
 
 
 def posted_rows(data: QueryDict) -> list[Row]:
-    """A row whose field and value are both empty was removed, or never filled."""
-    columns = (map(str.strip, data.getlist(f"filter_{name}")) for name in Row._fields)
-    return [row for cells in zip(*columns, strict=False) if (row := Row(*cells)).path or row.text]
+    return [row for row in all_posted_rows(data) if not row.is_blank]
 
 
 def filter_of(
-    rows: Sequence[Row], kinds: Mapping[str, str], stored: Mapping[str, Any] | None
+    rows: Sequence[Row], is_text: Callable[[str], bool], saved: Mapping[str, Any] | None
 ) -> dict[str, Any]:
-    """A row that was left alone keeps its stored value, whose type its text may not tell."""
-    untouched = {_row(key, value): (key, value) for key, value in (stored or {}).items()}
-    conditions = dict(untouched.get(row) or _condition(row, kinds) for row in rows)
-    if len(conditions) < len(rows):
-        raise ValidationError(gettext("This condition is given twice."))
-    return conditions
+    """A row that was left alone keeps its saved value, whose type its text may not tell."""
+    untouched = {_row(condition): condition for condition in conditions_of(saved)}
+    found = []
+    errors = []
+    for row in rows:
+        try:
+            found.append(untouched.get(row) or _condition(row, is_text))
+        except ValidationError as error:
+            errors.append(f"{str(row)[: filters.MAX_LENGTH]}: {error.message}")
+    if errors:
+        raise ValidationError(errors)
+    return filters.combine(found)
 
 
-def _row(key: str, value: Any) -> Row:
-    path, negated, lookup = filters.split(key)
+def _row(condition: Condition) -> Row:
+    return Row(condition.path, wording.comparison_of(condition), wording.text_of(condition))
+
+
+def _condition(row: Row, is_text: Callable[[str], bool]) -> Condition:
+    if not row.path:
+        raise ValidationError(_("Choose a field."))
+    if row.comparison not in COMPARISONS or len(row.text) > MAX_TEXT or "\n" in row.text:
+        raise ValidationError(_("Check this condition."))
+    negated = row.comparison.startswith(NOT)
+    lookup = row.comparison.removeprefix(NOT)
     if lookup == "isnull":
-        return Row(path, lookup if value != negated else NOT + lookup)
-    texts = [it if isinstance(it, str) else json.dumps(it) for it in _as_list(value)]
-    line = io.StringIO()
-    csv.writer(line).writerow(texts)
-    return Row(
-        path, NOT * negated + lookup, line.getvalue().strip() if lookup == "in" else texts[0]
-    )
+        if row.text:
+            raise ValidationError(_("This comparison takes no value. Leave it empty."))
+        return Condition(row.path, False, lookup, not negated)
+    takes_several = lookup in ("exact", "in")
+    values = _values(row.text, has_constants=takes_several and not is_text(row.path))
+    if not values:
+        raise ValidationError(_('Give a value. For empty text, type "".'))
+    if takes_several and (lookup == "in" or values[1:] or values == [""]):
+        return Condition(row.path, negated, "in", values)
+    if values[1:]:
+        message = _("Give one value. If the comma is part of it, put it in double quotes.")
+        raise ValidationError(message)
+    return Condition(row.path, negated, lookup, values[0])
 
 
-def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
-def _condition(row: Row, kinds: Mapping[str, str]) -> tuple[str, Any]:
-    negated, lookup = row.comparison.startswith(NOT), row.comparison.removeprefix(NOT)
-    if row.comparison not in COMPARISONS or len(row.text.splitlines()) > 1:
-        raise ValidationError(gettext("Check the condition on %s.") % row.path)
-    if lookup == "isnull":
-        return filters.join(row.path, False, lookup), not negated
-
-    def value(text: str) -> Any:
-        return (
-            text if kinds.get(row.path) == "string" else CONSTANTS.get(text.strip().lower(), text)
+def _values(text: str, *, has_constants: bool) -> list[Any]:
+    if any(_NUMBER_WITH_COMMA.fullmatch(part.strip()) for part in text.split(", ")):
+        raise ValidationError(
+            _(
+                "Write a number as 1500.90, with no comma. "
+                "Between two values, put a space after the comma."
+            )
         )
-
-    key = filters.join(row.path, negated, lookup)
-    if lookup != "in":
-        return key, value(row.text)
-    try:
-        return key, [value(text) for text in next(csv.reader([row.text], skipinitialspace=True))]
-    except csv.Error:
-        raise ValidationError(gettext("Check the condition on %s.") % row.path) from None
+    values: list[Any] = []
+    for found in _VALUE.finditer(text):
+        if found["quoted"] is not None:
+            values.append(found["quoted"].replace('""', '"'))
+        elif found["curly"] is not None:
+            values.append(found["curly"])
+        elif bare := found["bare"].strip():
+            values.append(CONSTANTS.get(bare.lower(), bare) if has_constants else bare)
+    return values

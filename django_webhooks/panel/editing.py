@@ -10,8 +10,8 @@ from django_webhooks import subscriptions, tenants
 from django_webhooks.access import verbs
 from django_webhooks.access.choosing import find_tenant, tenant_choices
 from django_webhooks.conf import conf
-from django_webhooks.models import Tenant
-from django_webhooks.panel import conditions
+from django_webhooks.events import filters, wording
+from django_webhooks.models import Subscription, Tenant
 from django_webhooks.panel.pages import SubscriptionPage, blame
 from django_webhooks.panel.secrets import credential_values, how_to_get_a_secret, secret_values
 from django_webhooks.panel.subscription_form import (
@@ -58,13 +58,18 @@ class FormPage(SubscriptionPage):
     def filter_context(self, form: SubscriptionForm, tenant: Tenant | None) -> dict[str, Any]:
         asked = self.request.POST.get("redraw")
         context: dict[str, Any] = {
-            "filter_rows": [*form.rows, conditions.Row()],
-            "comparisons": conditions.COMPARISONS,
+            "filter_rows": form.drawn_rows(adds_one=asked == "row"),
+            "comparisons": wording.COMPARISONS,
             "edits_filter": asked in ("row", "preview"),
+            "filter_warnings": form.filter_warnings(),
         }
         if asked == "preview" and tenant and self.mount.can("view_delivery", tenant):
             context["matches"], context["filter_errors"] = form.preview(tenant.pk)
         return context
+
+    def warn_of_filter(self, subscription: Subscription) -> None:
+        for warning in filters.warnings(subscription):
+            self.mount.say("warning", warning)
 
 
 class AddPage(FormPage):
@@ -107,6 +112,7 @@ class AddPage(FormPage):
     def save(self, form: NewSubscriptionForm) -> HttpResponse:
         made = verbs.subscribe(self.actor, tenant=self.owner, **form.options)
         self.about(made.subscription)
+        self.warn_of_filter(made.subscription)
         values = secret_values(made.subscription, made.secret)
         if made.client_id and made.client_secret and polls(made.subscription):
             values += credential_values(made.client_id, made.client_secret)
@@ -148,6 +154,8 @@ class EditPage(FormPage):
     def save(self, form: Any) -> HttpResponse:
         seen = self.request.POST.get("seen") or None
         changed = verbs.update(self.actor, self.subscription, seen=seen, **form.changes)
+        if {"filter", "events", "version"} & set(changed.fields):
+            self.warn_of_filter(self.subscription)
         if changed.dropped_headers:
             message = _(
                 "The URL now leads to another server, so these headers were removed: %s. "

@@ -1,6 +1,5 @@
 """What a subscription's forms ask. The rules are those of `django_webhooks.subscriptions`."""
 
-import json
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -179,7 +178,7 @@ class EditForm(SubscriptionForm):
     @property
     def changes(self) -> dict[str, Any]:
         changed = [name for name in self.plain if name in self.changed_data]
-        if json.dumps(self.rows) != self.shown_filter:
+        if self.filter_changed:
             changed.append("filter")
         return {name: self.cleaned_data[name] for name in changed} | self.authentication
 

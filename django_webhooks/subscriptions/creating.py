@@ -12,6 +12,7 @@ from django.views.decorators.debug import sensitive_variables
 
 from django_webhooks import tenants
 from django_webhooks.conf import conf
+from django_webhooks.events import filters
 from django_webhooks.models import (
     Endpoint,
     Notice,
@@ -44,6 +45,10 @@ class Subscribed:
     client_secret: str | None = field(default=None, repr=False)
     # False if its `external_id` was taken: this is that subscription, unchanged.
     created: bool = True
+
+    @property
+    def filter_warnings(self) -> list[str]:
+        return filters.warnings(self.subscription)
 
 
 @dataclass(frozen=True)

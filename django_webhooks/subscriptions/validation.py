@@ -108,7 +108,9 @@ def _clean_events(subscription: Subscription, patterns: Sequence[str]) -> list[s
 
 def _clean_filter(subscription: Subscription, value: object) -> dict[str, Any] | None:
     pins = subscription.pinned_versions or {}
-    return None if value is None else filters.clean(value, subscription.chosen_types, pins)
+    if value is None:
+        return None
+    return filters.clean(value, subscription.chosen_types, pins, subscription.filter)
 
 
 def _clean_metadata(subscription: Subscription, value: object) -> Any:

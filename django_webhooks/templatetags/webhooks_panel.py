@@ -15,6 +15,7 @@ from django.utils.translation import ngettext
 
 from django_webhooks import registry
 from django_webhooks.conf import conf
+from django_webhooks.events import filters
 from django_webhooks.models import Delivery, Endpoint, Mode, State, Status, Subscription, clock
 from django_webhooks.panel.conditions import Row, rows_of
 from django_webhooks.transport import Reason
@@ -57,6 +58,11 @@ def polls(subscription: Subscription) -> bool:
 @register.filter
 def conditions(subscription: Subscription) -> list[Row]:
     return rows_of(subscription.filter)
+
+
+@register.filter
+def filter_warnings(subscription: Subscription) -> list[str]:
+    return filters.warnings(subscription)
 
 
 @register.filter

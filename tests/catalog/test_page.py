@@ -135,7 +135,7 @@ def test_each_version_has_its_own_fields_and_example(declare):
 def test_the_printed_filter_is_accepted_and_passes_the_example(profile):
     types = registry.carried_by(profile)
     cleaned = filters.clean(json.loads(Page.of(profile).by_id["filter-example"]), types)
-    assert matching.compiled(json.dumps(cleaned))(example_data(types[0]))
+    assert matching.compiled(json.dumps(cleaned), types[0], None)(example_data(types[0]))
 
 
 def test_the_hosts_text_stays_text(declare, configure):

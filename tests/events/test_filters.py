@@ -4,14 +4,15 @@ from decimal import Decimal
 
 import pytest
 from django.core.exceptions import ValidationError
-from django.db import transaction
+from django.db import connection, transaction
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rest_framework import serializers
 
+from django_webhooks import subscriptions
 from django_webhooks.encoding import encode
-from django_webhooks.events import filters, matching, paths
-from django_webhooks.models import Delivery, Event, Subscription
+from django_webhooks.events import filters, matching, paths, wording
+from django_webhooks.models import Delivery, Event, Subscription, conditions
 from tests.events.reading import emitted
 from tests.shop.models import Order
 
@@ -31,8 +32,9 @@ DATA = {
 }
 
 
-def passes(filter_, data=DATA):
-    return matching.compiled(json.dumps(filters.clean(filter_, [])))(matching.parse(encode(data)))
+def passes(filter_, data=DATA, type_=None):
+    stored = conditions.to_stored(filters.clean(filter_, [type_] if type_ else []))
+    return matching.compiled(json.dumps(stored), type_, None)(matching.parse(encode(data)))
 
 
 @pytest.mark.parametrize(
@@ -49,7 +51,7 @@ def passes(filter_, data=DATA):
         ("zip", "01310", 1310),
         ("zip__startswith", "013", "13"),
         ("paid", True, 1),
-        ("note", None, ""),
+        ("note", None, "null"),
         ("note__isnull", "True", False),
         ("status__contains", "in f", "paid"),
         ("status__not", "Paid", "Paid in full"),
@@ -64,6 +66,9 @@ def passes(filter_, data=DATA):
         ("lines__sku__not", "C", "A"),
         ("lines__price__gt", 10, 15),
         ("in", 1, 2),
+        ("status__contains", ["Paid", "full"], ["Paid", "part"]),
+        ("status__not__contains", ["part", "late"], ["part", "full"]),
+        ("status__not__startswith", ["A", "B"], ["A", "P"]),
     ],
 )
 def test_a_condition(key, matches, misses):
@@ -75,11 +80,29 @@ def test_every_condition_must_hold():
     assert not passes({"count": 3, "paid": False})
 
 
+@pytest.mark.parametrize("data", [{}, {"metadata": None}, {"metadata": []}, {"metadata": {}}])
+def test_a_missing_field_counts_as_null(data):
+    assert passes({"metadata__code__not": "X"}, data)
+    assert passes({"metadata__code__isnull": True}, data)
+    assert not passes({"metadata__code": "X"}, data)
+    assert not passes({"metadata__code__not": None}, data)
+
+
 @pytest.mark.parametrize(
-    "filter_", [{"x": None}, {"x__not": 1}, {"x__isnull": True}, {"note__x__not__in": [1]}]
+    ("at", "lookups"),
+    [
+        ("2027-01-05T02:59:59.999999Z", {"lt", "lte"}),
+        ("2027-01-05T03:00:00Z", {"exact", "lte", "gte"}),
+        ("2027-01-06T02:59:59.999999Z", {"exact", "lte", "gte"}),
+        ("2027-01-06T03:00:00Z", {"gt", "gte"}),
+    ],
 )
-def test_a_missing_field_does_not_match(filter_):
-    assert not passes(filter_)
+def test_a_bare_date_is_the_whole_day_in_the_sites_zone(settings, at, lookups):
+    settings.TIME_ZONE = "America/Sao_Paulo"
+    matching.compiled.cache_clear()
+    tried = ("exact", *matching.COMPARISONS)
+    assert {it for it in tried if passes({f"at__{it}": "2027-01-05"}, {"at": at})} == lookups
+    matching.compiled.cache_clear()
 
 
 scalars = st.sampled_from(
@@ -105,7 +128,7 @@ values = st.recursive(
 @settings(derandomize=True, database=None, deadline=None, suppress_health_check=["too_slow"])
 @given(values, st.sampled_from([1, "7", "x", "9999-12-31", 0.5]))
 def test_no_data_makes_a_filter_raise(value, wanted):
-    for lookup in set(matching.LOOKUPS) - {"in", "isnull"}:
+    for lookup in set(conditions.LOOKUPS) - {"in", "isnull"}:
         for path in ("a", "a__a"):
             plain = passes({f"{path}__{lookup}": wanted}, {"a": value})
             assert not (plain and passes({f"{path}__not__{lookup}": wanted}, {"a": value}))
@@ -144,7 +167,7 @@ def test_the_paths_come_from_the_serializer(sale):
 @pytest.mark.parametrize(
     ("filter_", "cause"),
     [
-        ({"totl__gte": 1}, "totl__gte: None of .* Did you mean total?"),
+        ({"totl__gte": 1}, "totl is at least 1: None of .* Did you mean total?"),
         ({"Customer.Region": "EU"}, "Did you mean customer__region?"),
         ({"customer__password": "x"}, "None of the chosen"),
         ({"total__gtee": 1}, "None of the chosen"),
@@ -155,7 +178,7 @@ def test_the_paths_come_from_the_serializer(sale):
         ({"total__in": "1"}, "a list of 1 to 100"),
         ({"total__in": list(range(101))}, "a list of 1 to 100"),
         ({"total__gt": None}, "a number or some text"),
-        ({"total": 1, "total__exact": 2}, "twice"),
+        ({"total": 1, "total__exact": 2}, "use one “is one of”"),
         ({"extra": "x" * 201}, "200 characters"),
         ({"extra": "a\0"}, "A value is"),
         ({"extra": float("nan")}, "A value is"),
@@ -207,3 +230,106 @@ def test_the_preview_judges_the_tenants_own_recent_events(ping, subscribe):
     small, large = ping.emit_many([{"n": 1}, {"n": 9}], tenant="a")
     ping.emit({"n": 9}, tenant="b")
     assert filters.preview(subscription, {"n__gt": 5}) == [(large, True), (small, False)]
+
+
+class Article(serializers.Serializer):
+    version = serializers.CharField()
+    price = serializers.DecimalField(8, 2)
+    words = serializers.IntegerField()
+    free = serializers.BooleanField()
+    status = serializers.ChoiceField(["draft", "published"])
+    at = serializers.DateTimeField()
+    day = serializers.DateField()
+    opens = serializers.TimeField()
+    key = serializers.UUIDField()
+    ratings = serializers.ListField(child=serializers.IntegerField())
+    authors = Customer(many=True)
+
+
+@pytest.fixture
+def article(declare):
+    return declare("article.saved", "Article saved", serializer=Article)
+
+
+@pytest.mark.parametrize(
+    ("filter_", "message"),
+    [
+        ({"version": ""}, 'version is "": Give a value'),
+        ({"version": True}, "version is true: Give a number or some text"),
+        ({"version__isnull": True}, "version is null: This field is never null"),
+        ({"price": "1.234"}, "at most 2 digits"),
+        ({"price__contains": "R$"}, "Give a number"),
+        ({"words__not": 1.5}, "words is not 1.5: Give a whole number"),
+        ({"free__gt": 0}, "Use “is” or “is not”"),
+        ({"status__in": ["draft", "Published"]}, "always one of: draft, published"),
+        ({"status__startswith": "x"}, "always one of"),
+        ({"at__gte": "05/01/2027"}, "such as 2027-01-31 or"),
+        ({"day": "2027-01-05T10:00"}, "Give a date,"),
+        ({"opens__lt": "noon"}, "time of day"),
+        ({"key": "ff2458"}, "Give a UUID"),
+        ({"ratings__contains": "good"}, "whole number"),
+        ({"authors__contains": "Ana"}, "group of fields"),
+    ],
+)
+def test_what_cannot_match_the_declared_type_is_refused(article, filter_, message):
+    with pytest.raises(ValidationError) as caught:
+        filters.clean(filter_, [article])
+    assert message in caught.value.messages[0]
+
+
+def test_a_value_is_saved_as_its_field_spells_it(article):
+    key = "ff2458aa-91d3-4a68-b5f1-2d8a6e3c9f40"
+    typed = {"key": key.upper().replace("-", ""), "opens": "09:30"}
+    assert filters.clean(typed, [article]) == {"key": key, "opens": "09:30:00"}
+
+
+def test_a_serializer_that_shapes_its_own_data_is_not_second_guessed(declare):
+    class Translated(Article):
+        def to_representation(self, instance):
+            return {"status": "Rascunho", "at": "05/01/2027"}
+
+    filter_ = {"status": "Rascunho", "at": "05/01/2027"}
+    assert filters.clean(filter_, [declare("a.b", serializer=Translated)]) == filter_
+
+
+def test_a_text_field_compares_as_text(article, subscribe):
+    assert passes({"price": "1.10"}, {"price": "1.1"}, article)
+    assert passes({"version__lte": "19999"}, {"version": "01310"}, article)
+    subscribe(filter={"version": "1.10"})
+    article.emit_many([{"version": "1.1"}, {"version": "1.10"}])
+    assert [it.event.data for it in Delivery.objects.all()] == [{"version": "1.10"}]
+
+
+def test_the_types_that_can_never_pass_are_named(article, sale, subscribe):
+    events = [article.name, sale.name]
+    made = subscribe(events=events, filter={"total__gte": 1, "status__not": "draft"})
+    assert made.filter_warnings == [
+        "These events are never sent, as none can meet “total is at least 1”: Article saved."
+    ]
+
+
+def test_a_saved_condition_may_stay_while_it_can_match(article, sale, subscribe):
+    subscription = subscribe(events=[article.name]).subscription
+    saved = {"version": "", "status__in": ["draft", "gone"]}
+    Subscription.objects.update(filter=saved)
+    subscriptions.update(subscription, events=[article.name, sale.name])
+    assert Subscription.objects.get().filter == saved
+
+
+def test_repeated_conditions_are_stored_as_an_older_process_can_read_them(subscribe):
+    filter_ = {"title__not__startswith": ["a", "b", "c"]}
+    subscribe(filter=filter_)
+    assert Subscription.objects.get().filter == filter_
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT s.filter FROM django_webhooks_subscription s")
+        assert json.loads(cursor.fetchone()[0]) == {
+            "title__not__startswith": "a",
+            "title__not__exact": {"title__not__startswith": ["b", "c"]},
+        }
+
+
+def test_the_failing_condition_is_put_in_words():
+    filter_ = {"count": 3, "status__not__contains": ["part", "full"]}
+    failing = matching.failing(filter_, DATA, None, None)
+    assert wording.describe(failing) == "status does not contain full"
+    assert matching.failing({"count": 3}, DATA, None, None) is None

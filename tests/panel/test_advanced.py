@@ -43,11 +43,64 @@ def test_a_filter_is_built_from_rows_and_read_back_in_words(owner, receiver):
     )
     made = Subscription.objects.get()
     assert made.filter == {"total__gte": "100", "region__not__in": ["EU", "US"]}
-    assert "region is none of EU,US" in owner.get(url("subscription_change", made.pk)).text
+    assert "region is none of EU, US" in owner.get(url("subscription_change", made.pk)).text
     assert '<option value="total">' in owner.get(url("subscription_edit", made.pk)).text
 
     submit(owner, url("subscription_edit", made.pk), **rows(["", "exact", ""]))
     assert Subscription.objects.get().filter is None
+
+
+@pytest.mark.parametrize(
+    ("typed", "saved"),
+    [
+        ([("id", "exact", "art_1, art_2")], {"id__in": ["art_1", "art_2"]}),
+        ([("id", "not exact", "a,b,")], {"id__not__in": ["a", "b"]}),
+        ([("id", "exact", '"Silva, Ana"')], {"id": "Silva, Ana"}),
+        ([("id", "contains", "“a, b”")], {"id__contains": "a, b"}),
+        ([("id", "exact", '12" pizza')], {"id": '12" pizza'}),
+        ([("id", "exact", '""')], {"id__in": [""]}),
+        ([("id", "not exact", "a"), ("id", "not exact", "b")], {"id__not__in": ["a", "b"]}),
+        (
+            [("id", "not contains", "a"), ("id", "not contains", "b")],
+            {"id__not__contains": ["a", "b"]},
+        ),
+    ],
+)
+def test_what_people_type_is_saved_and_shown_again(owner, receiver, typed, saved):
+    add(owner, receiver, **rows(*typed))
+    made = Subscription.objects.get()
+    assert made.filter == saved
+    shown = owner.get(url("subscription_edit", made.pk)).context["form"].rows
+    assert conditions.filter_of(shown, lambda path: True, None) == saved
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        (("id", "exact", ""), "id is: Give a value"),
+        (("id", "not exact", " , "), "Give a value"),
+        (("", "exact", "x"), "Choose a field"),
+        (("total", "exact", "19,90"), "with no comma"),
+        (("total", "gte", "much"), "total is at least much: Give a number"),
+        (("id", "contains", "a, b"), "Give one value"),
+        (("id", "isnull", "false"), "takes no value"),
+    ],
+)
+def test_a_row_that_would_lose_events_is_refused_in_the_forms_words(owner, receiver, row, message):
+    assert message in add(owner, receiver, **rows(row)).context["form"].errors["filter"][0]
+    assert not Subscription.objects.exists()
+
+
+def test_the_form_names_the_types_that_can_never_match(owner, receiver, declare):
+    class Closing(serializers.Serializer):
+        id = serializers.CharField()
+
+    declare("test.closed", "Closed", serializer=Closing)
+    typed = {"events": ["test.sold", "test.closed"], **rows(("total", "gte", "1"))}
+    warning = "none can meet “total is at least 1”: Closed."
+    assert warning in add(owner, receiver, **typed, redraw="row").text
+    assert warning in add(owner, receiver, **typed).text
+    assert warning in owner.get(url("subscription_change", Subscription.objects.get().pk)).text
 
 
 def test_a_mistyped_field_is_refused_with_a_suggestion(owner, receiver):
@@ -73,7 +126,7 @@ def test_rows_that_were_left_alone_keep_their_values():
     stored = {"a": "true", "b__in": ["x,y", 1, None], "c__not__isnull": True, "d__not__gt": 2.5}
     posted = urlencode(rows(*conditions.rows_of(stored), ("e", "exact", "True")), doseq=True)
     typed = conditions.posted_rows(QueryDict(posted))
-    assert conditions.filter_of(typed, {}, stored) == {**stored, "e": True}
+    assert conditions.filter_of(typed, lambda path: False, stored) == {**stored, "e": True}
 
 
 def test_a_stale_form_keeps_someone_elses_filter(owner, subscription):

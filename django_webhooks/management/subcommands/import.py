@@ -18,6 +18,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import transaction
 from django.views.decorators.debug import sensitive_variables
 
+from django_webhooks.events import filters
 from django_webhooks.management import progress, table_file
 from django_webhooks.management.table_file import Row
 from django_webhooks.models import database
@@ -83,6 +84,7 @@ def run(
         summary.append(f"{'Would update' if dry_run else 'Updated'}: {len(differing):,}.")
     summary.append(f"Already there: {len(items) - created - len(differing):,}.")
     lines = [_difference(item) for item in differing]
+    lines += _filter_warnings(items)[:MAX_ERRORS_SHOWN]
     command.stdout.write("\n".join([*lines, " ".join(summary)]))
     if differing and not update:
         raise CommandError(
@@ -170,6 +172,14 @@ def _difference(item: Item) -> str:
     if item.dropped:
         line += f" These do not follow the URL to its new host: {', '.join(item.dropped)}."
     return line
+
+
+def _filter_warnings(items: Sequence[Item]) -> list[str]:
+    return [
+        f"{item.row.place}, filter: {warning}"
+        for item in items
+        for warning in filters.warnings(item.draft.subscription)
+    ]
 
 
 def _read(path: str, encoding: str, ignore: Sequence[str]) -> list[Row]:

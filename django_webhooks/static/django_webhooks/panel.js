@@ -58,7 +58,7 @@ async function replaceContent(options) {
   const content = document.getElementById("wh");
   const focused = document.activeElement.id;
   const opened = content.querySelectorAll("details[id][open]");
-  const typed = content.querySelectorAll("input[id]:is([type=text], [type=email]), textarea[id]");
+  const typed = content.querySelectorAll("input[id]:is([type=text], [type=email]), textarea[id], [data-typed]");
   if (options || fresh.textContent !== content.textContent) content.replaceChildren(...fresh.childNodes);
   content.dataset.refresh = fresh.dataset.refresh;
   for (const { id } of opened) document.getElementById(id)?.setAttribute("open", "");
