@@ -21,7 +21,7 @@ from django_webhooks.worker.job import Job, Recipient
 # In seconds.
 TICK = 0.01
 # For each request under way, and each other subscription of the group that is busy.
-WAIT = 0.0003
+WAIT = 0.001
 LONGEST_WAIT = 0.2
 # In each tick: first connections for each group, and further ones.
 ANSWERING_OPENINGS = 32
