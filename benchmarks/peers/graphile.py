@@ -71,9 +71,10 @@ CANDIDATES = {
     "ok": [Tuning(*each) for each in product((1, 2), (100, 200), (500, 2000, 8000), (32, 100))],
     "mixed": [Tuning(*each) for each in product((1, 2), (250, 500, 1000), (500,), (1, 16))],
 }
-# The cheapest that meet our own target for latency, a p99 of 50 ms. A pause between fetches drops
-# the notifications that fall in it, so it meets that only where the next event is never far off.
-QUIET = Tuning(1, 10, 50, 8, generic_plans=True)
+# The cheapest that meet our own target for latency, a p99 of 50 ms, and gather results for no
+# longer than we do. A pause between fetches drops the notifications that fall in it, so it meets
+# that target only where the next event is never far off.
+QUIET = Tuning(1, 10, 50, 8, batch_ms=250, generic_plans=True)
 BUSY = QUIET._replace(refetch_ms=20)
 BUSY_RATE = 100
 EVERYDAY_CANDIDATES = [
@@ -82,7 +83,7 @@ EVERYDAY_CANDIDATES = [
     QUIET._replace(jobs=100, queue=500),
     QUIET._replace(jobs=4, queue=4),
     QUIET._replace(queue=0),
-    QUIET._replace(batch_ms=250),
+    QUIET._replace(batch_ms=50),
     QUIET._replace(generic_plans=False),
     BUSY,
     BUSY._replace(refetch_ms=30),

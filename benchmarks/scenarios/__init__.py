@@ -64,6 +64,7 @@ SCENARIOS = {
     "filters": Scenario(emitting.filters, "emitting", runs=2),
     "drain-distant": Scenario(distance.drain_from_afar, "shapes", runs=2),
     "oauth2": Scenario(shapes.oauth2, "shapes", runs=3),
+    "surge": Scenario(shapes.surge, "shapes"),
     "fan-out": Scenario(shapes.fan_out, "shapes"),
     **{name: Scenario(partial(shapes.drain, shape=name), "shapes") for name in shapes.SHAPES},
     "memory": Scenario(footprint.memory, "footprint"),

@@ -3,8 +3,11 @@
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks.harness import cluster, draining, workload
+from django.db import transaction
+
+from benchmarks.harness import cluster, databases, draining, workload
 from benchmarks.harness.bench import Bench
+from benchmarks.harness.checks import wait_for
 from benchmarks.harness.draining import Drain, drain_empty, rate_row
 from benchmarks.harness.results import Target
 from benchmarks.harness.workload import KB, Load, Subscriber
@@ -12,6 +15,7 @@ from benchmarks.scenarios.drains import DRAIN
 from django_webhooks.models import clock
 
 FAN_OUT = 1000
+SURGE = Load(40_000)
 
 
 class Shape(NamedTuple):
@@ -62,6 +66,34 @@ def fan_out(bench: Bench) -> None:
     name = f"One event to {count:,} subscriptions"
     bench.report(rate_row(f"{name}: their first", first))
     bench.report(rate_row(f"{name}: the next", second))
+
+
+def surge(bench: Bench) -> None:
+    """The workers have planned their statements while the tables were nearly empty."""
+    load = bench.scaled_load(SURGE)
+    drains = []
+    for _ in bench.runs:
+        with bench.databases.empty():
+            subscribers = workload.subscribe(bench.receiver, load.endpoints)
+            with cluster.settled(bench) as pid:
+                _trickle(bench, subscribers)
+                since = clock.now()
+                bench.receiver.expect(workload.secrets_of(subscribers))
+                with transaction.atomic():
+                    workload.emit_backlog(subscribers, load.deliveries)
+                recorded = draining.successes_since(since)
+                drains.append(draining.watch(bench, pid, load.deliveries, recorded))
+    bench.report(rate_row("A sudden backlog on a quiet site", drains))
+
+
+def _trickle(bench: Bench, subscribers: list[Subscriber]) -> None:
+    bench.receiver.expect(workload.secrets_of(subscribers))
+    for round_ in range(8):
+        since = clock.now()
+        workload.emit_backlog(subscribers, 5)
+        wait_for("attempts", draining.successes_since(since), 5)
+        if round_ == 0:
+            databases.execute("VACUUM ANALYZE")
 
 
 def _one_event(bench: Bench, cluster_pid: int, subscribers: list[Subscriber]) -> Drain:

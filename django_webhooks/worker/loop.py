@@ -25,7 +25,7 @@ POLL = 0.1
 # Notifications tell of all but retries. So while none is near, the poll waits for the heartbeat.
 POLL_FOR_RETRIES = 0.25
 # A read costs much the same for one new event as for ten, so notifications are taken no more often.
-NOTIFICATION_GAP = 0.012
+NOTIFICATION_GAP = 0.01
 LONGEST_SWEEP_GAP = 30.0
 RELEASE_HOLDS_EVERY = 3.0
 RELEASE_LEASES_EVERY = 10.0

@@ -12,8 +12,9 @@ from django.db import Error
 from django_webhooks.models import database
 from django_webhooks.queue import notify, rows
 
-# A prepared statement keeps its plan, and a plan that was made for a small table would go on to
-# scan a backlog. Every statement here has an index, and is too short to be worth compiling.
+# Planning each statement anew adds about a fifth to an event's cost, so they keep their plans. But
+# a plan that was made for small tables would scan a sudden backlog, ten times slower or more.
+# Every statement here has an index, and is too short to be worth compiling.
 _PLANNING = "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off"
 
 
