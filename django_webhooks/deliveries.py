@@ -29,6 +29,7 @@ from django_webhooks.subscriptions.recovery import (
     Missing,
     missing,
     missing_deliveries,
+    queue_again,
     resend_failed,
 )
 
@@ -69,7 +70,9 @@ def resend(deliveries: Iterable[Delivery]) -> int:
     with database.atomic():
         for subscription in Subscription.objects.filter(pk__in=chosen).order_by("pk"):
             with locked(subscription):
-                subscription.require_push()
+                if not subscription.pushes:
+                    message = _("“%s” only polls. Change its mode to send webhooks.")
+                    raise ValidationError(message % subscription, code="polling_only")
                 own = Delivery.objects.filter(pk__in=chosen[subscription.pk])
                 resent += requeuing.requeue(own, subscription.mode, AT_ONCE)
     return resent
@@ -87,8 +90,7 @@ def resend_slice(job: BulkResend) -> bool:
             ahead = job.items.filter(delivery__gt=job.position).order_by("delivery_id")
             part = list(ahead.values_list("delivery", flat=True)[:RESEND_SLICE])
             # Some may have been polled, or resent by someone else, since the job began.
-            rows = missing_deliveries(subscription).filter(pk__in=part)
-            requeuing.requeue(rows, subscription.mode, clock.database_now())
+            queue_again(subscription, missing_deliveries(subscription).filter(pk__in=part))
             job.queued += len(part)
             job.position = max(part, default=job.position)
             job.finished_at = clock.now() if len(part) < RESEND_SLICE else None

@@ -55,6 +55,10 @@ class Life:
         return self.pushed or self.acknowledged
 
     def leave_queue(self, status):
+        if self.pushed:
+            status = "delivered"
+        elif self.acknowledged and status == "cleared":
+            status = "polling"
         if self.due:
             self.status, self.due, self.left_to_polling = status, None, True
 
@@ -91,6 +95,7 @@ class Model:
             and (
                 life.status in ("failed", "cleared")
                 or (self.stopped and life.due in ("now", "later"))
+                or (life.failures and life.due in ("now", "later"))
             )
         ]
 
@@ -220,7 +225,10 @@ class DeliveryLife(RuleBasedStateMachine):
     @rule()
     def clear_queue(self):
         lives = self.model.lives.values()
-        assert subscriptions.clear_queue(self.subscription) == sum(bool(one.due) for one in lives)
+        queued = {id_ for id_, life in self.model.lives.items() if life.due}
+        expected = len(queued | set(self.model.missing(dismissed=False)))
+        assert subscriptions.backlog(self.subscription).total == expected
+        assert subscriptions.clear_queue(self.subscription) == expected
         self.model.reactivate()
         for life in lives:
             life.leave_queue("cleared")
@@ -248,7 +256,7 @@ class DeliveryLife(RuleBasedStateMachine):
         for id_ in expected:
             model.requeue(model.lives[id_], "now")
         if then_deliver and not model.stopped:
-            assert sorted(set(self.deliver([True])) - on_their_way) == sorted(expected)
+            assert set(self.deliver([True])) - (on_their_way - set(expected)) == set(expected)
             assert job.progress() == Progress(len(expected), failed=0, waiting=0, stopped=False)
 
     @precondition(lambda self: self.model.lives)

@@ -1,6 +1,7 @@
 """Writes the audit log."""
 
 import logging
+from datetime import datetime
 
 from django_webhooks.access.actors import Actor
 from django_webhooks.models import Action, AuditEntry, Subscription, Tenant, database
@@ -30,3 +31,9 @@ def record(actor: Actor, about: Subscription | Tenant, action: Action, **details
         logger.info("%s %s by %s: %s.", about._meta.label_lower, about.pk, who, action.value)
 
     database.on_commit(log)
+
+
+def dates(since: datetime | None, until: datetime | None) -> dict[str, str]:
+    """The details of an entry about the events of a range."""
+    ends = {"start": since, "end": until}
+    return {name: moment.astimezone().isoformat() for name, moment in ends.items() if moment}

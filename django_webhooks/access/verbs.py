@@ -19,7 +19,7 @@ from django.views.decorators.debug import sensitive_variables
 from django_webhooks import deliveries, subscriptions
 from django_webhooks.access import makers, portal_links, tokens
 from django_webhooks.access.actors import Actor
-from django_webhooks.access.audit import record
+from django_webhooks.access.audit import dates, record
 from django_webhooks.access.choosing import find_tenant, lock_tenant
 from django_webhooks.access.leaving import known_to
 from django_webhooks.access.roles import MANAGE_ACCESS, clean_role
@@ -148,9 +148,9 @@ def reactivate(actor: Actor, subscription: Subscription) -> None:
         record(actor, subscription, Action.REACTIVATED)
 
 
-def clear_queue(actor: Actor, subscription: Subscription) -> int:
+def clear_queue(actor: Actor, subscription: Subscription, **counted: Any) -> int:
     with _acting(actor, subscription, CHANGE):
-        count = subscriptions.clear_queue(subscription)
+        count = subscriptions.clear_queue(subscription, **counted)
         record(actor, subscription, Action.CLEARED_QUEUE, count=count)
     return count
 
@@ -161,21 +161,13 @@ def resend_failed(
     since: datetime | None = None,
     until: datetime | None = None,
     *,
-    dismissed: bool = False,
     reactivate: bool = False,
+    **options: Any,
 ) -> BulkResend:
     with _acting(actor, subscription, RESEND, *[CHANGE] * reactivate):
-        job = deliveries.resend_failed(
-            subscription, since, until, dismissed=dismissed, reactivate=reactivate
-        )
-        if reactivate:
-            record(actor, subscription, Action.REACTIVATED_AND_RESENT, count=job.total)
-        elif since:
-            record(
-                actor, subscription, Action.RESENT_SINCE, since=since.isoformat(), count=job.total
-            )
-        else:
-            record(actor, subscription, Action.RESENT_MISSING, count=job.total)
+        job = deliveries.resend_failed(subscription, since, until, reactivate=reactivate, **options)
+        action = Action.REACTIVATED_AND_RESENT if reactivate else Action.RESENT_MISSING
+        record(actor, subscription, action, count=job.total, **dates(since, until))
     return job
 
 

@@ -108,13 +108,35 @@ class WebhookRotation(Body):
     )
 
 
-class WebhookRecovery(Body):
+class WebhookCounted(Body):
+    as_of = Moment(
+        required=False, allow_null=True, help_text="From a count. What came later is left alone."
+    )
+
+
+class WebhookConfirmed(WebhookCounted):
+    at_most = serializers.IntegerField(
+        required=False,
+        allow_null=True,
+        min_value=0,
+        help_text="That count's `total`. If there are more by now, nothing is done.",
+    )
+
+
+class WebhookRange(WebhookCounted):
     since = Moment(required=False, allow_null=True, help_text="From the start, if left out.")
     until = Moment(required=False, allow_null=True, help_text="Now, if left out.")
+
+
+class WebhookMissingQuery(WebhookRange):
     dismissed = serializers.BooleanField(
         required=False, help_text="Also what was missing when the queue was last cleared."
     )
     reactivate = serializers.BooleanField(
         required=False,
-        help_text="Also lift a disabling. All that waits on the URL then goes, whatever the range.",
+        help_text="Also lift a disabling. What waited outside the range is left as cleared.",
     )
+
+
+class WebhookRecovery(WebhookMissingQuery, WebhookConfirmed):
+    pass

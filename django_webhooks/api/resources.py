@@ -152,14 +152,28 @@ class WebhookRecovered(WebhookCount):
     resend = IntegerField(help_text="The bulk resend to follow under `resends/`.")
 
 
-class WebhookMissing(Resource):
+class WebhookCountedTotal(Resource):
+    as_of = Instant(help_text="Send it with the action, which then takes nothing newer.")
+
+
+class WebhookBacklog(WebhookCountedTotal):
+    total = IntegerField(help_text="How many `clear-queue/` would dismiss.")
+    waiting = IntegerField(help_text="Of the total: they wait in the queue.")
+    failed = IntegerField(help_text="Of the total: they used up their attempts.")
+    received = IntegerField(help_text="Of the total: they wait, though the consumer has them.")
+
+
+class WebhookMissing(WebhookCountedTotal):
     total = IntegerField(help_text="How many `resend-failed/` would send with the same values.")
     failed = IntegerField(help_text="Of the total: they used up their attempts.")
     waiting = IntegerField(help_text="Of the total: they wait on a paused or disabled URL.")
+    retrying = IntegerField(help_text="Of the total: they wait for a retry.")
     cleared = IntegerField(help_text="Of the total: they were taken off the queue.")
     dismissed = IntegerField(
         help_text="Left out, as the queue was cleared after they went missing."
     )
+    outside = IntegerField(help_text="Left out, as they were emitted outside the range.")
+    left_behind = IntegerField(help_text="Of those outside: `reactivate` leaves them as cleared.")
     oldest = Instant(allow_null=True)
     newest = Instant(allow_null=True)
 
@@ -246,6 +260,8 @@ class WebhookResend(Resource):
 class WebhookProgress(Resource):
     arrived = IntegerField(help_text="By push or by polling.")
     failed = IntegerField()
+    cleared = IntegerField(help_text="Of those that failed: they were taken off the queue.")
+    settling = BooleanField(help_text="Some of the cleared may be in flight, and yet arrive.")
     waiting = IntegerField()
     stopped = BooleanField(help_text="What waits is held by a paused or disabled URL.")
     done = BooleanField(help_text="None waits.")

@@ -128,21 +128,36 @@ class SubscriptionEndpoints(Endpoints):
         verbs.reactivate(self.actor, subscription)
         return self.answer(subscription)
 
+    @action(detail=True)
+    @operation("view_delivery", takes=bodies.WebhookCounted, returns=resources.WebhookBacklog)
+    def backlog(self, request: Request, **path: str) -> Response:
+        """Count what clearing the queue would dismiss."""
+        subscription, options = self._target()
+        return self.answer(subscriptions.backlog(subscription, **options))
+
     @verb("clear-queue")
-    @operation(CHANGE, returns=resources.WebhookCount)
+    @operation(
+        CHANGE,
+        takes=bodies.WebhookConfirmed,
+        returns=resources.WebhookCount,
+        samples={"All that there is now": {"as_of": None}},
+    )
     def clear_queue(self, request: Request, **path: str) -> Response:
         """Clear the queue.
 
-        Reactivates, and takes the backlog off the push queue. It can still be polled and resent.
+        Reactivates, and dismisses what `backlog/` counts. That can still be polled and resent.
+        It ends the bulk resends that are under way.
         """
-        return self.answer({"count": verbs.clear_queue(self.actor, self._subject())})
+        subscription, options = self._target()
+        return self.answer({"count": verbs.clear_queue(self.actor, subscription, **options)})
 
     @action(detail=True)
-    @operation("view_delivery", takes=bodies.WebhookRecovery, returns=resources.WebhookMissing)
+    @operation("view_delivery", takes=bodies.WebhookMissingQuery, returns=resources.WebhookMissing)
     def missing(self, request: Request, **path: str) -> Response:
         """Count what is missing.
 
-        These reached the consumer by neither push nor polling, and will not by themselves.
+        These reached the consumer by neither push nor polling, and are exhausted, cleared, on a
+        paused or disabled URL, or waiting for a retry.
         """
         subscription, options = self._target()
         return self.answer(deliveries.missing(subscription, **options))

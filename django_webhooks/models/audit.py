@@ -2,6 +2,7 @@ from datetime import datetime
 from typing import Any
 
 from django.db import models
+from django.utils.formats import date_format
 from django.utils.timezone import get_current_timezone
 from django.utils.translation import gettext_lazy as _
 
@@ -52,6 +53,14 @@ class Action(models.TextChoices):
     NOTE = "note", "%(text)s"
 
 
+# By whether the range has a start, and an end.
+DATES = {
+    (True, True): _("Only events from %(start)s to %(end)s."),
+    (True, False): _("Only events since %(start)s."),
+    (False, True): _("Only events before %(end)s."),
+}
+
+
 class AuditEntry(models.Model):
     """Who did what. It outlives the actor and the subscription, and is erased with its tenant."""
 
@@ -90,10 +99,11 @@ class AuditEntry(models.Model):
             values["role"] = Role(values["role"]).label
         if "fields" in values:
             values["fields"] = ", ".join(map(self._field_label, values["fields"]))
-        if "since" in values:
-            since = datetime.fromisoformat(values["since"]).astimezone(get_current_timezone())
-            values["since"] = since.isoformat(" ", "minutes")
-        return str(Action(self.action).label) % values
+        for name in values.keys() & {"since", "start", "end"}:
+            moment = datetime.fromisoformat(values[name]).astimezone(get_current_timezone())
+            values[name] = f"{date_format(moment, 'SHORT_DATE_FORMAT')} {moment:%H:%M}"
+        sentences = [Action(self.action).label, DATES.get(("start" in values, "end" in values))]
+        return " ".join(str(sentence) % values for sentence in sentences if sentence)
 
     def _field_label(self, name: str) -> str:
         labels = {field.name: field.verbose_name for field in Subscription._meta.fields}

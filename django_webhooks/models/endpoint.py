@@ -146,6 +146,11 @@ class Endpoint(models.Model):
         return self.state in STOPPED_BY
 
     @property
+    def holds_queue(self) -> bool:
+        """Whether even what is due has to wait."""
+        return self.is_stopped or bool(self.resume_at and self.resume_at > clock.now())
+
+    @property
     def activity(self) -> list[Hour]:
         """Attempts in each of the last `ACTIVITY_HOURS` hours, oldest first."""
         whole = add_to_tally(self.tally, self.hour, self.hour_successes, self.hour_failures)

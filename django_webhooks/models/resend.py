@@ -1,14 +1,20 @@
 from dataclasses import dataclass
+from datetime import timedelta
+from typing import Self
 
 from django.db import models
-from django.db.models import Count, Q, Value
+from django.db.models import Count, Exists, OuterRef, Q, Value
 from django.utils.translation import gettext_lazy as _
 
+from django_webhooks.conf import conf
 from django_webhooks.models import clock, database
 from django_webhooks.models.base import UNCHECKED, PrimaryQuerySet
-from django_webhooks.models.delivery import REACHED, Delivery, DeliveryQuerySet
+from django_webhooks.models.delivery import REACHED, Delivery, DeliveryQuerySet, Status
 from django_webhooks.models.endpoint import Endpoint
 from django_webhooks.models.subscription import Subscription
+
+# From an answer until a worker has surely recorded it.
+RECORDING_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -22,10 +28,25 @@ class Progress:
     waiting: int
     # What waits is held by a paused or disabled URL.
     stopped: bool
+    # Of `failed`: those that were taken off the queue.
+    cleared: int = 0
+    # The queue was cleared a moment ago, so those that were in flight may yet arrive.
+    settling: bool = False
 
     @property
     def done(self) -> bool:
         return not self.waiting
+
+
+class BulkResendQuerySet(PrimaryQuerySet["BulkResend"]):
+    def running(self) -> Self:
+        """Those that have something left to queue, or to send."""
+        queued = ResendItem.objects.filter(
+            resend=OuterRef("pk"),
+            delivery__subscription=OuterRef("subscription"),
+            delivery__due_at__isnull=False,
+        )
+        return self.filter(Q(finished_at=None) | Exists(queued), cleared_at=None)
 
 
 class BulkResend(models.Model):
@@ -41,8 +62,10 @@ class BulkResend(models.Model):
     created_at = clock.InstantField(_("created at"), default=clock.now)
     # When the queueing ended. For the outcome, see `progress`.
     finished_at = clock.InstantField(_("finished at"), null=True, blank=True)
+    # When clearing the queue cut it short.
+    cleared_at = clock.InstantField(null=True, blank=True)
 
-    objects = PrimaryQuerySet.as_manager()
+    objects = BulkResendQuerySet.as_manager()
 
     class Meta:
         base_manager_name = "objects"
@@ -65,17 +88,35 @@ class BulkResend(models.Model):
     def deliveries(self) -> DeliveryQuerySet:
         return Delivery.objects.filter(pk__in=self.items.values("delivery"))
 
-    def progress(self) -> Progress:
+    def outcomes(self) -> dict[str, Q]:
+        """Which of its deliveries each count of `Progress` stands for."""
         coming = Q(due_at__isnull=False)
+        cleared = Q(status=Status.CLEARED)
         if not self.finished_at:
             coming |= Q(pk__gt=self.position)
+        elif self.cleared_at and self.queued < self.total:
+            cleared |= Q(pk__gt=self.position)
+        return {
+            "arrived": REACHED,
+            "failed": ~REACHED & ~coming,
+            "cleared": ~REACHED & ~coming & cleared,
+            "waiting": ~REACHED & coming,
+        }
+
+    def progress(self) -> Progress:
         counts = self.deliveries().aggregate(
-            arrived=Count("pk", filter=REACHED),
-            failed=Count("pk", filter=~REACHED & ~coming),
-            waiting=Count("pk", filter=~REACHED & coming),
+            **{name: Count("pk", filter=rows) for name, rows in self.outcomes().items()}
         )
         held = counts["waiting"] and Endpoint.objects.get(pk=self.subscription_id).is_stopped
-        return Progress(**counts, stopped=bool(held))
+        settling = counts["cleared"] and self._was_just_cleared()
+        return Progress(**counts, stopped=bool(held), settling=bool(settling))
+
+    def _was_just_cleared(self) -> bool:
+        profile = conf.profiles.get(self.subscription.profile)
+        if not self.cleared_at or not profile:
+            return False
+        longest = profile.timeout + timedelta(seconds=RECORDING_SECONDS)
+        return bool(clock.now() < self.cleared_at + longest)
 
 
 class ResendItem(models.Model):

@@ -28,6 +28,7 @@ class DeliveryList(ListPage):
         filters.SubscriptionFilter,
         filters.TypeFilter,
         filters.TimeFilter,
+        filters.ResendFilter,
     )
     filterset_class = DeliveryFilters
     actions = {"resend": ResendAction}
@@ -54,6 +55,7 @@ class DeliveryList(ListPage):
         return self.render(
             _("Deliveries"),
             rows=load_rows(rows),
+            several_tenants=self.name_tenants(rows),
             list_query=self.request.GET.urlencode(),
             **context,
         )
@@ -75,6 +77,7 @@ class AttemptsPage(DeliveryPage):
             subscription=delivery.subscription,
             attempts=[(attempt, replay.request_of(delivery, attempt)) for attempt in attempts],
             data=replay.indented(delivery.event.payload_for(delivery.version)),
+            resend_failed=bool(delivery.delivered_at and attempts and not attempts[0].succeeded),
             is_sending=delivery.due_at == AT_ONCE,
             refresh=seconds_to_refresh([delivery]),
         )

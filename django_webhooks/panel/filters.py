@@ -80,6 +80,15 @@ class SubscriptionFilter(Filter):
         return list(self.actor.subscriptions("view_delivery").filter(pk=pk)) if pk else []
 
 
+class ResendFilter(Filter):
+    """It has no menu: a job's progress links to it."""
+
+    name, title = "resend", _("Bulk resend")
+
+    def choices(self) -> Mapping[str, Any]:
+        return {self.value: f"#{self.value}"} if self.value else {}
+
+
 class TimeFilter(Filter):
     """A recent period, or one day as `2027-01-31`."""
 

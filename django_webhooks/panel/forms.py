@@ -1,13 +1,17 @@
 """What the panel's forms share."""
 
-from typing import TypeVar
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
 from django import forms
+from django.core.exceptions import ValidationError
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from django_webhooks.access.roles import ROLE_DESCRIPTIONS
 from django_webhooks.models import Role
+from django_webhooks.moments import parse_moment
+from django_webhooks.subscriptions import counting
 
 W = TypeVar("W", bound=forms.Widget)
 
@@ -21,6 +25,15 @@ def redrawing(widget: W) -> W:
     """Changing this field posts the form with `redraw`, which shows it again, unsaved."""
     widget.attrs["data-redraw"] = True
     return widget
+
+
+def counted_in(data: Mapping[str, Any], suffix: str = "") -> dict[str, Any]:
+    """The `as_of` and `at_most` of the count that a confirmation showed."""
+    try:
+        as_of = parse_moment(data.get(f"as_of{suffix}", ""))
+        return {"as_of": as_of, "at_most": int(data.get(f"at_most{suffix}", ""))}
+    except (ValidationError, ValueError):
+        raise counting.outdated() from None
 
 
 def explained(title: object, hint: object) -> str:

@@ -1,12 +1,12 @@
 """What all pages share: permissions, errors, rendering."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar
 
 from django import forms
 from django.core.exceptions import PermissionDenied, ValidationError
-from django.db.models import Model, QuerySet
+from django.db.models import Model, QuerySet, prefetch_related_objects
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import get_object_or_404
 from django.template.response import TemplateResponse
@@ -94,6 +94,16 @@ class Page(View):
     def listed(self) -> Actor:
         """The actor, narrowed to the tenant that the site is showing."""
         return self.actor.only(self.mount.tenant) if self.mount.tenant else self.actor
+
+    def name_tenants(self, rows: Iterable[Any]) -> bool:
+        """Whether a list spans several tenants. If so, each row's `tenant` gets its name."""
+        rights = self.listed.rights
+        if len(Tenant.objects.values_list("pk")[:2] if rights is None else rights) < 2:
+            return False
+        rows = list(rows)
+        prefetch_related_objects(rows, "tenant")
+        tenants.with_current_names([row.tenant for row in rows])
+        return True
 
     def render(self, title: str, template: str = "", **context: Any) -> HttpResponse:
         troubles = list(Worker.objects.live().values_list("trouble", flat=True))

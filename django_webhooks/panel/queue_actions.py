@@ -1,20 +1,22 @@
 """Pausing, resuming and clearing the push queue."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.translation import gettext as _
 
+from django_webhooks import subscriptions
 from django_webhooks.access import verbs
-from django_webhooks.models import Subscription
+from django_webhooks.models import BulkResend, Subscription, database
+from django_webhooks.panel.forms import counted_in
 from django_webhooks.panel.pages import SubscriptionPage
-from django_webhooks.queue import backlog
+from django_webhooks.subscriptions import counting
 from django_webhooks.templatetags.webhooks_panel import polls
 
 MAX_SELECTION = 100
-COUNT_CAP = 10_000
 
 
 class ClearQueuePage(SubscriptionPage):
@@ -27,21 +29,35 @@ class ClearQueuePage(SubscriptionPage):
 
     def post(self, request: HttpRequest) -> HttpResponse:
         self.once()
-        return self.clear([self.subscription])
+        return self.clear([self.subscription]) or HttpResponseRedirect(request.path)
 
     def confirm(self, chosen: Sequence[Subscription], **context: Any) -> HttpResponse:
-        counts = backlog.count_each([subscription.pk for subscription in chosen], COUNT_CAP + 1)
+        backlogs = [subscriptions.backlog(subscription) for subscription in chosen]
+        running = BulkResend.objects.filter(subscription__in=chosen).running()
         return self.render(
             _("Clear the queue?"),
-            counts=[(subscription, counts[subscription.pk]) for subscription in chosen],
-            total=sum(counts.values()),
-            cap=COUNT_CAP,
+            counts=list(zip(chosen, backlogs, strict=True)),
+            backlog=backlogs[0],
+            total=sum(backlog.total for backlog in backlogs),
+            running=list(running.select_related("subscription").order_by("pk")),
             polling=all(map(polls, chosen)),
             **context,
         )
 
-    def clear(self, chosen: Sequence[Subscription]) -> HttpResponse:
-        total = sum(verbs.clear_queue(self.actor, subscription) for subscription in chosen)
+    def clear(self, chosen: Sequence[Subscription]) -> HttpResponse | None:
+        """None if the confirmation is out of date, and so must be shown again."""
+        total = 0
+        try:
+            with database.atomic():
+                # In the order in which everyone locks endpoints.
+                for subscription in sorted(chosen, key=attrgetter("pk")):
+                    counted = counted_in(self.request.POST, f"-{subscription.pk}")
+                    total += verbs.clear_queue(self.actor, subscription, **counted)
+        except ValidationError as error:
+            if not counting.is_outdated(error):
+                raise
+            self.mount.say("warning", error.messages[0])
+            return None
         return self.go_back(_("Queue cleared. Events taken off it: %d. None was deleted.") % total)
 
 
@@ -58,9 +74,10 @@ class ClearQueuesAction(ClearQueuePage):
             self.actor.require("change_subscription", subscription.tenant_id)
 
     def post(self, request: HttpRequest) -> HttpResponse:
-        if request.POST.get("post"):
-            return self.clear(self.chosen)
-        return self.confirm(self.chosen, from_list=True)
+        if request.POST.get("post") and (cleared := self.clear(self.chosen)):
+            return cleared
+        several = self.name_tenants(self.chosen)
+        return self.confirm(self.chosen, from_list=True, several_tenants=several)
 
 
 class PausePage(SubscriptionPage):

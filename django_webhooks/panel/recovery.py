@@ -1,21 +1,24 @@
-"""Resending what is missing: a preview, then the progress until nothing waits."""
+"""Resending what is missing: a count, then the progress until nothing waits."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, ClassVar
 
 from django import forms
 from django.core.exceptions import ValidationError
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.utils.http import urlencode
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from django_webhooks import deliveries
 from django_webhooks.access import verbs
-from django_webhooks.models import Mode, clock
+from django_webhooks.models import BulkResend, Delivery, Mode, clock
+from django_webhooks.models.resend import Progress
 from django_webhooks.panel.filters import MAX_CHOICES
-from django_webhooks.panel.forms import Form, redrawing
+from django_webhooks.panel.forms import Form, counted_in, redrawing
 from django_webhooks.panel.pages import SubscriptionPage, blame, find
 from django_webhooks.panel.rows import REFRESH_SECONDS, SLOW_REFRESH_SECONDS, load_rows
+from django_webhooks.subscriptions import counting
 
 MAX_ROWS_SHOWN = 50
 EARLIEST_YEAR = 2000
@@ -34,6 +37,9 @@ class MomentField(forms.DateTimeField):
 class RangeForm(Form):
     since = MomentField(gettext_lazy("From"))
     until = MomentField(gettext_lazy("Until"))
+
+
+class RecoveryForm(RangeForm):
     dismissed = forms.BooleanField(
         label=gettext_lazy("Also send what “Clear queue” dismissed"),
         required=False,
@@ -41,9 +47,69 @@ class RangeForm(Form):
     )
 
 
-class RecoveryPage(SubscriptionPage):
+class CountThenSendPage(SubscriptionPage):
+    """Counts the events of a range, and on confirmation starts a job that sends those."""
+
     permissions = ("resend_delivery",)
+    form_class: ClassVar[type[RangeForm]]
+
+    def count(self, **asked: Any) -> Any:
+        raise NotImplementedError
+
+    def start(self, **asked: Any) -> HttpResponse:
+        raise NotImplementedError
+
+    def show(self, counted: Any, **context: Any) -> HttpResponse:
+        """`counted` is None if the form has errors."""
+        raise NotImplementedError
+
+    def get(self, request: HttpRequest) -> HttpResponse:
+        return self.preview(self.form_class(request.GET))
+
+    def post(self, request: HttpRequest) -> HttpResponse:
+        form = self.form_class(request.POST)
+        if "redraw" in request.POST:
+            return self.preview(form)
+        if "count" in request.POST or not form.is_valid():
+            return self.count_again(form)
+        self.once()
+        try:
+            if request.POST.get("previewed") != self.summary(form):
+                raise counting.outdated()
+            return self.start(**form.cleaned_data, **counted_in(request.POST))
+        except ValidationError as error:
+            if not counting.is_outdated(error):
+                raise
+            self.mount.say("warning", error.messages[0])
+            return self.count_again(form)
+
+    def preview(self, form: RangeForm) -> HttpResponse:
+        counted = None
+        if form.is_valid():
+            try:
+                counted = self.count(**form.cleaned_data)
+            except ValidationError as error:
+                blame(form, error)
+        return self.show(
+            counted, form=form, previewed=self.summary(form), endpoint=self.subscription.endpoint
+        )
+
+    def count_again(self, form: RangeForm) -> HttpResponse:
+        """By a redirect, since the Back button cannot return to the answer to a POST."""
+        query = {name: form.data.get(name) for name in form.fields}
+        query["subscription"] = self.request.GET.get("subscription")
+        given = {name: value for name, value in query.items() if value}
+        return HttpResponseRedirect(f"{self.request.path}?{urlencode(given)}")
+
+    def summary(self, form: RangeForm) -> str:
+        """Travels with the count. If it has changed by the POST, the page counts again."""
+        is_disabled = bool(self.subscription.endpoint.disabled_at)
+        return "|".join(map(str, [*form.cleaned_data.values(), is_disabled]))
+
+
+class RecoveryPage(CountThenSendPage):
     template = "recovery"
+    form_class = RecoveryForm
 
     def prepare(self) -> None:
         super().prepare()
@@ -51,61 +117,26 @@ class RecoveryPage(SubscriptionPage):
         disabled = bool(self.subscription.endpoint.disabled_at)
         self.reactivate = disabled and self.can("change_subscription")
 
-    def get(self, request: HttpRequest) -> HttpResponse:
-        return self.preview(RangeForm(request.GET))
+    def count(self, **asked: Any) -> deliveries.Missing:
+        return deliveries.missing(self.subscription, reactivate=self.reactivate, **asked)
 
-    def post(self, request: HttpRequest) -> HttpResponse:
-        form = RangeForm(request.POST)
-        if "redraw" in request.POST:
-            return self.preview(form)
-        self.once()
-        missing = self.count(form)
-        if missing is None or request.POST.get("previewed") != self.summary(form, missing):
-            return self.show(form, missing, is_stale=missing is not None)
+    def start(self, **asked: Any) -> HttpResponse:
         job = verbs.resend_failed(
-            self.actor, self.subscription, reactivate=self.reactivate, **form.cleaned_data
+            self.actor, self.subscription, reactivate=self.reactivate, **asked
         )
-        if not job.total:
-            return self.go_back(
-                _("Reactivated. Nothing was missing.")
-                if self.reactivate
-                else _("Nothing is missing")
-            )
-        return self.go_to("delivery_progress", job.pk)
+        if job.total:
+            return self.go_to("delivery_progress", job.pk)
+        if self.reactivate:
+            return self.go_back(_("Reactivated. There was nothing to resend."))
+        return self.go_back(_("There was nothing to resend."))
 
-    def count(self, form: RangeForm) -> deliveries.Missing | None:
-        """None if the form has errors."""
-        if form.is_valid():
-            try:
-                return deliveries.missing(
-                    self.subscription, reactivate=self.reactivate, **form.cleaned_data
-                )
-            except ValidationError as error:
-                blame(form, error)
-        return None
-
-    def summary(self, form: RangeForm, missing: deliveries.Missing) -> str:
-        """Travels with the preview. If it has changed by the POST, the preview is shown again.
-
-        What waits is left out: new events keep joining it, and the page says that they go too.
-        """
-        facts = [*form.cleaned_data.values(), self.reactivate, missing.failed, missing.cleared]
-        return "|".join(map(str, facts))
-
-    def preview(self, form: RangeForm) -> HttpResponse:
-        return self.show(form, self.count(form))
-
-    def show(
-        self, form: RangeForm, missing: deliveries.Missing | None, is_stale: bool = False
-    ) -> HttpResponse:
+    def show(self, counted: deliveries.Missing | None, **context: Any) -> HttpResponse:
         return self.render(
             _("Reactivate and resend") if self.reactivate else _("Resend what is missing"),
-            form=form,
-            missing=missing,
-            previewed="" if missing is None else self.summary(form, missing),
-            is_stale=is_stale,
+            missing=counted,
+            counted=counted,
             reactivate=self.reactivate,
-            endpoint=self.subscription.endpoint,
+            **context,
         )
 
 
@@ -137,6 +168,7 @@ class ChooseSubscriptionPage(RecoveryPage):
             _("Resend what is missing"),
             "choose_subscription",
             choices=self.choices,
+            several_tenants=self.name_tenants(self.choices),
             back_label=_("Deliveries"),
         )
 
@@ -161,7 +193,25 @@ class ProgressPage(SubscriptionPage):
             _("Resend what is missing"),
             job=self.job,
             progress=progress,
+            exhausted=progress.failed - progress.cleared,
             endpoint=self.subscription.endpoint,
-            deliveries=load_rows(self.job.deliveries().order_by("pk")[:MAX_ROWS_SHOWN]),
-            refresh=0 if progress.done else pace,
+            deliveries=load_rows(_worst_first(self.job, progress)),
+            refresh=0 if progress.done and not progress.settling else pace,
         )
+
+
+def _worst_first(job: BulkResend, progress: Progress) -> list[Delivery]:
+    """So that one failure among thousands is on the page."""
+    outcomes = job.outcomes()
+    groups = [
+        (progress.failed - progress.cleared, outcomes["failed"] & ~outcomes["cleared"]),
+        (progress.waiting, outcomes["waiting"]),
+        (progress.cleared, outcomes["cleared"]),
+        (progress.arrived, outcomes["arrived"]),
+    ]
+    rows: list[Delivery] = []
+    for count, outcome in groups:
+        wanted = min(count, MAX_ROWS_SHOWN - len(rows))
+        rows += job.deliveries().filter(outcome).order_by("pk")[:wanted]
+    # One may have moved to a later group between two queries.
+    return list(dict.fromkeys(rows))

@@ -2,17 +2,21 @@
 
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDict
 from django.utils.http import urlencode
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from django_webhooks.access import verbs
 from django_webhooks.models import Delivery
 from django_webhooks.panel.pages import Page, SubscriptionPage, find, parse_key
 from django_webhooks.panel.rows import load_rows, seconds_to_refresh
+from django_webhooks.templatetags.webhooks_panel import event_title
 
 # Their ids travel in a URL.
 MAX_FOLLOWED = 50
+MAX_NAMED = 3
 
 
 class TestEventPage(SubscriptionPage):
@@ -60,10 +64,32 @@ class ResendAction(Page):
 
     def post(self, request: HttpRequest) -> HttpResponse:
         self.once()
-        verbs.resend(self.actor, self.chosen)
-        ids = ",".join(delivery.uuid.hex for delivery in self.chosen[:MAX_FOLLOWED])
+        rows = load_rows(self.chosen)
+        pushed = [delivery for delivery in rows if delivery.subscription.pushes]
+        polled = [delivery for delivery in rows if not delivery.subscription.pushes]
+        if not pushed:
+            raise ValidationError(_why_left_out(polled))
+        verbs.resend(self.actor, pushed)
+        if polled:
+            self.mount.say("warning", _why_left_out(polled))
+        ids = ",".join(delivery.uuid.hex for delivery in pushed[:MAX_FOLLOWED])
         query = urlencode({"ids": ids, "list": request.GET.urlencode()})
         return HttpResponseRedirect(f"{self.mount.url('delivery_resent')}?{query}")
+
+
+def _why_left_out(polled: list[Delivery]) -> str:
+    names = [
+        f"{delivery.event.caption or event_title(delivery)} ({delivery.subscription})"
+        for delivery in polled[:MAX_NAMED]
+    ]
+    if len(polled) > MAX_NAMED:
+        names.append("…")
+    message = ngettext(
+        "%(count)d delivery was not resent, because its subscription only polls: %(names)s",
+        "%(count)d deliveries were not resent, because their subscription only polls: %(names)s",
+        len(polled),
+    )
+    return message % {"count": len(polled), "names": ", ".join(names)}
 
 
 class ResentPage(Page):
@@ -80,5 +106,6 @@ class ResentPage(Page):
             back_url=f"{self.back_url}?{QueryDict(request.GET.get('list', '')).urlencode()}",
             back_label=_("Deliveries"),
             deliveries=rows,
+            several_tenants=self.name_tenants(rows),
             refresh=seconds_to_refresh(rows),
         )

@@ -10,7 +10,6 @@ from django_webhooks import deliveries, subscriptions, tenants
 from django_webhooks.conf import conf
 from django_webhooks.encryption import MissingKey
 from django_webhooks.list_filters import SubscriptionFilters
-from django_webhooks.models import Tenant
 from django_webhooks.panel.filters import HealthFilter
 from django_webhooks.panel.lists import ListPage
 from django_webhooks.panel.pages import SubscriptionPage
@@ -43,10 +42,7 @@ class SubscriptionList(ListPage):
         counts = count_each([row.pk for row in rows], BACKLOG_CAP + 1)
         for row in rows:
             row.queued = counts[row.pk]
-        rights = self.listed.rights
-        several = len(Tenant.objects.values_list("pk")[:2] if rights is None else rights) > 1
-        if several:
-            tenants.with_current_names([row.tenant for row in rows])
+        several = self.name_tenants(rows)
         return self.render(
             _("Subscriptions"), rows=rows, cap=BACKLOG_CAP, several_tenants=several, **context
         )

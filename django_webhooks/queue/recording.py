@@ -50,6 +50,7 @@ class DeliveryState:
     failures: int
     attempt_count: int
     last_attempt_at: datetime | None
+    delivered_at: datetime | None
 
 
 class NewAttempt(NamedTuple):

@@ -5,18 +5,23 @@ The caller holds their endpoint's lock, so no worker records them meanwhile.
 
 from datetime import datetime
 
-from django.db.models import Case, F, When
+from django.db.models import Case, F, Value, When
 
 from django_webhooks.models import AT_ONCE, Mode, Offer, Status
 from django_webhooks.models.delivery import DeliveryQuerySet
 
 
 def dequeue(deliveries: DeliveryQuerySet, status: Status) -> int:
-    """Leaves those that are queued to polling."""
-    return deliveries.queued().update(status=status, due_at=None, offer=_offer_if_any(Offer.OPEN))
+    """Leaves those that are queued to polling. One that the consumer has says how it got there."""
+    outcome = Case(
+        When(delivered_at__isnull=False, then=Value(Status.DELIVERED.value)),
+        When(acknowledged_at__isnull=False, then=Value(Status.POLLING.value)),
+        default=Value(status.value),
+    )
+    return deliveries.queued().update(status=outcome, due_at=None, offer=_offer_if_any(Offer.OPEN))
 
 
-def requeue(deliveries: DeliveryQuerySet, mode: str, due_at: datetime) -> int:
+def requeue(deliveries: DeliveryQuerySet, mode: str, due_at: datetime | F) -> int:
     """Starts a new round of attempts."""
     offer = _offer_if_any(Offer.STANDBY if mode == Mode.WEBHOOK else Offer.OPEN)
     return deliveries.update(status=Status.PENDING, due_at=due_at, failures=0, offer=offer)

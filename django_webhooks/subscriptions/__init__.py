@@ -3,8 +3,8 @@
 Bad input raises `ValidationError`, keyed by field, and changes nothing.
 """
 
+from django_webhooks.subscriptions.clearing import Backlog, backlog, clear_queue
 from django_webhooks.subscriptions.controls import (
-    clear_queue,
     pause,
     reactivate,
     resume,
@@ -31,10 +31,12 @@ from django_webhooks.subscriptions.target import MASK
 
 __all__ = [
     "MASK",
+    "Backlog",
     "Changed",
     "Credentials",
     "Subscribed",
     "authenticate_client",
+    "backlog",
     "clear_queue",
     "delete",
     "pause",

@@ -136,9 +136,6 @@ def status_badge(delivery: Delivery) -> str:
     status = Status(delivery.status)
     if delivery.is_test and status == Status.FAILED:
         return _badge(_("Test failed"))
-    if delivery.delivered_at and status != Status.PENDING:
-        # A later resend that failed does not undo the delivery.
-        return _badge(Status.DELIVERED.label, "good")
     badge = _badge(status.label, TONES.get(status, ""))
     if delivery.state != status:
         return format_html('{} <code class="wh-state">{}</code>', badge, delivery.state)

@@ -106,7 +106,8 @@ def reschedule(state: DeliveryState, health: Health, job: Job, now: datetime) ->
     state.failures += 1
     wait = job.verdict.retry_in
     if wait is None or job.delivery.is_test:
-        state.status = Status.FAILED.value
+        # A resend that fails does not undo an earlier delivery.
+        state.status = Status.DELIVERED.value if state.delivered_at else Status.FAILED.value
         state.due_at = None
         if state.offer:
             state.offer = Offer.OPEN.value

@@ -75,6 +75,7 @@ PORTAL = {
 API = {
     "subscription-list": (VIEWER, MANAGER, {"url": URL}),
     "subscription-detail": (VIEWER, MANAGER),
+    "subscription-backlog": (VIEWER, None),
     "subscription-missing": (VIEWER, None),
     "subscription-reveal-secret": (None, OWNER),
     "delivery-resend": (None, MANAGER),
@@ -292,6 +293,8 @@ class Visitor:
             "ticket": tickets.issue(),
             "csrfmiddlewaretoken": self.client.form_token,
             "tenant": f"={tenant.key}",
+            f"as_of-{tenant.ids['subscription']}": clock.now().isoformat(),
+            f"at_most-{tenant.ids['subscription']}": 1,
             "_selected_action": tenant.ids.get(name.partition("_")[0], ""),
             **data,
         }

@@ -35,6 +35,7 @@ NEEDS = {
     "POST deliveries/{id}/resend/": {"resend_delivery"},
     "GET subscriptions": {"view_subscription"},
     "GET subscriptions/{id}/missing/": {"view_delivery"},
+    "GET subscriptions/{id}/backlog/": {"view_delivery"},
     "GET history": {"view_subscription"},
     "GET profiles": {"view_subscription"},
     "GET tenants": {"view_subscription"},

@@ -41,3 +41,15 @@ def test_a_bad_query_is_refused_by_name(api, failure):
 def test_another_tenants_resend_finds_nothing(member, failure):
     job = failure().resend
     assert member("florist").ids("deliveries/", resend=job.pk) == []
+
+
+def test_clearing_is_held_to_its_count(api, subscribe, ping):
+    path = f"subscriptions/{subscribe(tenant='bakery').subscription.pk}/"
+    ping.emit_many([{}] * 3, tenant="bakery")
+    counted = api.get(f"{path}backlog/").json()
+    ping.emit({}, tenant="bakery")
+
+    assert api.post(f"{path}clear-queue/", {"at_most": counted["total"]}).status_code == 409
+    confirmed = {"as_of": counted["as_of"], "at_most": counted["total"]}
+    assert api.post(f"{path}clear-queue/", confirmed).json() == {"count": 3}
+    assert deliver_due() == 1

@@ -74,6 +74,7 @@ def paths(failed, log_in):
         "delivery_changelist": [
             "status=failed",
             "time=week",
+            f"resend={others['job_id']}",
             "type=test.ping",
             f"subscription={subscription}",
             f"q={failed.event_id}",

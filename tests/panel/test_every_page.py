@@ -37,6 +37,10 @@ def try_everything(client, paths, failed):
         "name": "Key",
         "key": "another",
     }
+    form |= {
+        f"as_of-{failed.subscription_id}": "2999-01-01",
+        f"at_most-{failed.subscription_id}": 9,
+    }
     for path in paths:
         yield client.get(path, follow=True)
         yield press(client, path, **form)
@@ -45,7 +49,7 @@ def try_everything(client, paths, failed):
         ("subscription_changelist", "delete_selected", failed.subscription_id),
         ("delivery_changelist", "resend", failed.uuid),
     ):
-        yield press(client, url(name), action=action, _selected_action=key, post="yes")
+        yield press(client, url(name), action=action, _selected_action=key, post="yes", **form)
 
 
 def test_another_tenant_and_a_viewer_change_nothing_anywhere(log_in, paths, failed, subscribe):
@@ -114,7 +118,7 @@ def test_every_page_takes_a_constant_number_of_queries(
                 client.get(path)
             found[path] = len(queries)
             # A recovery must count exactly. No other page may count a whole table.
-            if not re.search("reactivate|resend-failed", path):
+            if not re.search("reactivate|resend-failed|clear-queue", path):
                 assert all("LIMIT" in q["sql"] for q in queries if "COUNT(" in q["sql"])
         return found
 

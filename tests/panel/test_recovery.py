@@ -2,6 +2,8 @@ from datetime import timedelta
 
 import pytest
 import time_machine
+from django.urls import reverse
+from django.utils.html import escape
 from django.utils.timezone import localtime
 
 from django_webhooks import deliveries, subscriptions
@@ -90,7 +92,7 @@ def test_what_was_cleared_is_sent_only_when_asked_for(owner, path, subscription,
 
     asked = submit(owner, path, dismissed="on")
     assert "28 events will be sent" in asked.text
-    assert "Nothing was sent yet" in asked.text
+    assert "Nothing was done yet" in asked.text
     assert not BulkResend.objects.exists()
     assert owner.post(path, fields_of(asked), follow=True).context["job"].total == 28
 
@@ -107,19 +109,68 @@ def test_a_range_narrows_what_is_sent(owner, path, subscription, ping, receiver)
 
 
 def test_what_fails_after_the_preview_is_counted_before_it_is_sent(owner, path, failed, ping):
-    form = fields_of(owner.get(path))
     ping.emit({}, tenant="store")
+    form = fields_of(owner.get(path))
     Delivery.objects.update(status="failed", due_at=None)
-    asked = owner.post(path, form)
+    asked = owner.post(path, form, follow=True)
     assert "2 events will be sent" in asked.text
     assert not BulkResend.objects.exists()
 
 
 def test_new_events_do_not_keep_a_busy_subscription_from_reactivating(owner, path, ping):
     disable()
+    ping.emit({}, tenant="store")
     form = fields_of(owner.get(path))
     ping.emit({}, tenant="store")
     assert owner.post(path, form, follow=True).context["job"].total == 1
+    assert deliver_due() == 2
+
+
+def test_an_empty_range_says_what_is_missing_outside_it(owner, path, failed):
+    page = owner.get(path, {"until": typed(clock.now() - timedelta(days=1))}).text
+    assert "Nothing is missing between these dates" in page
+    assert "1 event is missing outside these dates" in page
+
+
+def test_counting_again_leads_to_a_page_that_the_back_button_can_return_to(owner, failed):
+    path = f"{url('delivery_resend_failed')}?subscription={failed.subscription_id}"
+    since = typed(clock.now() - timedelta(days=1))
+    [(target, _)] = submit(owner, path, since=since, count="").redirect_chain
+    page = owner.get(target)
+    assert (fields_of(page)["since"], page.context["missing"].total) == (since, 1)
+    assert f"subscription={failed.subscription_id}" in target
+
+
+def test_the_history_has_the_dates(owner, path, failed):
+    disable()
+    submit(owner, f"{path}?since=2020-03-01T08:30&until=2020-03-02T09:00")
+    [(_, said)] = history_of(failed.subscription)
+    assert said.endswith("Only events from 03/01/2020 08:30 to 03/02/2020 09:00.")
+
+
+def test_one_failure_among_many_is_shown_first_and_linked(
+    owner, path, subscription, ping, receiver
+):
+    disable()
+    *_, last = ping.emit_many([{}] * 69 + [{"refused": True}], tenant="store")
+    receiver.respond = lambda request: Response(500 if b"refused" in request.body else 200)
+    [(progress, _)] = submit(owner, path).redirect_chain
+    deliver_all()
+
+    page = owner.get(progress)
+    assert page.context["deliveries"][0].event == last
+    link = f"{url('delivery_changelist')}?resend={page.context['job'].pk}&status=failed"
+    assert escape(link) in page.text
+    assert [row.event for row in owner.get(link).context["rows"]] == [last]
+
+
+def test_an_operator_sees_whose_subscription_it_is(admin_client, failed, subscribe):
+    subscribe(tenant="florist")
+    for name in ("delivery_changelist", "delivery_resend_failed"):
+        assert (
+            "<small>store</small>"
+            in admin_client.get(reverse(f"admin:django_webhooks_{name}")).text
+        )
 
 
 def test_a_paused_subscription_is_offered_resume(owner, path, failed):
@@ -138,7 +189,7 @@ def test_with_nothing_missing_there_is_nothing_to_press(owner, path):
     assert "Nothing is missing" in page
     assert 'id="confirm"' not in page
     disable()
-    assert "Reactivated. Nothing was missing." in submit(owner, path).text
+    assert "Reactivated. There was nothing to resend." in submit(owner, path).text
     assert not Endpoint.objects.get().disabled_at
 
 

@@ -126,3 +126,12 @@ def test_resending_what_is_missing_is_offered_on_both_lists(owner, subscription)
 def test_a_delivery_that_no_longer_fits_its_profile_can_still_be_read(owner, failed, configure):
     configure(PROFILES={"standard": MeuPedido()})
     assert "Out of paper" in owner.get(url("delivery_change", failed.uuid)).text
+
+
+def test_a_row_that_only_polls_is_named_and_the_rest_is_resent(owner, failed, subscribe, ping):
+    subscribe(tenant="store", mode="POLLING", description="Tablet")
+    polled = ping.emit({"id": "order-8"}, tenant="store").deliveries.get(status="polling")
+    deliver_due()
+    data = {"action": "resend", "_selected_action": [failed.uuid, polled.uuid]}
+    assert "only polls: order-8 (Tablet)" in press(owner, url("delivery_changelist"), **data).text
+    assert deliver_due() == 1

@@ -2,6 +2,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 import pytest
+from django.core.exceptions import ValidationError
 
 from django_webhooks import deliveries, subscriptions
 from django_webhooks.models import Delivery, Endpoint, Status, clock
@@ -85,7 +86,7 @@ def test_what_was_dismissed_is_resent_only_when_asked_for(subscribe, outage, sen
     subscription = subscribe().subscription
     outage([0])
     outage(range(1, 8))
-    assert subscriptions.clear_queue(subscription) == 7
+    assert subscriptions.clear_queue(subscription) == 8
     outage(range(8, 28))
 
     missing = deliveries.missing(subscription)
@@ -111,17 +112,108 @@ def test_a_range_chosen_while_disabled_is_sent_on_reactivation(subscribe, outage
     assert job.progress() == Progress(arrived=5, failed=0, waiting=0, stopped=False)
 
 
-def test_reactivating_announces_what_waits_outside_the_range(ping, subscribe, outage, sent):
+def age(events):
+    Delivery.objects.filter(event__in=events).update(created_at=clock.now() - 12 * HOUR)
+
+
+def fail_once(ping, receiver, numbers):
+    receiver.respond = lambda _: Response(503)
+    events = ping.emit_many([{"n": n} for n in numbers])
+    deliver_due()
+    receiver.respond = lambda _: Response()
+    return events
+
+
+def test_dates_bound_all_that_a_reactivation_pushes(ping, subscribe, sent):
     subscription = subscribe().subscription
-    outage([0])
     Endpoint.objects.update(disabled_at=clock.now())
-    ping.emit({"n": 1})
-    Delivery.objects.update(created_at=clock.now() - 2 * HOUR, last_attempt_at=None)
+    age(ping.emit_many([{"n": n} for n in range(30)]))
+    ping.emit_many([{"n": 30}, {"n": 31}])
     asked = {"since": clock.now() - HOUR, "reactivate": True}
 
-    assert deliveries.missing(subscription, clock.now() - HOUR).total == 0
-    assert deliveries.missing(subscription, **asked).total == 1
-    assert sent(deliveries.resend_failed(subscription, **asked)) == [1]
+    missing = deliveries.missing(subscription, **asked)
+    assert (missing.total, missing.outside, missing.left_behind) == (2, 30, 30)
+    assert sent(deliveries.resend_failed(subscription, **asked)) == [30, 31]
+    assert Delivery.objects.filter(status=Status.CLEARED).count() == 30
+    assert sent(deliveries.resend_failed(subscription, dismissed=True)) == list(range(30))
+
+
+def test_dates_mean_when_it_was_emitted_and_not_when_it_was_tried(subscribe, outage, sent):
+    subscription = subscribe().subscription
+    old, _ = outage(range(2))
+    age([old])
+    since = clock.now() - HOUR
+
+    assert deliveries.missing(subscription, since).outside == 1
+    assert sent(deliveries.resend_failed(subscription, since)) == [1]
+    assert sent(deliveries.resend_failed(subscription, until=since)) == [0]
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize("reactivate", [False, True])
+def test_what_waits_for_a_retry_is_counted_and_goes_now(
+    ping, subscribe, receiver, sent, ordered, reactivate
+):
+    subscription = subscribe(ordered=ordered).subscription
+    fail_once(ping, receiver, range(4))
+    assert sent() == []
+
+    missing = deliveries.missing(subscription)
+    assert (missing.total, missing.retrying) == (4, 4)
+    assert sent(deliveries.resend_failed(subscription, reactivate=reactivate)) == [0, 1, 2, 3]
+
+
+def test_what_has_not_been_tried_yet_is_not_missing(ping, subscribe):
+    subscription = subscribe().subscription
+    ping.emit({})
+    assert deliveries.missing(subscription).total == 0
+
+
+def test_an_event_that_comes_after_the_count_keeps_its_place_in_order(ping, subscribe, receiver):
+    subscription = subscribe(ordered=True).subscription
+    Endpoint.objects.update(disabled_at=clock.now())
+    ping.emit({"n": 0})
+    as_of = deliveries.missing(subscription).as_of
+    ping.emit({"n": 1})
+
+    job = deliveries.resend_failed(subscription, reactivate=True, as_of=as_of, at_most=1)
+    deliver_due()
+
+    assert job.total == 1
+    assert [request.json()["data"]["n"] for request in receiver.requests] == [0, 1]
+
+
+def test_more_than_was_counted_is_refused_and_changes_nothing(subscribe, outage):
+    subscription = subscribe().subscription
+    outage(range(12))
+    with pytest.raises(ValidationError, match="new count"):
+        deliveries.resend_failed(subscription, reactivate=True, at_most=11)
+    assert Endpoint.objects.get().disabled_at
+    assert not subscription.bulk_resends.exists()
+
+
+def test_what_was_polled_while_disabled_does_not_read_as_cleared(ping, subscribe, sent):
+    subscription = subscribe().subscription
+    Endpoint.objects.update(disabled_at=clock.now())
+    offers.acknowledge(subscription, [ping.emit({"n": 0}).id])
+
+    subscriptions.reactivate_and_resend(subscription)
+
+    assert sent() == []
+    assert Delivery.objects.get().status == Status.POLLING
+
+
+def test_clearing_dismisses_what_it_counted_and_nothing_later(ping, subscribe, receiver, sent):
+    subscription = subscribe().subscription
+    fail_once(ping, receiver, [0])
+    backlog = subscriptions.backlog(subscription)
+    fail_once(ping, receiver, [1])
+    receiver.respond = lambda _: Response(503)
+    deliver_all()
+    receiver.respond = lambda _: Response()
+
+    assert subscriptions.clear_queue(subscription, as_of=backlog.as_of, at_most=1) == 1
+    assert sent(deliveries.resend_failed(subscription)) == [1]
 
 
 def test_an_ordered_subscription_recovers_in_order(ping, subscribe, outage, receiver):
@@ -144,7 +236,9 @@ def test_a_received_event_whose_resend_fails_is_not_missing(ping, subscribe, out
     deliveries.resend(Delivery.objects.all())
     outage([])
 
-    assert Delivery.objects.get().delivered_at == received_at
+    delivery = Delivery.objects.get()
+    assert (delivery.state, delivery.delivered_at) == ("delivered", received_at)
+    assert not deliveries.with_status(Delivery.objects.all(), Status.FAILED).exists()
     assert deliveries.missing(subscription).total == 0
 
 
@@ -175,7 +269,7 @@ def test_clearing_the_queue_ends_a_bulk_resend(subscribe, outage, sent):
     subscriptions.clear_queue(subscription)
 
     assert sent(job) == []
-    assert job.progress().failed == 2
+    assert job.progress() == Progress(0, 2, 0, stopped=False, cleared=2, settling=True)
 
 
 def test_a_failed_test_event_is_not_missing(subscribe, outage):
