@@ -102,7 +102,7 @@ def _reference(path: str) -> Any:
 
 
 def _search() -> Any:
-    help_text = "An id of the event, the delivery or the object, or the object's `subject`."
+    help_text = "An id of the event, the delivery or the object, or words of its `subject`."
     return CharFilter(method="matching", max_length=300, help_text=help_text)
 
 
@@ -121,7 +121,11 @@ class TenantFilters(Filters):
 
     def of_tenant(self, rows: Any, name: str, key: str) -> Any:
         tenant = with_key(self.actor.tenants(), key)
-        return rows.filter(tenant=tenant) if tenant else rows.none()
+        if tenant is None:
+            return rows.none()
+        # The search, which comes later, then looks at this tenant's events alone.
+        self.actor = self.actor.only(tenant)
+        return rows.filter(tenant=tenant)
 
 
 class SubscriptionFilters(TenantFilters):
@@ -159,7 +163,7 @@ class EventFilters(TimelineFilters):
     search = _search()
 
     def matching(self, rows: Any, name: str, term: str) -> Any:
-        return search.events(rows, term)
+        return search.events(rows, term, self.actor.tenant_ids())
 
 
 class DeliveryFilters(TimelineFilters):
@@ -175,7 +179,8 @@ class DeliveryFilters(TimelineFilters):
     search = _search()
 
     def matching(self, rows: Any, name: str, term: str) -> Any:
-        return search.deliveries(rows, term, self.actor.events("view_delivery"))
+        visible = self.actor.events("view_delivery")
+        return search.deliveries(rows, term, visible, self.actor.tenant_ids())
 
     def with_status(self, rows: Any, name: str, status: str) -> Any:
         return deliveries.with_status(rows, status)

@@ -123,6 +123,10 @@ class Actor:
         pk: Any = tenant.pk if isinstance(tenant, Tenant) else tenant
         return self.rights.get(pk, NO_RIGHTS)
 
+    def tenant_ids(self) -> list[int] | None:
+        """None means every tenant."""
+        return None if self.rights is None else list(self.rights)
+
     def _where(self, permission: str | None, column: str = "tenant") -> dict[str, list[int]]:
         if self.rights is None:
             return {}

@@ -84,14 +84,19 @@ def _moment(text: str) -> datetime | None:
     return moment if moment.tzinfo else moment.replace(tzinfo=timezone.get_default_timezone())
 
 
-def _end_of_day(wanted: Any) -> datetime | None:
-    """The last instant of a bare date."""
+def _day(wanted: Any) -> tuple[datetime, datetime] | None:
+    """The first and the last instant of a bare date."""
     kind, start = comparable(wanted)
     if kind != "time" or len(wanted) != _DAY_LENGTH:
         return None
     # Where clocks go back at midnight, the last hour comes twice.
-    end: datetime = start.replace(hour=23, minute=59, second=59, microsecond=999_999, fold=1)
-    return end
+    end = start.replace(hour=23, minute=59, second=59, microsecond=999_999, fold=1)
+    return _with_fixed_offset(start), _with_fixed_offset(end)
+
+
+def _with_fixed_offset(moment: datetime) -> datetime:
+    """It compares faster than one whose zone has rules to look up."""
+    return datetime.fromisoformat(moment.isoformat())
 
 
 def _condition(condition: Condition, type_: Declaration | None, version: str | None) -> Test:
@@ -113,12 +118,12 @@ def _follow(data: Any, steps: Sequence[str]) -> list[Any]:
     """The values at a path: none if it is missing, and several if it crosses a list."""
     found = [data]
     for step in steps:
-        found = [
-            item[step]
-            for value in found
-            for item in (value if isinstance(value, list) else (value,))
-            if isinstance(item, dict) and step in item
-        ]
+        parents = found
+        found = []
+        for parent in parents:
+            for item in parent if isinstance(parent, list) else (parent,):
+                if isinstance(item, dict) and step in item:
+                    found.append(item[step])
     return found
 
 
@@ -126,11 +131,11 @@ def _follow_to_nulls(data: Any, steps: Sequence[str]) -> list[Any]:
     """The same, with a null for each branch that ends early."""
     found = [data]
     for step in steps:
-        found = [
-            item.get(step) if isinstance(item, dict) else None
-            for value in found
-            for item in (value if value and isinstance(value, list) else (value,))
-        ]
+        parents = found
+        found = []
+        for parent in parents:
+            for item in parent if parent and isinstance(parent, list) else (parent,):
+                found.append(item.get(step) if isinstance(item, dict) else None)
     return found
 
 
@@ -152,7 +157,7 @@ def _test(condition: Condition, is_text: Callable[[], bool]) -> Test:
 def _equals(wanted: Sequence[Any], is_text: Callable[[], bool]) -> Test:
     texts = {each for each in wanted if isinstance(each, str)}
     choices = set(map(comparable, wanted))
-    days = [(comparable(each)[1], end) for each in texts if (end := _end_of_day(each))]
+    days = list(filter(None, map(_day, texts)))
     # On a text field, the text "1.10" is not the number 1.1.
     choices_for_text = choices
     if any(map(_NUMBER.fullmatch, texts)) and is_text():
@@ -168,8 +173,9 @@ def _equals(wanted: Sequence[Any], is_text: Callable[[], bool]) -> Test:
         if not has_other_spellings:
             return False
         own = comparable(value)
-        if days and own[0] == "time" and any(start <= own[1] <= end for start, end in days):
-            return True
+        for start, end in days:
+            if own[0] == "time" and start <= own[1] <= end:
+                return True
         return own in choices_for_text
 
     return equals
@@ -178,8 +184,9 @@ def _equals(wanted: Sequence[Any], is_text: Callable[[], bool]) -> Test:
 def _compares(lookup: str, wanted: Any, is_text: Callable[[], bool]) -> Test:
     compare = COMPARISONS[lookup]
     kind, bound = comparable(wanted)
-    if lookup in ("gt", "lte"):
-        bound = _end_of_day(wanted) or bound
+    if day := _day(wanted):
+        start, end = day
+        bound = end if lookup in ("gt", "lte") else start
 
     def compares(value: Any) -> bool:
         own_kind, own = comparable(value)

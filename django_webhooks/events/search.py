@@ -2,23 +2,25 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
 from django.db.models import Model, Q, QuerySet
 
 from django_webhooks import tenants
-from django_webhooks.models import Delivery, Event
+from django_webhooks.events import word_index
+from django_webhooks.models import Delivery, Event, database
 from django_webhooks.models.event import MAX_REFERENCE_LENGTH
 
 E = TypeVar("E", bound=QuerySet[Event])
 D = TypeVar("D", bound=QuerySet[Delivery])
 
-# A search of deliveries looks at this many of the newest events that match.
+# A search by words, or of deliveries, finds this many of the newest events that match.
 MAX_EVENTS = 1000
 
 _UUID = re.compile(r"\{?([0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12})\}?")
+_OBJECT_KEY = re.compile(r"\w+\.\w+:\S+")
 
 
 class About(NamedTuple):
@@ -56,11 +58,16 @@ def about(row: Model) -> QuerySet[Event]:
     return Event.objects.filter(object_type=object_type, object_id=object_id)
 
 
-def events(queryset: E, term: str) -> E:
-    """Those with this id, reference, subject or object. A blank term finds all."""
+def events(queryset: E, term: str, tenant_ids: Collection[int] | None = None) -> E:
+    """Those with this id, reference or object, or these words in their subjects.
+
+    A blank term finds all. Naming the tenants that `queryset` is kept to makes it faster.
+    """
     if not term.strip():
         return queryset
-    typed, normal = _clean(term).lower(), _normal(term)
+    typed = _clean(term).lower()
+    # A subject is cut before its accents go, so a long term must be too.
+    normal = _normal(_clean(term))
     object_type, _, object_id = "".join(term.split()).lower().partition(":")
     references = {typed, normal}
     found = Q(subject_key=normal) | Q(object_id=normal)
@@ -69,16 +76,22 @@ def events(queryset: E, term: str) -> E:
     if uuid := _uuid(normal):
         references.add(str(uuid))
         found |= Q(pk=uuid)
+    elif (words := word_index.words_of(normal)) and not _OBJECT_KEY.fullmatch(normal):
+        ids = word_index.find(queryset, words, tenant_ids, MAX_EVENTS)
+        if ids:
+            found |= Q(pk__in=database.listed(ids))
     return queryset.filter(found | Q(reference__in=references - {""}))
 
 
-def deliveries(queryset: D, term: str, visible: QuerySet[Event]) -> D:
+def deliveries(
+    queryset: D, term: str, visible: QuerySet[Event], tenant_ids: Collection[int] | None = None
+) -> D:
     """Those with this id, or of an event among `visible` that `events` finds."""
     if not term.strip():
         return queryset
     # Literal ids keep every database on the index of deliveries by event.
-    ids = events(visible, term).order_by("-pk").values_list("pk", flat=True)[:MAX_EVENTS]
-    found = Q(event__in=list(ids))
+    matching = events(visible, term, tenant_ids).order_by("-pk")
+    found = Q(event__in=list(matching.values_list("pk", flat=True)[:MAX_EVENTS]))
     if uuid := _uuid(_normal(term)):
         found |= Q(uuid=uuid)
     return queryset.filter(found)
@@ -102,7 +115,7 @@ def _identity(model: type[Model], pk: Any) -> tuple[str, str]:
 def _clean(text: str) -> str:
     if not text.isprintable():
         text = "".join(c if c.isprintable() else " " for c in text)
-    return " ".join(text.split())[:MAX_REFERENCE_LENGTH]
+    return " ".join(text.split())[:MAX_REFERENCE_LENGTH].rstrip()
 
 
 def _normal(text: str) -> str:

@@ -15,6 +15,7 @@ from django_webhooks.models.subscription import Mode, Subscription
 from django_webhooks.models.tenant import Tenant
 from django_webhooks.models.ticket import SpentTicket
 from django_webhooks.models.tokens import ApiKey, PortalLink
+from django_webhooks.models.word_block import WordBlock
 from django_webhooks.models.worker import Worker
 
 __all__ = [
@@ -46,5 +47,6 @@ __all__ = [
     "Status",
     "Subscription",
     "Tenant",
+    "WordBlock",
     "Worker",
 ]

@@ -1,12 +1,14 @@
 """Which database holds the tables, and how to open a transaction on it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
+from uuid import UUID
 
 from django.apps import apps
 from django.db import connections, router, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.models.expressions import RawSQL
 
 
 def alias() -> str:
@@ -47,3 +49,9 @@ def second_connection(using: str) -> Iterator[None]:
 
 def on_commit(callback: Callable[[], object]) -> None:
     transaction.on_commit(callback, using=alias(), robust=True)
+
+
+def listed(ids: Iterable[int | UUID]) -> RawSQL:
+    """Written into the statement: a parameter for each costs more than deleting its row."""
+    texts = [f"'{id_.hex}'" if isinstance(id_, UUID) else f"{id_:d}" for id_ in ids]
+    return RawSQL(",".join(texts) or "NULL", ())

@@ -49,7 +49,8 @@ class DeliveryList(ListPage):
         return rows.filter(~shown, event__lte=last.event_id)
 
     def search(self, rows: QuerySet[Any], text: str) -> QuerySet[Any]:
-        return search.deliveries(rows, text, self.listed.events("view_delivery"))
+        visible = self.listed.events("view_delivery")
+        return search.deliveries(rows, text, visible, self.listed.tenant_ids())
 
     def show(self, rows: list[Any], **context: Any) -> HttpResponse:
         return self.render(

@@ -7,12 +7,11 @@ from datetime import timedelta
 from math import inf
 from time import monotonic
 from typing import Any
-from uuid import UUID
 
 from django.db.models import OuterRef, QuerySet, Subquery
-from django.db.models.expressions import RawSQL
 from django.db.models.lookups import IsNull
 
+from django_webhooks.events import word_index
 from django_webhooks.models import Attempt, Delivery, Event, database
 from django_webhooks.models.base import TimelineQuerySet
 from django_webhooks.models.delivery import DeliveryQuerySet
@@ -75,8 +74,10 @@ def delete_deliveries(deliveries: DeliveryQuerySet, ids: list[int], purged: Purg
         return
     skip_locked = database.connection().features.has_select_for_update_skip_locked
     with database.atomic():
-        locked = deliveries.filter(pk__in=_listed(ids)).select_for_update(skip_locked=skip_locked)
-        listed = _listed(locked.values_list("pk", flat=True))
+        locked = deliveries.filter(pk__in=database.listed(ids)).select_for_update(
+            skip_locked=skip_locked
+        )
+        listed = database.listed(locked.values_list("pk", flat=True))
         purged.attempts += _delete(Attempt.objects.filter(delivery__in=listed))
         purged.deliveries += _delete(Delivery.objects.filter(pk__in=listed))
 
@@ -91,8 +92,10 @@ def delete_bare_events(events: TimelineQuerySet[Event], purged: Purged) -> None:
         return
     skip_locked = database.connection().features.has_select_for_update_skip_locked
     with database.atomic():
-        found = Event.objects.filter(pk__in=_listed(ids)).select_for_update(skip_locked=skip_locked)
-        locked = _listed(found.values_list("pk", flat=True))
+        found = Event.objects.filter(pk__in=database.listed(ids)).select_for_update(
+            skip_locked=skip_locked
+        )
+        locked = database.listed(found.values_list("pk", flat=True))
         purged.events += delete_batch(Event.objects.filter(is_bare, pk__in=locked))
 
 
@@ -101,15 +104,9 @@ def delete_batch(rows: QuerySet[Any]) -> int:
     ids = list(rows.values_list("pk", flat=True)[:BATCH])
     if not ids:
         return 0
-    with database.atomic():
-        listed = ids if isinstance(ids[0], str) else _listed(ids)
+    with word_index.forgetting(ids) if rows.model is Event else database.atomic():
+        listed = ids if isinstance(ids[0], str) else database.listed(ids)
         return _delete(rows.model.objects.filter(pk__in=listed))
-
-
-def _listed(ids: Iterable[int | UUID]) -> RawSQL:
-    """Written into the statement: a parameter for each costs more than deleting its row."""
-    texts = [f"'{id_.hex}'" if isinstance(id_, UUID) else f"{id_:d}" for id_ in ids]
-    return RawSQL(",".join(texts) or "NULL", ())
 
 
 def _delete(rows: QuerySet[Any]) -> int:

@@ -9,6 +9,7 @@ from django_webhooks.models import (
     Event,
     Subscription,
     Tenant,
+    WordBlock,
     clock,
     database,
 )
@@ -44,6 +45,9 @@ def finish_erasures(purged: Purged) -> Steps:
 
 
 def _history(erasure: Erasure, purged: Purged) -> Steps:
+    # At once, which spares making each block again as its events go.
+    while batches.delete_batch(WordBlock.objects.filter(tenant=erasure.pk)):
+        yield
     for name, table in (
         ("attempts", Attempt.objects.all()),
         ("deliveries", Delivery.objects.all()),

@@ -1,4 +1,4 @@
-"""Work beside delivery: bulk resends, emails, re-encryption and the purge.
+"""Work beside delivery: bulk resends, emails, re-encryption, the search index and the purge.
 
 `run` is the one loop. django-q's tasks, `webhooks worker` and `webhooks deliver` differ only in
 which chores they give it, and when.
@@ -13,6 +13,7 @@ from time import monotonic
 from django.db import connections, reset_queries
 
 from django_webhooks import deliveries, retention
+from django_webhooks.events import word_index
 from django_webhooks.models import BulkResend, PeriodicJob
 from django_webhooks.worker import emails, rekeying
 
@@ -48,7 +49,7 @@ def maintain(turn: int | None, seconds: float) -> int | None:
     job = take_turn(turn)
     if job is None:
         return None
-    if run([resend_all, rekeying.rekey_when_safe, purge], seconds):
+    if run([resend_all, rekeying.rekey_when_safe, word_index.catch_up, purge], seconds):
         return job.turn
     job.release()
     return None

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from django.contrib.auth.models import User
+from django.core.management import call_command
 from django.test import Client
 from django.utils.module_loading import import_string
 from django_q.models import OrmQ, Schedule
@@ -15,7 +16,7 @@ from django_q.models import OrmQ, Schedule
 import django_webhooks
 from django_webhooks import encryption
 from django_webhooks.models import BulkResend, Delivery, Subscription
-from tests.release.conftest import FORMATS, soon_after_writing
+from tests.release.conftest import FORMATS, only_format, soon_after_writing
 from tests.support.receiver import Receiver, Response
 from tests.support.verifiers import verify_meupedido, verify_standard, verify_typedit
 from tests.support.waiting import eventually
@@ -231,3 +232,13 @@ def _check_repeated_request(known):
             "/webhooks/api-keys/", {"name": "repeated"}, "application/json", headers=headers
         )
     assert response.json()["id"] == known["tokens"]["repeated"]
+
+
+@only_format(2)
+def test_values_typed_with_commas_match_either_way_after_the_upgrade(released):
+    others = {"a__not": "x, y", "b__contains": "x, y", "c": "19,90", "d": ""}
+    old = released.get_model("django_webhooks", "Subscription").objects
+    old.update(filter={"article_id": "art_1, art_2", **others})
+    call_command("migrate", verbosity=0)
+    widened = {"article_id__in": ["art_1", "art_2", "art_1, art_2"]}
+    assert Subscription.objects.first().filter == {**widened, **others}

@@ -7,6 +7,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandParser
 
 from django_webhooks import worker
+from django_webhooks.events import word_index
 from django_webhooks.management.progress import printer
 from django_webhooks.worker import emails, rekeying, upkeep
 
@@ -28,6 +29,6 @@ def run(command: BaseCommand, *, seconds: float, verbosity: int, **options: Any)
     while attempts := worker.deliver_due(seconds=min(ROUND, deadline - monotonic())):
         total += attempts
         show(total)
-    upkeep.run([emails.send_due, rekeying.rekey_when_safe], upkeep.SLICE * 2)
+    upkeep.run([emails.send_due, rekeying.rekey_when_safe, word_index.catch_up], upkeep.SLICE * 3)
     if verbosity:
         command.stdout.write(f"Attempts made: {total:,}.")
