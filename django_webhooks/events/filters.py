@@ -111,6 +111,8 @@ def warnings(subscription: Subscription) -> list[str]:
             found.append(message % words)
         elif condition.value == "" and not condition.negated:
             found.append(_("Only events whose %s is empty are sent.") % condition.path)
+        elif isinstance(condition.value, str) and "," in condition.value and not condition.negated:
+            found.append(_("“%(condition)s” looks for one text, comma included.") % words)
     return found
 
 

@@ -64,6 +64,17 @@ def test_a_filter_and_a_version_decide_what_is_sent(api, paid, receiver):
     assert (moved["version"], moved["filter"], moved["secret"]) == ("2", None, None)
 
 
+def test_a_filter_that_a_type_can_never_pass_is_refused_or_pointed_out(api, paid):
+    body = {"url": URL, "events": [paid.name], "filter": {"amount__gte": "much"}}
+    assert api.post("subscriptions/", body).json() == {
+        "filter": ["amount is at least much: Give a whole number, such as 20."]
+    }
+    made, _ = create(api, filter={"amount__gte": 1})
+    [warning] = made["filter_warnings"]
+    assert warning.startswith("These events are never sent")
+    assert paid.name not in warning
+
+
 def test_each_version_is_listed_sampled_and_documented(api, paid):
     [listed] = [t for t in api.get("event-types/", version="1").json() if t["name"] == paid.name]
     assert (listed["versions"], list(listed["example"])) == (["1", "2"], ["total"])
