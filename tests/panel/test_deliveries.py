@@ -122,7 +122,7 @@ def test_a_row_is_named_and_found_as_the_hosts_screens_name_it(owner, subscripti
     )
     for term in ("#ff2458", "FF2458"):
         assert ">#ff2458<" in owner.get(url("delivery_changelist"), {"q": term}).text
-    assert "Type the whole number" in owner.get(url("delivery_changelist"), {"q": "ff"}).text
+    assert "Type whole words" in owner.get(url("delivery_changelist"), {"q": "ff"}).text
 
 
 def test_a_page_refreshes_while_a_retry_is_coming(owner, subscription, ping, receiver):
