@@ -1,4 +1,4 @@
-"""Finding what failed, resending, and test events. Bad input raises `ValidationError`."""
+"""Resending what failed, past events, and test events. Bad input raises `ValidationError`."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -24,7 +24,10 @@ from django_webhooks.models import (
 )
 from django_webhooks.models.delivery import DeliveryQuerySet
 from django_webhooks.queue import requeuing
+from django_webhooks.subscriptions import backfilling
+from django_webhooks.subscriptions.backfilling import backfill
 from django_webhooks.subscriptions.locking import locked
+from django_webhooks.subscriptions.past_events import PastEvents, past_events
 from django_webhooks.subscriptions.recovery import (
     Missing,
     missing,
@@ -35,7 +38,10 @@ from django_webhooks.subscriptions.recovery import (
 
 __all__ = [
     "Missing",
+    "PastEvents",
+    "backfill",
     "missing",
+    "past_events",
     "resend",
     "resend_failed",
     "resend_slice",
@@ -79,25 +85,35 @@ def resend(deliveries: Iterable[Delivery]) -> int:
 
 
 def resend_slice(job: BulkResend) -> bool:
-    """Queues the next part of a bulk resend. Returns True if more remains. Harmless to repeat."""
+    """Queues the next part of a bulk resend or a backfill. Harmless to repeat.
+
+    Returns True if more can be queued right now. A backfill may first need its queue to empty.
+    """
     subscription = job.subscription
     try:
         with locked(subscription):
-            subscription.require_push()
             job.refresh_from_db()
+            job.subscription = subscription
             if job.finished_at:
                 return False
-            ahead = job.items.filter(delivery__gt=job.position).order_by("delivery_id")
-            part = list(ahead.values_list("delivery", flat=True)[:RESEND_SLICE])
-            # Some may have been polled, or resent by someone else, since the job began.
-            queue_again(subscription, missing_deliveries(subscription).filter(pk__in=part))
-            job.queued += len(part)
-            job.position = max(part, default=job.position)
-            job.finished_at = clock.now() if len(part) < RESEND_SLICE else None
-            job.save()
+            return backfilling.feed(job) if job.is_backfill else _resend_part(job)
     except ValidationError:  # It was deleted, or stopped pushing, meanwhile.
         job.finished_at = clock.now()
         BulkResend.objects.filter(pk=job.pk).update(finished_at=job.finished_at)
+        return False
+
+
+def _resend_part(job: BulkResend) -> bool:
+    subscription = job.subscription
+    subscription.require_push()
+    ahead = job.items.filter(delivery__gt=job.position).order_by("delivery_id")
+    part = list(ahead.values_list("delivery", flat=True)[:RESEND_SLICE])
+    # Some may have been polled, or resent by someone else, since the job began.
+    queue_again(subscription, missing_deliveries(subscription).filter(pk__in=part))
+    job.queued += len(part)
+    job.position = max(part, default=job.position)
+    job.finished_at = clock.now() if len(part) < RESEND_SLICE else None
+    job.save()
     return job.finished_at is None
 
 

@@ -27,6 +27,12 @@ def continue_resend(job_id: int) -> None:
         broker.enqueue("continue_resend", job_id)
 
 
+def continue_backfills(turn: int | None = None) -> None:
+    next_turn = upkeep.backfill(turn, broker.slice_seconds())
+    if next_turn is not None:
+        broker.enqueue("continue_backfills", next_turn)
+
+
 def send_notices() -> None:
     if emails.send_due(broker.slice_seconds()):
         broker.enqueue("send_notices")
@@ -37,6 +43,8 @@ def maintain(turn: int | None = None) -> None:
     schedule.skip_missed_runs()
     if turn is None and emails.due().exists():
         broker.enqueue("send_notices")
+    if turn is None and BulkResend.objects.all().unfinished_backfills().exists():
+        broker.enqueue("continue_backfills")
     next_turn = upkeep.maintain(turn, broker.slice_seconds())
     if next_turn is not None:
         broker.enqueue("maintain", next_turn)

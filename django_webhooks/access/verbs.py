@@ -36,6 +36,7 @@ from django_webhooks.models import (
     database,
 )
 from django_webhooks.models.tokens import Token
+from django_webhooks.subscriptions.backfilling import prepare_backfill
 
 CHANGE = "change_subscription"
 RESEND = "resend_delivery"
@@ -167,6 +168,22 @@ def resend_failed(
     with _acting(actor, subscription, RESEND, *[CHANGE] * reactivate):
         job = deliveries.resend_failed(subscription, since, until, reactivate=reactivate, **options)
         action = Action.REACTIVATED_AND_RESENT if reactivate else Action.RESENT_MISSING
+        record(actor, subscription, action, count=job.total, **dates(since, until))
+    return job
+
+
+def backfill(
+    actor: Actor,
+    subscription: Subscription,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    **counted: Any,
+) -> BulkResend:
+    actor.require(RESEND, subscription.tenant_id)
+    start = prepare_backfill(subscription, since, until, **counted)
+    with database.atomic():
+        job = start()
+        action = Action.BACKFILLED if job.is_total_final else Action.BACKFILLED_MANY
         record(actor, subscription, action, count=job.total, **dates(since, until))
     return job
 

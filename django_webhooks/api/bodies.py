@@ -140,3 +140,7 @@ class WebhookMissingQuery(WebhookRange):
 
 class WebhookRecovery(WebhookMissingQuery, WebhookConfirmed):
     pass
+
+
+class WebhookBackfill(WebhookRange, WebhookConfirmed):
+    pass

@@ -163,6 +163,21 @@ class WebhookBacklog(WebhookCountedTotal):
     received = IntegerField(help_text="Of the total: they wait, though the consumer has them.")
 
 
+class WebhookLacking(Resource):
+    type = CharField()
+    version = CharField(help_text="The payload version that the subscription takes of this type.")
+    count = IntegerField(help_text="How many events lack it, and so are not sent.")
+    events = ListField(child=UUIDField(), help_text="The ids of the first few.")
+
+
+class WebhookPastEvents(WebhookCountedTotal):
+    total = IntegerField(help_text="How many `backfill/` would send with the same values.")
+    is_complete = BooleanField(help_text="If false, counting ran out of time: there may be more.")
+    lacking = WebhookLacking(many=True)
+    oldest = Instant(allow_null=True)
+    newest = Instant(allow_null=True)
+
+
 class WebhookMissing(WebhookCountedTotal):
     total = IntegerField(help_text="How many `resend-failed/` would send with the same values.")
     failed = IntegerField(help_text="Of the total: they used up their attempts.")
@@ -251,8 +266,11 @@ class WebhookResend(Resource):
     subscription = IntegerField(source="subscription_id")
     since = Instant(allow_null=True)
     until = Instant()
-    total = IntegerField(help_text="How many missing deliveries it found.")
-    queued = IntegerField(help_text="How many of them are back on the queue.")
+    is_backfill = BooleanField(help_text="It sends past events, and not what is missing.")
+    total = IntegerField(help_text="How many it found to send.")
+    is_total_final = BooleanField(help_text="False while a long backfill is still finding more.")
+    queued = IntegerField(help_text="How many of them it has put on the queue.")
+    lacking = WebhookLacking(many=True, help_text="What a backfill leaves out.")
     created_at = Instant()
     finished_at = Instant(allow_null=True, help_text="When the last one was queued.")
 
@@ -264,7 +282,7 @@ class WebhookProgress(Resource):
     settling = BooleanField(help_text="Some of the cleared may be in flight, and yet arrive.")
     waiting = IntegerField()
     stopped = BooleanField(help_text="What waits is held by a paused or disabled URL.")
-    done = BooleanField(help_text="None waits.")
+    done = BooleanField(help_text="None waits, and no more will be queued.")
 
 
 class WebhookResendWithProgress(WebhookResend):

@@ -189,6 +189,33 @@ class SubscriptionEndpoints(Endpoints):
         job = verbs.resend_failed(self.actor, self._subject(), reactivate=True)
         return self.answer({"count": job.total, "resend": job.pk})
 
+    @action(detail=True, url_path="past-events", url_name="past-events")
+    @operation("view_delivery", takes=bodies.WebhookRange, returns=resources.WebhookPastEvents)
+    def past_events(self, request: Request, **path: str) -> Response:
+        """Count past events.
+
+        These are stored, the subscription would take them now, and it has no delivery for them.
+        """
+        subscription, options = self._target()
+        return self.answer(deliveries.past_events(subscription, **options))
+
+    @verb("backfill")
+    @operation(
+        RESEND,
+        takes=bodies.WebhookBackfill,
+        returns=resources.WebhookResendWithProgress,
+        status=202,
+        samples={"All that is stored": {"since": None}},
+    )
+    def backfill(self, request: Request, **path: str) -> Response:
+        """Send past events.
+
+        It sends what `past-events/` counts, oldest first, in the background. Follow it under
+        `resends/`. Asking twice sends nothing twice.
+        """
+        subscription, options = self._target()
+        return self.answer(verbs.backfill(self.actor, subscription, **options))
+
     @verb("test")
     @operation(
         CHANGE,

@@ -37,6 +37,8 @@ class Action(models.TextChoices):
     RESENT = "resent", _("Resent deliveries (%(count)d): %(ids)s")
     RESENT_SINCE = "resent_since", _("Resent what failed since %(since)s. Deliveries: %(count)d.")
     RESENT_MISSING = "resent_missing", _("Resent what was missing. Deliveries: %(count)d.")
+    BACKFILLED = "backfilled", _("Sent past events: %(count)d.")
+    BACKFILLED_MANY = "backfilled_many", _("Sent past events: at least %(count)d.")
     SENT_TEST = "sent_test", _("Sent a test event.")
     ROTATED_SECRET = "rotated_secret", _("Rotated the secret.")
     REVEALED_SECRET = "revealed_secret", _("Revealed the secret.")

@@ -12,6 +12,7 @@ from django_webhooks.access.choosing import find_tenant, tenant_choices
 from django_webhooks.conf import conf
 from django_webhooks.events import filters, wording
 from django_webhooks.models import Subscription, Tenant
+from django_webhooks.panel.backfill import offer_past_events
 from django_webhooks.panel.pages import SubscriptionPage, blame
 from django_webhooks.panel.secrets import credential_values, how_to_get_a_secret, secret_values
 from django_webhooks.panel.subscription_form import (
@@ -112,6 +113,7 @@ class AddPage(FormPage):
     def save(self, form: NewSubscriptionForm) -> HttpResponse:
         made = verbs.subscribe(self.actor, tenant=self.owner, **form.options)
         self.about(made.subscription)
+        offer_past_events(self)
         self.warn_of_filter(made.subscription)
         values = secret_values(made.subscription, made.secret)
         if made.client_id and made.client_secret and polls(made.subscription):
@@ -156,6 +158,8 @@ class EditPage(FormPage):
         changed = verbs.update(self.actor, self.subscription, seen=seen, **form.changes)
         if {"filter", "events", "version"} & set(changed.fields):
             self.warn_of_filter(self.subscription)
+        if {"events", "filter", "version"} & set(changed.fields):
+            offer_past_events(self)
         if changed.dropped_headers:
             message = _(
                 "The URL now leads to another server, so these headers were removed: %s. "

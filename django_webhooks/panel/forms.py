@@ -31,8 +31,10 @@ def counted_in(data: Mapping[str, Any], suffix: str = "") -> dict[str, Any]:
     """The `as_of` and `at_most` of the count that a confirmation showed."""
     try:
         as_of = parse_moment(data.get(f"as_of{suffix}", ""))
-        return {"as_of": as_of, "at_most": int(data.get(f"at_most{suffix}", ""))}
-    except (ValidationError, ValueError):
+        # Empty where the page could only say "at least".
+        total = data[f"at_most{suffix}"]
+        return {"as_of": as_of, "at_most": int(total) if total else None}
+    except (KeyError, ValidationError, ValueError):
         raise counting.outdated() from None
 
 

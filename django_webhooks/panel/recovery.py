@@ -21,6 +21,8 @@ from django_webhooks.panel.rows import REFRESH_SECONDS, SLOW_REFRESH_SECONDS, lo
 from django_webhooks.subscriptions import counting
 
 MAX_ROWS_SHOWN = 50
+# Its progress takes long enough to count that it is not asked for every other second.
+LARGE_JOB = 50_000
 EARLIEST_YEAR = 2000
 
 
@@ -188,9 +190,10 @@ class ProgressPage(SubscriptionPage):
 
     def get(self, request: HttpRequest) -> HttpResponse:
         progress = self.job.progress()
-        pace = SLOW_REFRESH_SECONDS if progress.stopped else REFRESH_SECONDS
+        is_slow = progress.stopped or not self.subscription.pushes or self.job.total > LARGE_JOB
+        pace = SLOW_REFRESH_SECONDS if is_slow else REFRESH_SECONDS
         return self.render(
-            _("Resend what is missing"),
+            _("Send past events") if self.job.is_backfill else _("Resend what is missing"),
             job=self.job,
             progress=progress,
             exhausted=progress.failed - progress.cleared,

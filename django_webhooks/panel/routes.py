@@ -1,6 +1,7 @@
 """Every page, by its URL name. A name's first word is its section, and paths are within that."""
 
 from django_webhooks.panel import (
+    backfill,
     deliveries,
     editing,
     history,
@@ -31,6 +32,7 @@ ROUTES: dict[str, tuple[str, type[Page]]] = {
     "subscription_replace_secrets": ("<object_id>/replace-secrets/", secrets.ReplaceSecretsPage),
     "subscription_clear_queue": ("<object_id>/clear-queue/", queue_actions.ClearQueuePage),
     "subscription_reactivate": ("<object_id>/reactivate/", recovery.RecoveryPage),
+    "subscription_backfill": ("<object_id>/past-events/", backfill.BackfillPage),
     "subscription_pause": ("<object_id>/pause/", queue_actions.PausePage),
     "subscription_resume": ("<object_id>/resume/", queue_actions.ResumePage),
     "subscription_test": ("<object_id>/test/", resending.TestEventPage),

@@ -4,8 +4,9 @@ from datetime import timedelta
 from uuid import UUID
 
 from django.core.signing import BadSignature, TimestampSigner
+from django.db.models import Exists, OuterRef
 
-from django_webhooks.models import Subscription
+from django_webhooks.models import BulkResend, Subscription
 
 LIFETIME = timedelta(hours=1)
 # Tells them from the host's other bearer tokens.
@@ -23,6 +24,9 @@ def owner_of(token: str) -> Subscription | None:
     """The subscription that this token was issued to, if it is still valid."""
     signed = token.removeprefix(PREFIX)
     subscriptions = Subscription.objects.live().select_related("tenant", "endpoint")
+    # In this statement, so that a poll makes none of its own to find out.
+    backfills = BulkResend.objects.filter(subscription=OuterRef("pk")).unfinished_backfills()
+    subscriptions = subscriptions.annotate(is_backfilling=Exists(backfills))
     try:
         subscription = subscriptions.get(client_id=UUID(signed.partition(SEPARATOR)[0]))
         _signer(subscription).unsign(signed, max_age=LIFETIME)

@@ -17,7 +17,7 @@ from django_webhooks.polling.authentication import PollingAuthentication
 from django_webhooks.polling.base import ContractView
 from django_webhooks.polling.problems import TokenRefused, TokenThrottled, Unavailable
 from django_webhooks.queue import offers
-from django_webhooks.subscriptions import authenticate_client
+from django_webhooks.subscriptions import authenticate_client, backfilling
 
 
 class FailureThrottle(SimpleRateThrottle):
@@ -78,7 +78,12 @@ class PollingView(SubscriptionView):
     def get(self, request: Request) -> HttpResponse:
         if self.subscription.profile not in conf.profiles:
             raise Unavailable(_("This subscription's profile is unavailable. Its events are kept."))
-        bodies = offers.poll(self.subscription, reading.event_types(request))
+        types = reading.event_types(request)
+        bodies = offers.poll(self.subscription, types)
+        room = offers.PAGE_EVENTS - len(bodies)
+        if room and not self.subscription.pushes and getattr(request.auth, "is_backfilling", False):
+            backfilling.fill_page(self.subscription, room)
+            bodies = offers.poll(self.subscription, types)
         if not bodies:
             return _empty(status.HTTP_204_NO_CONTENT)
         return HttpResponse(b"[%s]" % b",".join(bodies), content_type="application/json")

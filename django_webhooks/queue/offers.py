@@ -77,6 +77,11 @@ def acknowledge(subscription: Subscription, event_ids: Collection[UUID]) -> int:
     return _end_offers(subscription, own)
 
 
+def count(subscription: Subscription, limit: int) -> int:
+    """How many events are on offer. It stops at `limit`."""
+    return len(_oldest(subscription, limit, 0, None))
+
+
 def _dismiss(subscription: Subscription, items: Sequence[Offered]) -> None:
     if items:
         pks = [item.delivery_pk for item in items]

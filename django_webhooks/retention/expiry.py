@@ -50,7 +50,9 @@ def _idle_since(cutoff: datetime) -> Q:
         idle &= Q(**{field: None}) | Q(**{f"{field}__lt": cutoff})
     stopped = ~Q(subscription__in=Endpoint.objects.sendable().values("pk"))
     stranded = stopped & Q(due_at__gt=AT_ONCE, due_at__lt=cutoff)
-    resending = BulkResend.objects.filter(finished_at=None).values("subscription")
+    resending = BulkResend.objects.filter(finished_at=None, is_backfill=False).values(
+        "subscription"
+    )
     return idle & (Q(due_at=None) | stranded) & ~Q(subscription__in=resending)
 
 

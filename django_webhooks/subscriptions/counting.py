@@ -18,6 +18,10 @@ def no_later_than_now(moment: datetime | None) -> datetime:
     return min(moment.astimezone(), clock.now()) if moment else clock.now()
 
 
+def end_of_range(until: datetime | None, as_of: datetime) -> datetime:
+    return min(until.astimezone(), as_of) if until else as_of
+
+
 def check_range(since: datetime | None, until: datetime | None) -> None:
     if since and since.astimezone() >= no_later_than_now(until):
         raise ValidationError({"since": _("The start must be before the end, and in the past.")})

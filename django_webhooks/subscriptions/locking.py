@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from django_webhooks.models import Endpoint, Subscription, database
+from django_webhooks import signals
+from django_webhooks.models import BulkResend, Endpoint, Subscription, database
 from django_webhooks.queue import notify
 
 
@@ -36,3 +37,13 @@ def changing(subscription: Subscription) -> Iterator[Endpoint]:
         subscription.save()
         endpoint.revision += 1
         endpoint.save()
+        # A backfill that was held up may be able to go on.
+        if subscription.bulk_resends.all().unfinished_backfills().exists():
+            request_backfilling()
+
+
+def request_backfilling() -> None:
+    def request() -> None:
+        signals.task_requested.send(BulkResend, task="continue_backfills", ids=[])
+
+    database.on_commit(request)

@@ -110,7 +110,7 @@ def resend_failed(
         in_range = _in_range(since, until)
         counted = missing_deliveries(subscription).before(as_of)
         rows = counted.filter(in_range & _asked_for(subscription, dismissed))
-        end = min(counting.no_later_than_now(until), as_of)
+        end = counting.end_of_range(until, as_of)
         job = BulkResend.objects.create(subscription=subscription, since=since, until=end)
         job.total = job.add(rows)
         counting.check_total(job.total, at_most)

@@ -20,7 +20,7 @@ from django_webhooks import registry, signals, tenants
 from django_webhooks.conf import conf
 from django_webhooks.events import emitting, failures
 from django_webhooks.events.bindings import committing, internals
-from django_webhooks.models import Delivery, Endpoint, Event, clock, database
+from django_webhooks.models import BulkResend, Delivery, Endpoint, Event, clock, database
 from django_webhooks.queue.outbox import NewEvent
 from django_webhooks.testing import transactions
 from django_webhooks.transport import Outcome, Reason, Target, resolver
@@ -144,7 +144,8 @@ class Sandbox:
         _store_owed_events()
         _run_upkeep()
         with _network_replaced(self.post):
-            deliver_due()
+            while deliver_due() and BulkResend.objects.all().unfinished_backfills().exists():
+                _run_upkeep()
         _run_upkeep()
         return self.requests[before:]
 

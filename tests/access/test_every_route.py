@@ -47,6 +47,7 @@ PANEL = {
     "subscription_replace_secrets": (MANAGER, MANAGER),
     "subscription_clear_queue": (MANAGER, MANAGER),
     "subscription_reactivate": (MANAGER, MANAGER),
+    "subscription_backfill": (MANAGER, MANAGER),
     "subscription_pause": (None, MANAGER),
     "subscription_resume": (None, MANAGER),
     "subscription_test": (None, MANAGER),
@@ -76,6 +77,8 @@ API = {
     "subscription-list": (VIEWER, MANAGER, {"url": URL}),
     "subscription-detail": (VIEWER, MANAGER),
     "subscription-backlog": (VIEWER, None),
+    "subscription-past-events": (VIEWER, None),
+    "subscription-backfill": (None, MANAGER),
     "subscription-missing": (VIEWER, None),
     "subscription-reveal-secret": (None, OWNER),
     "delivery-resend": (None, MANAGER),
@@ -286,6 +289,7 @@ class Visitor:
         has_form = name in (
             "subscription_edit",
             "subscription_reactivate",
+            "subscription_backfill",
             "delivery_resend_failed",
         )
         form = {

@@ -36,6 +36,8 @@ NEEDS = {
     "GET subscriptions": {"view_subscription"},
     "GET subscriptions/{id}/missing/": {"view_delivery"},
     "GET subscriptions/{id}/backlog/": {"view_delivery"},
+    "GET subscriptions/{id}/past-events/": {"view_delivery"},
+    "POST subscriptions/{id}/backfill/": {"resend_delivery"},
     "GET history": {"view_subscription"},
     "GET profiles": {"view_subscription"},
     "GET tenants": {"view_subscription"},

@@ -53,3 +53,19 @@ def test_clearing_is_held_to_its_count(api, subscribe, ping):
     confirmed = {"as_of": counted["as_of"], "at_most": counted["total"]}
     assert api.post(f"{path}clear-queue/", confirmed).json() == {"count": 3}
     assert deliver_due() == 1
+
+
+def test_past_events_are_counted_sent_and_followed(api, subscribe, ping):
+    subscribe(tenant="bakery", filter={"n": -1})
+    ping.emit_many([{"n": 1}] * 3, tenant="bakery")
+    path = f"subscriptions/{subscribe(tenant='bakery').subscription.pk}/"
+
+    past = api.get(f"{path}past-events/", since="2020-01-01").json()
+    assert (past["total"], past["is_complete"], past["lacking"]) == (3, True, [])
+    started = api.post(f"{path}backfill/", {"as_of": past["as_of"], "at_most": 3})
+    assert (started.status_code, started.json()["is_backfill"]) == (202, True)
+    assert api.post(f"{path}backfill/").json()["total"] == 0
+
+    assert deliver_due() == 3
+    progress = api.get(f"resends/{started.json()['id']}/").json()["progress"]
+    assert (progress["arrived"], progress["done"]) == (3, True)

@@ -12,6 +12,7 @@ from django_webhooks.events.taking import Refusal, Taker
 from django_webhooks.models import Delivery, Event, Status, clock
 from django_webhooks.queue import offers
 from django_webhooks.retention import purge
+from django_webhooks.subscriptions import past_events
 from django_webhooks.subscriptions.locking import locked
 from tests.events.test_versions import (  # noqa: F401
     TEA,
@@ -166,3 +167,23 @@ def test_an_event_that_does_not_say_its_version_is_sent_in_none(webhooks, releas
     late = listen("late")
     assert send(late) == 1
     assert late.deliveries.get().event == plain
+
+
+@pytest.mark.parametrize("counting_seconds", [0, 2])
+def test_a_backfill_names_the_events_that_lack_its_version(
+    webhooks, release, monkeypatch, counting_seconds
+):
+    monkeypatch.setattr(past_events, "COUNTING_SECONDS", counting_seconds)
+    monkeypatch.setattr(past_events, "STRETCH_EVENTS", 2)
+    made = release({"1": V1})
+    listen("first", filter={"name": "coffee"})
+    old = [str(made.emit(TEA).pk) for _ in range(7)]
+    made = release({"1": V1, "2": V2})
+    made.emit(TEA)
+
+    job = deliveries.backfill(listen("new", version="2"))
+
+    assert arrived(webhooks) == {"new": {"title": "tea"}}
+    job.refresh_from_db()
+    assert job.total == 1
+    assert job.lacking == [{"type": made.name, "version": "2", "count": 7, "events": old[:5]}]

@@ -29,6 +29,7 @@ def run(command: BaseCommand, *, seconds: float, verbosity: int, **options: Any)
     while attempts := worker.deliver_due(seconds=min(ROUND, deadline - monotonic())):
         total += attempts
         show(total)
+        upkeep.resend_all(deadline - monotonic())
     upkeep.run([emails.send_due, rekeying.rekey_when_safe, word_index.catch_up], upkeep.SLICE * 3)
     if verbosity:
         command.stdout.write(f"Attempts made: {total:,}.")
