@@ -67,6 +67,10 @@ class OutcomeField(WordField):
     words = ("succeeded", "failed")
 
 
+class ExpandField(WordField):
+    words = ("data",)
+
+
 class StateField(WordField):
     words = State.values
 
@@ -166,6 +170,14 @@ class EventFilters(TimelineFilters):
         return search.events(rows, term, self.actor.tenant_ids())
 
 
+class ExpandableEventFilters(EventFilters):
+    expand = _filter(ExpandField, method="unchanged", help_text="`data` adds each event's data.")
+
+    def unchanged(self, rows: Any, name: str, value: str) -> Any:
+        """The view reads the data, once it knows how many events fit in the page."""
+        return rows
+
+
 class DeliveryFilters(TimelineFilters):
     status = _filter(
         StatusField, method="with_status", help_text="A status, as any profile names it."
@@ -179,7 +191,7 @@ class DeliveryFilters(TimelineFilters):
     search = _search()
 
     def matching(self, rows: Any, name: str, term: str) -> Any:
-        visible = self.actor.events("view_delivery")
+        visible = self.actor.events_of_deliveries()
         return search.deliveries(rows, term, visible, self.actor.tenant_ids())
 
     def with_status(self, rows: Any, name: str, status: str) -> Any:
@@ -198,7 +210,7 @@ class DeliveryFilters(TimelineFilters):
         return rows.filter(subscription__in=own if len(ids) > MAX_LITERAL_IDS else ids)
 
     def of_type(self, rows: Any, path: str, name: str) -> Any:
-        events = self.actor.events("view_delivery").filter(type=_type_name(name))
+        events = self.actor.events_of_deliveries().filter(type=_type_name(name))
         return rows.filter(event__in=events)
 
     def of_resend(self, rows: Any, name: str, pk: int) -> Any:

@@ -95,5 +95,10 @@ def carried_by(profile: str) -> list[Declaration]:
     return [type_ for type_ in declarations.values() if type_.is_carried_by(profile)]
 
 
+def names_fitting(profile: str, accepts_any_data: bool) -> list[str]:
+    """The types that a subscription can take, even if its profile has left the settings."""
+    return [name for name, type_ in declarations.items() if type_.fits(profile, accepts_any_data)]
+
+
 def matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)

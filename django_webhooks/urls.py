@@ -3,11 +3,11 @@
 from django.urls import path
 from rest_framework.routers import SimpleRouter
 
-from django_webhooks.api import credentials, document, reference, subscriptions, traffic
+from django_webhooks.api import credentials, document, events, reference, subscriptions, traffic
 
 router = SimpleRouter()
 router.register("subscriptions", subscriptions.SubscriptionEndpoints, "subscription")
-router.register("events", traffic.EventEndpoints, "event")
+router.register("events", events.EventEndpoints, "event")
 router.register("deliveries", traffic.DeliveryEndpoints, "delivery")
 router.register("attempts", traffic.AttemptEndpoints, "attempt")
 router.register("resends", traffic.ResendEndpoints, "resend")

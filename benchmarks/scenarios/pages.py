@@ -19,7 +19,11 @@ API = [
     "events/?type=order.refunded",
     "events/?reference={reference}",
     "events/?until={midway}",
+    "events/?search={reference}",
+    "events/?expand=data",
+    "events/?expand=data&page_size=200&until={midway}",
     "events/{event}/",
+    "events/{event}/subscriptions/",
     "deliveries/",
     "deliveries/?status=failed",
     "deliveries/?status=pending",
@@ -60,10 +64,21 @@ PANEL = [
     f"delivery/?q={NOTHING}",
     "delivery/?before={delivery}",
     "delivery/{delivery}/change/",
+    "event/",
+    "event/?type=order.refunded",
+    f"event/?type={NOTHING}",
+    "event/?time=week",
+    "event/?time={midway}",
+    "event/?q={reference}",
+    "event/?q={event}",
+    f"event/?q={NOTHING}",
+    "event/?before={event}",
+    "event/{event}/change/",
 ]
 PORTAL = [
     page.replace("subscription/", "subscriptions/")
     .replace("delivery/", "deliveries/")
+    .replace("event/", "log/")
     .removesuffix("change/")
     for page in PANEL
 ]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from django.core.exceptions import PermissionDenied
 from django.utils.translation import gettext as _
 
+from django_webhooks import event_log, registry
 from django_webhooks.access.roles import MANAGE_ACCESS, permissions_of
 from django_webhooks.models import (
     ActorKind,
@@ -27,6 +28,7 @@ from django_webhooks.models.delivery import DeliveryQuerySet
 from django_webhooks.models.subscription import SubscriptionQuerySet
 from django_webhooks.models.tenant import TenantQuerySet
 from django_webhooks.models.tokens import PortalLinkQuerySet, TokenQuerySet
+from django_webhooks.subscriptions.profiles import types_on_offer
 
 
 class Rights(NamedTuple):
@@ -92,7 +94,22 @@ class Actor:
         return Subscription.objects.live().filter(**self._where(permission))
 
     def events(self, permission: str | None = "view_event") -> TimelineQuerySet[Event]:
-        return Event.objects.filter(**self._where(permission))
+        """Only of the types on offer to each tenant, unless the actor has all rights."""
+        if self.rights is None:
+            return Event.objects.all()
+        return Event.objects.filter(event_log.seen_by(self._permitted_ids(permission)))
+
+    def event_types(self) -> list[registry.Declaration]:
+        """The declared types whose events they see."""
+        declared = registry.declarations
+        if self.rights is None:
+            return list(declared.values())
+        offers = types_on_offer(self._permitted_ids("view_event")).values()
+        return [declared[name] for name in declared if any(name in offer for offer in offers)]
+
+    def events_of_deliveries(self) -> TimelineQuerySet[Event]:
+        """Only for narrowing `deliveries` by their events, since it hides no type."""
+        return Event.objects.filter(**self._where("view_delivery"))
 
     def deliveries(self, permission: str | None = "view_delivery") -> DeliveryQuerySet:
         return Delivery.objects.filter(subscription__deleted_at=None, **self._where(permission))
@@ -131,8 +148,10 @@ class Actor:
         if self.rights is None:
             return {}
         # Literal ids let the database walk one tenant's index in order; a subquery would not.
-        ids = [pk for pk in self.rights if permission is None or self.can(permission, pk)]
-        return {f"{column}__in": ids}
+        return {f"{column}__in": self._permitted_ids(permission)}
+
+    def _permitted_ids(self, permission: str | None) -> list[int]:
+        return [pk for pk in self.rights or () if permission is None or self.can(permission, pk)]
 
 
 # The host's own code and management commands.

@@ -1,4 +1,4 @@
-"""The three entries of the admin's index. Each mounts one section of the panel."""
+"""The entries of the admin's index. Each mounts one section of the panel."""
 
 from functools import partial
 from typing import Any
@@ -11,7 +11,7 @@ from django.urls import URLPattern, path
 from django.utils.translation import gettext_lazy as _
 
 from django_webhooks.admin.mount import GUARDS, AdminMount, actor_of
-from django_webhooks.models import Delivery, Subscription, Tenant
+from django_webhooks.models import Delivery, Event, Subscription, Tenant
 from django_webhooks.panel.mount import holds
 from django_webhooks.panel.pages import Page
 from django_webhooks.panel.queue_actions import ClearQueuesAction
@@ -92,6 +92,11 @@ class DeliveryAdmin(PanelAdmin):
     @admin.action(description=_("Resend"), permissions=["resend"])
     def resend(self, request: HttpRequest, queryset: QuerySet[Delivery]) -> Any:
         return self.serve(ResendAction, request, queryset=queryset)
+
+
+class EventAdmin(PanelAdmin):
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Event]:
+        return actor_of(request).events()
 
 
 class TenantAdmin(PanelAdmin):

@@ -10,7 +10,7 @@ from django.urls import reverse
 from django.views import View
 
 from django_webhooks import access
-from django_webhooks.models import Delivery, Subscription, Tenant
+from django_webhooks.models import Delivery, Event, Subscription, Tenant
 from django_webhooks.panel.mount import MANAGE_MEMBERS, Mount
 
 # The admin, and the `has_…_permission` method of it, that can withhold each permission.
@@ -20,6 +20,7 @@ GUARDS = {
     "change_subscription": (Subscription, "change"),
     "delete_subscription": (Subscription, "delete"),
     "reveal_secret": (Subscription, "reveal"),
+    "view_event": (Event, "view"),
     "view_delivery": (Delivery, "view"),
     "resend_delivery": (Delivery, "resend"),
     "manage_access": (Tenant, "view"),

@@ -94,6 +94,12 @@ class WebhookTestEvent(Body):
     type = _text("Send this type's example, in place of the profile's own test event.")
 
 
+class WebhookSending(Body):
+    subscription = serializers.IntegerField(
+        min_value=0, max_value=2**63 - 1, help_text="The id of a subscription of the same tenant."
+    )
+
+
 class WebhookOfVersion(WebhookOfTenant):
     version = _text("A payload version. The newest, if left out.")
 

@@ -1,5 +1,7 @@
 """Pages by cursor, newest first. Nothing is counted, so a page costs the same at any depth."""
 
+from collections.abc import Callable
+from itertools import accumulate
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -37,6 +39,28 @@ class Pages(CursorPagination):
             message = _("Use the link in a page's “next” or “previous”, unchanged.")
             raise ValidationError({"cursor": message}) from None
         return cursor
+
+    def end_within(self, limit: int, size_of: Callable[[Any], int]) -> list[Any]:
+        """Shortens the page to the rows whose sizes fit. Its links then lead to the others."""
+        rows = list(self.page or ())
+        backwards = bool(self.cursor and self.cursor.reverse)
+        # The rows nearest to the cursor stay.
+        if backwards:
+            rows.reverse()
+        count = max(sum(total <= limit for total in accumulate(map(size_of, rows))), 1)
+        if count < len(rows):
+            first_left_out = str(getattr(rows[count], self.key.attname))
+            if backwards:
+                self.has_previous = True
+                self.previous_position = first_left_out
+            else:
+                self.has_next = True
+                self.next_position = first_left_out
+        kept = rows[:count]
+        if backwards:
+            kept.reverse()
+        self.page = kept
+        return kept
 
     def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
         link: dict[str, Any] = {"type": "string", "format": "uri", "nullable": True}

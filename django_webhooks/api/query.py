@@ -9,7 +9,13 @@ from django.utils.translation import gettext as _
 from rest_framework.filters import BaseFilterBackend
 from rest_framework.request import Request
 
-from django_webhooks.list_filters import OutcomeField, StateField, StatusField, delivery_statuses
+from django_webhooks.list_filters import (
+    ExpandField,
+    OutcomeField,
+    StateField,
+    StatusField,
+    delivery_statuses,
+)
 
 # Read by the paginator, or sent out of habit by DRF and OAuth 2.0 clients.
 OTHER_PARAMETERS = {"cursor", "page_size", "format", "access_token"}
@@ -46,6 +52,7 @@ class StrictFilters(BaseFilterBackend):
             forms.UUIDField: {"type": "string", "format": "uuid"},
             StatusField: {"type": "string", "enum": list(delivery_statuses())},
             StateField: {"type": "string", "enum": list(StateField.words)},
+            ExpandField: {"type": "string", "enum": list(ExpandField.words)},
             OutcomeField: {"type": "string", "enum": list(OutcomeField.words)},
         }
         return [

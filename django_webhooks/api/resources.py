@@ -23,6 +23,7 @@ from rest_framework.serializers import (
 
 from django_webhooks.api.fields import Instant, Word
 from django_webhooks.encryption import MissingKey
+from django_webhooks.event_log import Cause
 from django_webhooks.events import filters
 from django_webhooks.list_filters import delivery_statuses
 from django_webhooks.models import ActorKind, Attempt, Delivery, Mode, State, Subscription
@@ -199,14 +200,39 @@ class WebhookEventSummary(Resource):
     type = CharField()
     reference = CharField(help_text="The id of what the event is about, in lower case.")
     subject = CharField(allow_null=True, help_text="What the site's own screens call that.")
-    size = IntegerField(help_text="Of its data, in bytes.")
+    size = IntegerField(help_text="Of its data, in bytes, in the largest version that it has.")
     created_at = Instant()
+
+    def get_fields(self) -> dict[str, Any]:
+        # As an attribute, this field would hide the serializer's own `data`.
+        data = JSONField(source="expanded_data", required=False, help_text="With `expand=data`.")
+        return {**super().get_fields(), "data": data}
 
 
 class WebhookEvent(WebhookEventSummary):
+    versions = ListField(
+        child=CharField(),
+        help_text="The payload versions that it has, that of `data` first. `*` means all.",
+    )
+
     def get_fields(self) -> dict[str, Any]:
-        # As an attribute, this field would hide the serializer's own `data`.
         return {**super().get_fields(), "data": JSONField()}
+
+
+class WebhookWhy(Resource):
+    cause = Word("WebhookCause", lambda: [cause.value for cause in Cause])
+    explanation = CharField()
+
+
+class WebhookFate(Resource):
+    subscription = IntegerField(source="subscription.pk")
+    delivery = UUIDField(source="delivery.uuid", allow_null=True)
+    reasons = WebhookWhy(many=True, help_text="Why it has no delivery, by its settings of today.")
+    can_be_sent = BooleanField(help_text="Whether `send/` would make a delivery.")
+
+
+class WebhookFates(Resource):
+    subscriptions = WebhookFate(many=True)
 
 
 class WebhookDelivery(Resource):

@@ -1,4 +1,4 @@
-"""What was emitted and what became of it: events, deliveries, attempts, resends and history.
+"""What became of events: deliveries, attempts, resends and history.
 
 Related rows are prefetched, not joined, so that each list stays a walk along one index.
 """
@@ -15,26 +15,6 @@ from django_webhooks.access import verbs
 from django_webhooks.api import resources
 from django_webhooks.api.base import Endpoints, operation
 from django_webhooks.models import Attempt, AuditEntry, BulkResend, Delivery, Event, Subscription
-
-
-class EventEndpoints(Endpoints):
-    title = "events"
-    filterset_class = list_filters.EventFilters
-    id_type = UUID
-
-    def get_queryset(self) -> QuerySet[Event]:
-        events = self.actor.events().prefetch_related("tenant")
-        return events if self.detail else events.defer("payload", "other_payloads")
-
-    @operation("view_event", returns=resources.WebhookEventSummary)
-    def list(self, request: Request, **path: str) -> Response:
-        """List events, without their data."""
-        return self.page()
-
-    @operation("view_event", returns=resources.WebhookEvent)
-    def retrieve(self, request: Request, **path: str) -> Response:
-        """Read an event."""
-        return self.answer(self.get_object())
 
 
 class DeliveryEndpoints(Endpoints):

@@ -32,6 +32,7 @@ _START: dict[str, tuple[Status, Offer]] = {
 class Refusal(StrEnum):
     """Why a subscription does not take an event."""
 
+    PROFILE = "profile"
     TYPE = "type"
     VERSION = "version"
     FILTER = "filter"
@@ -69,7 +70,9 @@ def judge(interest: Interest, type_: Declaration, payloads: Payloads) -> Verdict
     version = None
     if type_.versions:
         version = versions.taken(type_, json.loads(interest.pinned_versions or "{}"))
-    if not _wants(interest, type_):
+    if not type_.fits(interest.profile, interest.accepts_any_data):
+        return Verdict(Refusal.PROFILE, version)
+    if not _chose(interest.events, type_.name):
         return Verdict(Refusal.TYPE, version)
     if not payloads.has(type_, version):
         return Verdict(Refusal.VERSION, version)
@@ -91,11 +94,6 @@ def subscriber(interest: Interest, event: Event, version: str | None) -> Subscri
     )
 
 
-def _wants(interest: Interest, type_: Declaration) -> bool:
-    fits = type_.fits(interest.profile, interest.accepts_any_data)
-    return fits and _chose(interest.events, type_.name)
-
-
 @lru_cache(maxsize=4096)
 def _chose(patterns: str, name: str) -> bool:
     return registry.matches(name, json.loads(patterns))
@@ -104,18 +102,22 @@ def _chose(patterns: str, name: str) -> bool:
 class Taker:
     """A subscription as it is now, for events that are stored already."""
 
-    def __init__(self, subscription: Subscription) -> None:
+    def __init__(self, subscription: Subscription, *, choosy: bool = True) -> None:
+        """If not `choosy`, it takes whatever its profile carries in its version."""
         self._interest = Interest.of(subscription)
+        if not choosy:
+            self._interest = self._interest._replace(events='["*"]', filter=None)
 
     @property
     def type_names(self) -> list[str]:
-        declared = registry.declarations.values()
-        return [type_.name for type_ in declared if _wants(self._interest, type_)]
+        own = self._interest
+        carried = registry.names_fitting(own.profile, own.accepts_any_data)
+        return [name for name in carried if _chose(own.events, name)]
 
     def judge(self, event: Event) -> Verdict:
         type_ = registry.declarations.get(event.type)
         if type_ is None:
-            return Verdict(Refusal.TYPE, None)
+            return Verdict(Refusal.PROFILE, None)
         return judge(self._interest, type_, Payloads(event, event.other_versions))
 
     def send(self, events: Iterable[Event], due_at: datetime) -> int:

@@ -39,6 +39,7 @@ class Action(models.TextChoices):
     RESENT_MISSING = "resent_missing", _("Resent what was missing. Deliveries: %(count)d.")
     BACKFILLED = "backfilled", _("Sent past events: %(count)d.")
     BACKFILLED_MANY = "backfilled_many", _("Sent past events: at least %(count)d.")
+    SENT_EVENT = "sent_event", _("Sent the event %(type)s %(id)s.")
     SENT_TEST = "sent_test", _("Sent a test event.")
     ROTATED_SECRET = "rotated_secret", _("Rotated the secret.")
     REVEALED_SECRET = "revealed_secret", _("Revealed the secret.")

@@ -49,7 +49,7 @@ class DeliveryList(ListPage):
         return rows.filter(~shown, event__lte=last.event_id)
 
     def search(self, rows: QuerySet[Any], text: str) -> QuerySet[Any]:
-        visible = self.listed.events("view_delivery")
+        visible = self.listed.events_of_deliveries()
         return search.deliveries(rows, text, visible, self.listed.tenant_ids())
 
     def show(self, rows: list[Any], **context: Any) -> HttpResponse:

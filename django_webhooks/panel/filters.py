@@ -67,6 +67,11 @@ class TypeFilter(Filter):
         return {type_.name: type_.label or type_.name for type_ in types}
 
 
+class OfferedTypeFilter(TypeFilter):
+    def choices(self) -> Mapping[str, Any]:
+        return {type_.name: type_.label or type_.name for type_ in self.actor.event_types()}
+
+
 class SubscriptionFilter(Filter):
     name, title = "subscription", _("Subscription")
 

@@ -58,8 +58,9 @@ class Filter:
 class ListPage(Page):
     # The column that names a row in URLs and forms, and that the list is ordered by.
     key: ClassVar[str] = "id"
-    # The first is shown as tabs, and the others as menus.
     filters: ClassVar[Sequence[type[Filter]]] = ()
+    # Whether the first filter is shown as tabs. The others are menus.
+    has_tabs: ClassVar[bool] = True
     filterset_class: ClassVar[type[Filters]] = Filters
     actions: ClassVar[Mapping[str, type[Page]]] = {}
 
@@ -131,11 +132,12 @@ class ListPage(Page):
     def controls(self, filters: Sequence[Filter]) -> dict[str, Any]:
         """The tabs, the menus, and for each condition in force a link that removes it."""
         tabs, menus, active = [], [], []
+        tabbed = filters[:1] if self.has_tabs else []
         if SEARCH in self.query:
             active.append(Link(f"“{self.query[SEARCH]}”", self.link(**{SEARCH: ""})))
         for filter_ in filters:
             choices = filter_.choices()
-            if filter_ is filters[0]:
+            if filter_ in tabbed:
                 tabs = [
                     Link(label, self.link(**{filter_.name: value}), value == filter_.value)
                     for value, label in {"": _("All"), **choices}.items()
@@ -145,4 +147,4 @@ class ListPage(Page):
             if filter_.value:
                 label = choices.get(filter_.value, filter_.value)
                 active.append(Link(f"{filter_.title}: {label}", self.link(**{filter_.name: ""})))
-        return {"tab_filter": filters[:1], "tabs": tabs, "menus": menus, "active": active}
+        return {"tab_filter": tabbed, "tabs": tabs, "menus": menus, "active": active}

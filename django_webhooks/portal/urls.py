@@ -6,7 +6,12 @@ from django_webhooks.panel.routes import ROUTES, section_of
 from django_webhooks.portal import pages, views
 from django_webhooks.portal.views import page_view
 
-PREFIXES = {"subscription": "subscriptions/", "delivery": "deliveries/", "tenant": "tenants/"}
+PREFIXES = {
+    "subscription": "subscriptions/",
+    "delivery": "deliveries/",
+    "event": "log/",
+    "tenant": "tenants/",
+}
 
 app_name = "django_webhooks_portal"
 urlpatterns = [

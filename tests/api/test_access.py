@@ -33,6 +33,8 @@ NEEDS = {
     "POST subscriptions/{id}/reactivate-and-resend/": {*CHANGE, "resend_delivery"},
     "POST subscriptions/{id}/resend-failed/": {"resend_delivery"},
     "POST deliveries/{id}/resend/": {"resend_delivery"},
+    "POST events/{id}/send/": {"view_event", "resend_delivery"},
+    "GET events/{id}/subscriptions/": {"view_event", "view_subscription", "view_delivery"},
     "GET subscriptions": {"view_subscription"},
     "GET subscriptions/{id}/missing/": {"view_delivery"},
     "GET subscriptions/{id}/backlog/": {"view_delivery"},
@@ -85,7 +87,10 @@ def visit(failure, route):
     }
     method, path = route.split()
     path = path.format(id=ids.get(path.split("/")[0]))
-    return lambda caller: caller.call(method, path, BODIES.get(route, b""))
+    body = BODIES.get(route, b"")
+    if route == "POST events/{id}/send/":
+        body = {"subscription": subscriptions.subscribe(tenant="bakery", url=URL).subscription.pk}
+    return lambda caller: caller.call(method, path, body)
 
 
 @pytest.mark.parametrize("route", [r for r in ROUTES if not r.split()[1].startswith(OWNERS_ONLY)])

@@ -81,7 +81,9 @@ def test_every_body_has_samples_that_work_and_revoke_no_secret(api, failure, ten
         access.grant(api.user, tenant, "owner")
     for path, methods in api.get("schema/").json()["paths"].items():
         for method, described in methods.items():
-            if path.startswith("/webhooks/") and "requestBody" in described:
+            # Sending an event takes a subscription's id, which no sample can know.
+            is_ours = path.startswith("/webhooks/") and path != "/webhooks/events/{id}/send/"
+            if is_ours and "requestBody" in described:
                 route = path.removeprefix("/webhooks/").format(id=own.subscription.pk)
                 samples = described["requestBody"]["content"]["application/json"]["examples"]
                 for sample in samples.values():
@@ -139,6 +141,7 @@ def test_generated_requests_meet_no_server_error_and_no_undocumented_answer(api,
         "attempts": own.attempt.pk,
         "resends": own.resend.pk,
     }
+    bodies = {**BODIES, "POST events/{id}/send/": {"subscription": own.subscription.pk}}
     schema = schemathesis.openapi.from_dict(build())
     schema.app = WSGIHandler()
     token = "a" * 32
@@ -160,7 +163,7 @@ def test_generated_requests_meet_no_server_error_and_no_undocumented_answer(api,
     for route in [route for route in ROUTES if "schema" not in route]:
         method, path = route.split()
         operation = schema[f"/webhooks/{path}"][method]
-        plain = {"body": BODIES[route]} if route in BODIES else {}
+        plain = {"body": bodies[route]} if route in bodies else {}
         call(operation.Case(path_parameters={"id": 0} if "{" in path else {}, **plain), True)
         if operation.body or operation.query or operation.path_parameters:
             modes = schemathesis.GenerationMode

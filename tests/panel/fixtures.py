@@ -59,6 +59,7 @@ def paths(failed, log_in):
     """Every URL of the panel, pointing at the store's rows, and each filter of its lists."""
     subscription = failed.subscription_id
     objects = {"subscription": subscription, "delivery": failed.uuid, "tenant": failed.tenant_id}
+    objects["event"] = failed.event_id
     member = log_in("viewer", "other").user
     access.grant(member, "store", "viewer")
     access.portal_url("store")
@@ -79,6 +80,7 @@ def paths(failed, log_in):
             f"subscription={subscription}",
             f"q={failed.event_id}",
         ],
+        "event_changelist": ["type=test.ping", "time=week", "q=order-7"],
         "delivery_resent": [f"ids={failed.uuid}"],
         "delivery_resend_failed": [f"subscription={subscription}"],
     }

@@ -100,7 +100,7 @@ def test_no_other_column_can_be_filtered(owner, failed, query):
 
 @pytest.mark.parametrize("key", ["nonsense", "9" * 30, "\0"])
 def test_a_mangled_id_is_not_found(owner, key):
-    for name in ("subscription_change", "delivery_change", "tenant_keys"):
+    for name in ("subscription_change", "delivery_change", "event_change", "tenant_keys"):
         assert owner.get(url(name, key)).status_code == 404
 
 
