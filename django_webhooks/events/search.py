@@ -80,7 +80,11 @@ def events(queryset: E, term: str, tenant_ids: Collection[int] | None = None) ->
         ids = word_index.find(queryset, words, tenant_ids, MAX_EVENTS)
         if ids:
             found |= Q(pk__in=database.listed(ids))
-    return queryset.filter(found | Q(reference__in=references - {""}))
+    found |= Q(reference__in=references - {""})
+    if database.connection().vendor == "sqlite":
+        # It keeps no statistics, and would rather read all of the tenant's events in order.
+        return queryset.filter(pk__in=Event.objects.filter(found).values("pk"))
+    return queryset.filter(found)
 
 
 def deliveries(
