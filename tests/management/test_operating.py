@@ -71,8 +71,8 @@ def test_purge_shows_progress_and_what_went(webhooks, subscribe, ping, monkeypat
     subscriptions.delete(subscription)
 
     assert webhooks("purge").splitlines() == [
-        "So far events: 1, deliveries: 1, attempts: 0, subscriptions: 0",
-        "Purged events: 1, deliveries: 1, attempts: 0, subscriptions: 0.",
+        "So far events: 0, deliveries: 1, attempts: 0, subscriptions: 0",
+        "Purged events: 0, deliveries: 1, attempts: 0, subscriptions: 0.",
     ]
 
 
