@@ -69,6 +69,7 @@ class AttemptsPage(DeliveryPage):
     def get(self, request: HttpRequest) -> HttpResponse:
         delivery = self.delivery
         attempts = list(delivery.attempts.all().newest_first()[:MAX_ATTEMPTS_SHOWN])
+        in_log = self.actor.events().filter(pk=delivery.event_id)
         return self.render(
             event_title(delivery),
             back_url=f"{self.mount.url('delivery_changelist')}?{self.list_query}",
@@ -76,6 +77,8 @@ class AttemptsPage(DeliveryPage):
             list_query=self.list_query,
             delivery=delivery,
             subscription=delivery.subscription,
+            several_tenants=self.name_tenants([delivery]),
+            is_in_log=self.can("view_event") and in_log.exists(),
             attempts=[(attempt, replay.request_of(delivery, attempt)) for attempt in attempts],
             data=replay.indented(delivery.event.payload_for(delivery.version)),
             resend_failed=bool(delivery.delivered_at and attempts and not attempts[0].succeeded),

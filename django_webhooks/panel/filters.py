@@ -12,7 +12,7 @@ from django_webhooks import registry
 from django_webhooks.conf import conf
 from django_webhooks.models import Mode, State, Status, Subscription, clock
 from django_webhooks.panel.lists import Filter
-from django_webhooks.panel.pages import parse_key
+from django_webhooks.panel.pages import name_tenants, parse_key
 
 MAX_CHOICES = 100
 PERIODS = {
@@ -77,7 +77,9 @@ class SubscriptionFilter(Filter):
 
     def choices(self) -> Mapping[str, Any]:
         newest = self.actor.subscriptions("view_delivery").order_by("-pk")[:MAX_CHOICES]
-        rows = [*newest.only("description", "masked_url"), *self.chosen()]
+        rows = [*newest.only("description", "masked_url", "tenant"), *self.chosen()]
+        if name_tenants(self.actor, rows):
+            return {str(row.pk): f"{Truncator(row).chars(60)} ({row.tenant})" for row in rows}
         return {str(row.pk): Truncator(row).chars(60) for row in rows}
 
     def chosen(self) -> list[Subscription]:

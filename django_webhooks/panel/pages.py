@@ -96,14 +96,7 @@ class Page(View):
         return self.actor.only(self.mount.tenant) if self.mount.tenant else self.actor
 
     def name_tenants(self, rows: Iterable[Any]) -> bool:
-        """Whether a list spans several tenants. If so, each row's `tenant` gets its name."""
-        rights = self.listed.rights
-        if len(Tenant.objects.values_list("pk")[:2] if rights is None else rights) < 2:
-            return False
-        rows = list(rows)
-        prefetch_related_objects(rows, "tenant")
-        tenants.with_current_names([row.tenant for row in rows])
-        return True
+        return name_tenants(self.listed, rows)
 
     def render(self, title: str, template: str = "", **context: Any) -> HttpResponse:
         troubles = list(Worker.objects.live().values_list("trouble", flat=True))
@@ -176,6 +169,17 @@ class TenantPage(Page):
     def render(self, title: str, template: str = "", **context: Any) -> HttpResponse:
         tabs = self.mount.tenant_links(self.tenant).values()
         return super().render(title, template, tenant=self.tenant, tenant_tabs=tabs, **context)
+
+
+def name_tenants(actor: Actor, rows: Iterable[Any]) -> bool:
+    """Whether the actor's lists span several tenants. If so, each row's `tenant` gets its name."""
+    rights = actor.rights
+    if len(Tenant.objects.values_list("pk")[:2] if rights is None else rights) < 2:
+        return False
+    rows = list(rows)
+    prefetch_related_objects(rows, "tenant")
+    tenants.with_current_names([row.tenant for row in rows])
+    return True
 
 
 def parse_key(model: type[Model], text: str, key: str = "id") -> Any:

@@ -129,6 +129,20 @@ def test_the_operator_sees_whose_event_it_is(admin_client, mount, event, subscri
         assert "Corner Bakery" in admin_client.get(path).text
 
 
+def test_the_operators_menu_and_a_deliverys_page_name_the_tenant(
+    admin_client, owner, mount, failed
+):
+    Tenant.objects.create(key="rival")
+    Tenant.objects.filter(pk=failed.tenant_id).update(name="Corner Bakery")
+    path = url("delivery_change", failed.uuid)
+    query = {"subscription": failed.subscription_id}
+    for client, is_named in ((admin_client, mount == "admin"), (owner, False)):
+        assert ("<dd>Corner Bakery</dd>" in client.get(path).text) == is_named
+        menu = client.get(url("delivery_changelist"), query).text
+        assert (">Till (Corner Bakery)</option>" in menu) == is_named
+    assert url("event_change", failed.event_id) in owner.get(path).text
+
+
 def test_a_merchant_finds_a_lost_order_and_sends_it(page, live_server, log_in, event, receiver):
     use_session(page, log_in("manager"), live_server)
     page.goto(url("subscription_changelist"))
