@@ -16,6 +16,7 @@ from django_webhooks.models import (
     AT_ONCE,
     BulkResend,
     Delivery,
+    Endpoint,
     Event,
     Status,
     Subscription,
@@ -80,6 +81,9 @@ def resend(deliveries: Iterable[Delivery]) -> int:
                     message = _("“%s” only polls. Change its mode to send webhooks.")
                     raise ValidationError(message % subscription, code="polling_only")
                 own = Delivery.objects.filter(pk__in=chosen[subscription.pk])
+                if subscription.ordered and own.queued().filter(failures__gt=0).exists():
+                    # The queue has been waiting for the retry that this replaces.
+                    Endpoint.objects.filter(pk=subscription.pk).update(resume_at=None)
                 resent += requeuing.requeue(own, subscription.mode, AT_ONCE)
     return resent
 

@@ -2,7 +2,8 @@
 
 A worker claims a subscription by writing its own id in the endpoint. That lease lasts for as long
 as the worker has a row, so one heartbeat renews all its leases. Any worker deletes the row of one
-that has been silent for `LEASE`, and that ends all its leases at once.
+that has been silent for `LEASE`, and that ends all its leases at once. A lease that has ended can
+be claimed from its `leased_until`.
 """
 
 from collections.abc import Collection
@@ -15,7 +16,7 @@ from django_webhooks.models import clock, database
 from django_webhooks.models.worker import LEASE
 from django_webhooks.queue import rows
 
-# Nothing is read for sending in the last part of a lease, so no request sets out after its end.
+# Nothing is read for sending in the last part of a lease, so no request starts after its end.
 MARGIN = timedelta(seconds=5)
 
 
@@ -64,11 +65,12 @@ def claim(subscription_ids: Collection[int], worker: str, now: datetime) -> list
     is_free = f"""leased_until <= {clock.now_sql(db.vendor)}
         AND worker NOT IN (SELECT id FROM django_webhooks_worker)"""
     # `leased_until` protects the lease from a claim that began before this worker had a row.
-    return _transfer(subscription_ids, f"(worker = %s OR {is_free})", worker, worker, now + LEASE)
+    is_available = f"(worker = %s OR {is_free})"
+    return _transfer(subscription_ids, is_available, worker, to=worker, until=now + LEASE)
 
 
 def release(subscription_ids: Collection[int], worker: str, free_at: datetime) -> None:
-    _transfer(subscription_ids, "worker = %s", worker, "", free_at)
+    _transfer(subscription_ids, "worker = %s", worker, to="", until=free_at)
 
 
 def held_by(worker: str) -> set[int]:
@@ -99,9 +101,12 @@ def lock_endpoints(
 
 
 def _transfer(
-    subscription_ids: Collection[int], condition: str, worker: str, to: str, until: datetime
+    subscription_ids: Collection[int], condition: str, worker: str, *, to: str, until: datetime
 ) -> list[int]:
-    """Changes the leases that meet the condition, whose one parameter is `worker`."""
+    """Changes the leases that meet the condition, whose one parameter is `worker`.
+
+    The revision rises, so that a late answer to the last holder leaves the health alone.
+    """
     if not subscription_ids:
         return []
     db = database.connection()
@@ -115,7 +120,8 @@ def _transfer(
             is_changed, ids = rows.among(db, "subscription_id", changed)
             rows.execute(
                 db,
-                f"""UPDATE django_webhooks_endpoint SET worker = %s, leased_until = %s
+                f"""UPDATE django_webhooks_endpoint
+                SET worker = %s, leased_until = %s, revision = revision + 1
                 WHERE {is_changed}""",
                 [to, clock.to_column(until, db.vendor), *ids],
             )

@@ -22,6 +22,7 @@ class Exchange:
     def __init__(self, target: Target, request: bytes, deadline: float, done: Done) -> None:
         self.target = target
         self.request = request
+        self.began = monotonic()
         self.deadline = deadline
         self.done = done
         self.forget_response()

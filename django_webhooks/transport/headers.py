@@ -81,6 +81,12 @@ def head_template(request_line: str, fixed: Mapping[str, str], names: Sequence[s
     return text + "\r\n\r\n"
 
 
+def require_sendable(values: Iterable[str]) -> None:
+    text = "".join(values)
+    if not (text.isascii() and text.isprintable()):
+        raise ValueError("A header's value is not printable ASCII.")
+
+
 def _identity(name: str) -> str:
     # CGI and WSGI servers hand X_Name and X-Name to the application as one header.
     return name.lower().replace("_", "-")

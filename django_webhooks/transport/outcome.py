@@ -96,6 +96,12 @@ class Outcome(NamedTuple):
     retry_after: str = ""
     phase: str = ""  # The `Phase` in which a failed request spent most of its time.
 
+    def in_ascii(self) -> "Outcome":
+        return self._replace(
+            excerpt=self.excerpt.encode("ascii", "replace").decode(),
+            detail=self.detail.encode("ascii", "replace").decode(),
+        )
+
 
 class Failure(Exception):
     """Ends a request whose reason is already known."""

@@ -15,6 +15,7 @@ from django_webhooks.transport.outcome import Failure, Outcome, Phase, Reason
 from django_webhooks.transport.pool import Pool
 from django_webhooks.transport.proxy import Proxy
 from django_webhooks.transport.resolver import Lookups
+from django_webhooks.transport.stalls import PULSE, STALLED, Stalls
 from django_webhooks.transport.target import Target
 
 if sys.platform == "win32":
@@ -42,19 +43,23 @@ class Sender:
             lambda _, facts: log_error(facts["message"], facts.get("exception", Exception()))
         )
         self.pool = Pool(self.loop, self._send_anew)
+        self.stalls = Stalls()
         self._tasks: set[asyncio.Task[object]] = set()
 
     def start(
         self, target: Target, headers: Mapping[str, str], body: bytes, timeout: float, done: Done
     ) -> None:
         """Never blocks or raises. `timeout` covers all from the name lookup to the response."""
+        deadline = self.stalls.pulse() + timeout
         try:
-            (target.auth or Sender.send)(self, target, headers, body, monotonic() + timeout, done)
+            (target.auth or Sender.send)(self, target, headers, body, deadline, done)
         except Exception as error:
             done(_our_fault(error))
 
     def run(self, seconds: float) -> None:
-        timer = self.loop.call_later(seconds, self.loop.stop)
+        """For so long at most."""
+        self.stalls.pulse()
+        timer = self.loop.call_later(min(seconds, PULSE), self.loop.stop)
         self.loop.run_forever()
         timer.cancel()
 
@@ -108,9 +113,13 @@ class Sender:
             connection = await self._resume_or_connect(exchange, vetted, client)
         except (Failure, OSError) as error:
             self._fail(exchange, error)
-        else:
-            exchange.phases[Phase.WAITING] = monotonic()
-            self.pool.add(connection, exchange)
+            return
+        if self.stalls.any_since(exchange.began):
+            connection.transport.abort()
+            exchange.done(STALLED)
+            return
+        exchange.phases[Phase.WAITING] = monotonic()
+        self.pool.add(connection, exchange)
 
     async def _resume_or_connect(
         self, exchange: Exchange, addresses: list[Address], client: tls.Client
@@ -167,6 +176,9 @@ class Sender:
             self._fail(exchange, connection.error)
 
     def _fail(self, exchange: Exchange, error: OSError | Failure) -> None:
+        if self.stalls.any_since(exchange.began):
+            exchange.done(STALLED)
+            return
         self._lookups.forget(exchange.target.host)  # The server may have moved.
         reason, detail = explain(error)
         outcome = Outcome(reason, detail=storable(detail.encode()), phase=exchange.slowest_phase())

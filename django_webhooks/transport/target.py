@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Protocol
 from urllib.parse import unquote, unquote_to_bytes
 
-from django_webhooks.transport.headers import head_template
+from django_webhooks.transport.headers import head_template, require_sendable
 from django_webhooks.transport.tls import Client
 from django_webhooks.transport.urls import MASK
 
@@ -74,8 +74,7 @@ class Target:
             fixed = {"Host": self.authority, **self.headers({}, user_agent)}
             self._head = head_template(f"POST {self._path}", fixed, names)
             self._names = names
-        if not "".join(own.values()).isprintable():
-            raise ValueError("A header's value is not printable.")
+        require_sendable(own.values())
         return (self._head % (*own.values(), len(body))).encode("ascii") + body
 
     def hide(self, text: bytes) -> bytes:

@@ -1,6 +1,9 @@
 """The heart of delivery: record what came back, then read what is due and hand it over.
 
 One thread calls these methods and owns the database connection. Requests go on meanwhile.
+
+Nothing is written about a delivery until its result is recorded. So if the worker dies, all that it
+had in flight is still due, and the next holder of the lease sends it again.
 """
 
 from collections import defaultdict
@@ -83,7 +86,7 @@ class Dispatcher:
         return recorded
 
     def _record_at(self) -> float:
-        """When the results that have come so far are worth a transaction."""
+        """When the results so far are worth a transaction. Both threads call it."""
         ended = self.sending.ended.copy()  # The event loop adds to it.
         if self._left_over:
             return self._gathering_since + GATHER_IN_A_HURRY
@@ -117,7 +120,7 @@ class Dispatcher:
         ]
         fronts = reading.read_fronts(wanted, self.heartbeat.worker)
         batches = []
-        for lane, due in self._sendable(chosen, fronts, now).items():
+        for lane, due in self._refresh(chosen, fronts, now).items():
             pool = self.scheduler.pools[lane.pace]
             jobs = lane.start(due[: chosen[lane]], pool, read_at, now)
             lane.is_due = len(jobs) < len(due)
@@ -128,10 +131,10 @@ class Dispatcher:
         if batches:
             self._submit(batches)
 
-    def _sendable(
+    def _refresh(
         self, lanes: Iterable[Lane], fronts: dict[int, reading.Front], now: datetime
     ) -> dict[Lane, list[reading.Due]]:
-        """The deliveries of the lanes whose settings are as new as their fronts."""
+        """Brings each lane up to date with its front. Returns the deliveries that may be sent."""
         sendable = {}
         outdated = {}
         for lane in lanes:
@@ -172,6 +175,8 @@ class Dispatcher:
         except Exception:
             self.sending.ended.extend(jobs)  # As unsent, so they are read again.
             raise
+        if jobs[0].is_stale(monotonic()):
+            self.heartbeat.report("Reading the queue took too long, so it is read again.")
         self.sending.clock_offset = self.heartbeat.clock_offset
         self.sending.submit(batches)
 

@@ -101,7 +101,10 @@ def reschedule(state: DeliveryState, health: Health, job: Job, now: datetime) ->
     state.attempt_count += 1
     state.last_attempt_at = datetime.fromtimestamp(job.started_at, UTC)
     # If it was cleared or resent while in flight, that decision stands.
-    if state.status != Status.PENDING or state.failures != job.delivery.failures:
+    if state.due_at != job.delivery.position.due_at or state.failures != job.delivery.failures:
+        return False
+    # The change may have been the cure, so it is tried again at once.
+    if not _is_current(health, job) and not job.delivery.is_test:
         return False
     state.failures += 1
     wait = job.verdict.retry_in
@@ -131,7 +134,7 @@ def put_off(state: DeliveryState, health: Health, job: Job, now: datetime) -> No
 
 
 def _is_current(health: Health, job: Job) -> bool:
-    """An answer from before a change, perhaps from an old URL, says nothing of the endpoint now."""
+    """An answer from before a change of settings or of worker says nothing of the endpoint now."""
     return job.recipient.settings.revision == health.revision
 
 

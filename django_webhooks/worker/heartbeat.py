@@ -18,6 +18,7 @@ logger = logging.getLogger("django_webhooks")
 
 MAX_TROUBLES = 20
 TROUBLE_SECONDS = 30
+WATCHED_BEATS = 3
 
 
 class Share(NamedTuple):
@@ -41,7 +42,7 @@ class Heartbeat:
         self.sharers: list[str] = []
         self.share: Share | None = Share(number=0, workers=1)
         # The last few, a second or more apart.
-        self._beats: deque[datetime] = deque(maxlen=3)
+        self._beats: deque[datetime] = deque(maxlen=WATCHED_BEATS)
         self._troubles: dict[str, float] = {}
 
     def now(self) -> datetime:
@@ -119,5 +120,8 @@ class Heartbeat:
     def _is_dead(self, peer: leases.Peer, now: datetime) -> bool:
         # A database that held this worker up held the others up too. So a peer is dead only if it
         # was also silent while this one beat.
+        # One that has just started has yet to see that, but in the foreground it cannot wait.
+        if self._takes_share and len(self._beats) < WATCHED_BEATS:
+            return False
         was_silent = peer.seen_at < self._beats[0] - HEARTBEAT * 2
         return was_silent and peer.seen_at + LEASE <= now

@@ -22,15 +22,14 @@ from django_webhooks.profiles import Profile, Verdict
 from django_webhooks.queue.reading import Due, Settings
 from django_webhooks.transport import Outcome, Reason, Target
 from django_webhooks.transport.auth import AuthClass, ClientCertificate, OAuth2
+from django_webhooks.transport.headers import require_sendable
 from django_webhooks.worker.slots import SlotPool, slots_for
 
-# In seconds. A job that waited longer may have lost its lease, its URL or its secret. A timeout
-# that comes later than this means that the process was frozen.
+# In seconds. A job that waited longer may have lost its lease, its URL or its secret.
 STALE_AFTER = 2.0
 
 UNSENT = Outcome(Reason.OUR_FAULT, detail="It waited too long to be sent.")
 UNBUILT = Outcome(Reason.OUR_FAULT, detail="Its request could not be built.")
-FROZEN = Outcome(Reason.OUR_FAULT, detail="The worker stood still for seconds.")
 _NO_RETRY = Verdict(None)
 _LONGEST_WAIT = timedelta(days=36500)  # A longer one could overflow a date.
 
@@ -124,6 +123,7 @@ class Job:
             )
             body = recipient.profile.body(message, int(now))
             headers = recipient.profile.headers(message, body, recipient.secrets, int(now))
+            require_sendable(headers.values())
         except Exception as error:
             self.outcome = UNBUILT
             self._blame_profile("could not build a request", error)
@@ -140,8 +140,7 @@ class Job:
             self.outcome = outcome
             self.succeeded = True
         elif outcome:
-            is_late = self.duration > self.recipient.timeout + STALE_AFTER
-            self._fail(FROZEN if is_late and outcome.reason is Reason.TIMEOUT else outcome)
+            self._fail(outcome)
         self.ended_at = monotonic()
 
     def _fail(self, outcome: Outcome) -> None:

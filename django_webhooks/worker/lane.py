@@ -130,8 +130,8 @@ class Lane:
             del self.in_flight[job.delivery.id]
             self.slots -= job.slots
             job.pool.give_back(self.tenant_id, job.slots)
-            if not job.succeeded and job.outcome.reason is Reason.OUR_FAULT:
-                self._read_again(job)
+            if not job.succeeded:
+                self._after_failure(job, health)
         if self.recipient and self.recipient.settings.rate_limit:
             self._recent.extend([self.used_at] * len(jobs))
         if health:
@@ -139,11 +139,14 @@ class Lane:
             self._excused_failures = health.excused_failures
             self._last_duration_ms = health.last_duration_ms
 
-    def _read_again(self, job: Job) -> None:
-        """A fault of ours left its delivery in the queue."""
-        self.cursor = START
-        self.is_due = True
-        if job.outcome not in (UNSENT, UNBUILT):
+    def _after_failure(self, job: Job, health: Health | None) -> None:
+        """A fault of ours, or a change of settings meanwhile, leaves its delivery due."""
+        is_ours = job.outcome.reason is Reason.OUR_FAULT
+        is_outdated = health and health.revision != job.recipient.settings.revision
+        if is_ours or is_outdated:
+            self.cursor = START
+            self.is_due = True
+        if is_ours and job.outcome not in (UNSENT, UNBUILT):
             self.rest()
 
     def _count_recent(self) -> int:

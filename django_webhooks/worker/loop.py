@@ -73,7 +73,8 @@ class WorkerLoop:
         notifications = self._session.take_notifications()
         if notifications:
             self._notified_at = monotonic()
-        if [] in notifications:
+        names_nobody = not all(notifications)
+        if names_nobody:
             self._look_at_everything()
         if monotonic() >= self._heartbeat.due_at:
             self._beat()

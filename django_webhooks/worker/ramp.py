@@ -3,8 +3,8 @@
 A TLS handshake costs as much as twenty requests. Hundreds at once would delay every endpoint, and a
 receiver that answers at once needs only a few connections. So there is one rule:
 
-    In each tick, a few subscriptions that have no request under way get a new connection. If none
-    needs one, those with the fewest get one more, once their jobs have waited a little.
+    In each tick, some subscriptions that have no request under way get a new connection. A few
+    others get one more, in turns, once their jobs have waited a little.
 
 It applies to two groups, which do not hold each other up: the endpoints that answer, and the silent
 ones, which are untried or hanging.
@@ -12,9 +12,8 @@ ones, which are untried or hanging.
 
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence, Sized
-from heapq import nsmallest
 from itertools import islice
-from operator import attrgetter
+from typing import NamedTuple
 
 from django_webhooks.worker.job import Job, Recipient
 
@@ -23,10 +22,17 @@ TICK = 0.01
 # For each request under way, and each other subscription of the group that is busy.
 WAIT = 0.001
 LONGEST_WAIT = 0.2
-# In each tick: first connections for each group, and further ones.
-ANSWERING_OPENINGS = 32
-SILENT_OPENINGS = 8
-FURTHER_OPENINGS = 3
+
+
+class Openings(NamedTuple):
+    """New connections in each tick."""
+
+    first: int
+    further: int
+
+
+ANSWERING = Openings(first=32, further=6)
+SILENT = Openings(first=6, further=2)
 
 
 class _Line:
@@ -39,31 +45,33 @@ class _Line:
 
 
 class _Group:
-    def __init__(self, openings: int) -> None:
-        self.openings = openings
-        self.openings_left = openings
+    def __init__(self, openings: Openings) -> None:
+        self._openings = openings
+        self._firsts_left = openings.first
         self.busy: set[_Line] = set()
-        # Those of them that have a job waiting, in order of arrival.
+        # Those of them that have a job waiting, in order of turn.
         self.waiting: dict[_Line, None] = {}
 
-    def grant(self, now: float) -> list[_Line]:
-        """The lines that get a new connection now."""
-        if not (self.openings_left and self.waiting):
-            return []
-        unserved = (line for line in self.waiting if not line.under_way)
-        first = list(islice(unserved, self.openings_left))
-        if first or self.openings_left < self.openings:
-            self.openings_left -= len(first)
-            return first
+    def begin_tick(self, now: float) -> list[_Line]:
+        """Returns the lines that get a further connection."""
+        self._firsts_left = self._openings.first
         wait = WAIT * (len(self.busy) - 1)
-        overdue = [
+        served = (line for line in self.waiting if line.under_way)
+        overdue = (
             line
-            for line in self.waiting
+            for line in served
             if now - line.jobs[0].read_at >= min(wait * line.under_way, LONGEST_WAIT)
-        ]
-        further = nsmallest(FURTHER_OPENINGS, overdue, key=attrgetter("under_way"))
-        self.openings_left -= len(further)
-        return further
+        )
+        lines = list(islice(overdue, self._openings.further))
+        for line in lines:
+            self.waiting[line] = self.waiting.pop(line)  # It goes to the back.
+        return lines
+
+    def grant_firsts(self) -> list[_Line]:
+        unserved = (line for line in self.waiting if not line.under_way)
+        lines = list(islice(unserved, self._firsts_left))
+        self._firsts_left -= len(lines)
+        return lines
 
 
 class Ramp:
@@ -71,8 +79,8 @@ class Ramp:
         self._lines: dict[Recipient, _Line] = {}
         # The lines that have a job waiting, in order of turn.
         self._by_origin: dict[str, dict[_Line, None]] = {}
-        self._answering = _Group(ANSWERING_OPENINGS)
-        self._silent = _Group(SILENT_OPENINGS)
+        self._answering = _Group(ANSWERING)
+        self._silent = _Group(SILENT)
         self._groups = (self._answering, self._silent)
         self._tick_ends = 0.0
         # The origins that may have both an idle connection and a job for it.
@@ -129,11 +137,14 @@ class Ramp:
         return jobs
 
     def _take_for_new(self, now: float) -> list[Job]:
+        lines = []
         if now >= self._tick_ends:
             self._tick_ends = now + TICK
             for group in self._groups:
-                group.openings_left = group.openings
-        return [self._next_of(line) for group in self._groups for line in group.grant(now)]
+                lines += group.begin_tick(now)
+        for group in self._groups:
+            lines += group.grant_firsts()
+        return [self._next_of(line) for line in lines]
 
     def _next_of(self, line: _Line) -> Job:
         job = line.jobs.popleft()

@@ -4,8 +4,11 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import chain
 from typing import NamedTuple
 from uuid import UUID
+
+from django.db import DatabaseError
 
 from django_webhooks.models import Attempt, Mode, Notice, NoticeKind, Subscription, clock, database
 from django_webhooks.queue import recording
@@ -41,6 +44,20 @@ class Recorded:
 
 def record(batch: Batch, worker: str, now: datetime, tried_before: set[int]) -> Recorded:
     """For the subscriptions in `tried_before`, a commit may have succeeded without our knowing."""
+    try:
+        return _record(batch, worker, now, tried_before)
+    except DatabaseError:
+        # A database that is not in UTF-8 would refuse such an answer for ever, and all with it.
+        every_job = chain(*batch.values())
+        unusual = [job for job in every_job if job.outcome != job.outcome.in_ascii()]
+        if not unusual:
+            raise
+    for job in unusual:
+        job.outcome = job.outcome.in_ascii()
+    return _record(batch, worker, now, set(batch))
+
+
+def _record(batch: Batch, worker: str, now: datetime, tried_before: set[int]) -> Recorded:
     with database.atomic():
         changes = recording.begin(batch)
         recorded = Recorded(changes.healths)

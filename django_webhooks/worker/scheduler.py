@@ -73,9 +73,10 @@ class Scheduler:
 
     def line_up(self, lane: Lane) -> None:
         """If it is due, it waits for a turn. One at its cap waits for a result of its own first."""
+        room_at = lane.room_at()  # Asked first, or that moment could pass unseen in between.
         lane.is_blocked = lane.is_due and not lane.room()
         if lane.is_blocked:
-            if (room_at := lane.room_at()) < inf:
+            if room_at < inf:
                 self._resting[lane] = room_at
         elif lane.is_due:
             self.pools[lane.pace].wait(lane.tenant_id, lane.id)

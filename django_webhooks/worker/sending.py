@@ -4,15 +4,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from functools import partial
+from math import inf
 from time import monotonic
 
 from django_webhooks.conf import conf
 from django_webhooks.transport import Outcome, Sender
 from django_webhooks.worker.job import Job
 from django_webhooks.worker.ramp import TICK, Ramp
-
-# In seconds. The watchdog sees the loop turn at least this often.
-LONGEST_TURN = 5
 
 
 class EventLoop:
@@ -53,7 +51,7 @@ class EventLoop:
                 while self._submitted:
                     self.ramp.add(self._submitted.popleft())
                 self._start_jobs(self.ramp.take(self._sender.pool.idle, monotonic()))
-                self._sender.run(TICK if self.ramp.has_waiting else LONGEST_TURN)
+                self._sender.run(TICK if self.ramp.has_waiting else inf)
 
     def _interrupt(self) -> None:
         with suppress(RuntimeError):  # It is closed.

@@ -3,7 +3,6 @@
 import asyncio
 import socket
 import time
-from contextlib import closing
 from datetime import timedelta
 from itertools import count
 from uuid import uuid4
@@ -12,7 +11,6 @@ import pytest
 from django.db import OperationalError, connection
 
 from django_webhooks import registry, signals, subscriptions, testing
-from django_webhooks.conf import conf
 from django_webhooks.models import (
     Attempt,
     Delivery,
@@ -29,14 +27,10 @@ from django_webhooks.profiles import MeuPedido, Standard
 from django_webhooks.queue import finding, reading
 from django_webhooks.transport import Outcome, Reason
 from django_webhooks.worker import deliver_due, job, results
-from django_webhooks.worker.announcing import announce
-from django_webhooks.worker.dispatcher import Dispatcher
-from django_webhooks.worker.heartbeat import Heartbeat
 from django_webhooks.worker.slots import Pace
 from tests.support import receiver as answers
 from tests.support.clockwork import deliver_all, skip_waits
 from tests.support.receiver import Response
-from tests.support.sender import BlockingSender
 from tests.support.threads import together
 
 
@@ -323,16 +317,6 @@ def test_an_old_urls_answer_does_not_disable_the_new_one(
 
 
 @pytest.fixture
-def dispatcher(db, receiver):
-    """It posts as it is fed, and the test takes its other steps by hand."""
-    client = BlockingSender(allowed_networks=conf.allowed_networks, ca_bundle=conf.ca_bundle)
-    made = Dispatcher(testing._OneAtATime(client.post), Heartbeat(takes_share=True), announce)
-    made.heartbeat.beat()
-    with closing(client), closing(made.alarm):
-        yield made
-
-
-@pytest.fixture
 def answered(ping, subscribe, dispatcher):
     """A dispatcher whose one request has been answered but not yet recorded."""
 
@@ -376,7 +360,7 @@ def test_after_losing_the_lease_only_a_success_is_recorded(answered, receiver, s
 
 
 def test_a_worker_that_froze_after_checking_its_lease_sends_nothing(
-    answered, receiver, monkeypatch
+    answered, receiver, monkeypatch, caplog
 ):
     def check_then_freeze(*args, check=reading.read_fronts):
         standings = check(*args)
@@ -387,6 +371,7 @@ def test_a_worker_that_froze_after_checking_its_lease_sends_nothing(
     monkeypatch.setattr(reading, "read_fronts", check_then_freeze)
     answered()
     assert not receiver.requests
+    assert "Reading the queue took too long" in caplog.text
 
 
 def test_an_endpoint_leaves_the_pool_of_the_untried_with_its_first_answer(answered):

@@ -112,6 +112,17 @@ def test_a_long_change_to_one_subscription_holds_up_no_other(transactional_db, p
     assert Delivery.objects.get(status=Status.DELIVERED).subscription == free
 
 
+def test_resending_what_an_ordered_queue_waits_for_frees_the_queue(ping, subscribe, receiver):
+    subscribe(profile="typedit", ordered=True)
+    receiver.respond = lambda _: Response(500)
+    first, _ = ping.emit_many([{"n": 0}, {"n": 1}])
+    deliver_due()
+    receiver.respond = lambda _: Response(200)
+    deliveries.resend(first.deliveries.all())
+    deliver_due()
+    assert numbers(receiver) == [0, 0, 1]
+
+
 def test_a_resend_does_not_hurry_an_ordered_retry(ping, subscribe, receiver):
     subscribe(profile="typedit", ordered=True)
     receiver.respond = lambda request: Response(500 if request.json()["data"]["n"] else 200)

@@ -101,6 +101,17 @@ def test_an_outage_of_the_database_ends_no_lease(id_, wait):
     assert may_read(holder, id_)
 
 
+def test_a_worker_that_starts_after_an_outage_gives_the_others_time_to_reconnect(id_, wait):
+    holder = start()
+    assert claims(holder, id_)
+    wait(LEASE.seconds * 4)
+    newcomer = start()
+    beat_for(1, wait, newcomer)
+    assert not claims(newcomer, id_)
+    beat_for(1, wait, newcomer)
+    assert claims(newcomer, id_)
+
+
 @pytest.mark.skipif(connection.vendor == "sqlite", reason="SQLite has a single writer")
 def test_a_lease_holds_while_its_workers_row_is_being_written(transactional_db, id_):
     holder, other = start(), start()

@@ -70,10 +70,16 @@ def test_among_others_it_gives_its_open_connection_time_to_answer(loop):
     assert len(loop.run(ramp.WAIT * len(others) * 0.2)) == 1
 
 
-def test_nobody_gets_a_second_connection_while_others_wait_for_their_first(loop):
-    endpoints = flood(400)
-    loop.add(endpoints, 2)
-    assert [job.recipient for job in loop.run(5)] == endpoints * 2
+def test_receivers_that_close_every_connection_keep_none_from_a_slow_one(loop):
+    slow = Endpoint("slow")
+    loop.add(flood(40), 1000)
+    loop.add([slow], 16)
+    started = []
+    for _ in range(150):
+        jobs = loop.run(ramp.TICK)
+        started += jobs
+        loop.ramp.remove(job for job in jobs if job.recipient is not slow)
+    assert sum(job.recipient is slow for job in started) == 16
 
 
 def test_a_flood_of_silent_endpoints_keeps_no_connection_from_one_that_answers(loop):
@@ -96,8 +102,8 @@ def test_a_receiver_that_answers_at_once_needs_one_connection(loop):
 @pytest.mark.parametrize(
     ("pace", "most"),
     [
-        (Pace.QUICK, ramp.ANSWERING_OPENINGS),
-        (Pace.HANGING, ramp.SILENT_OPENINGS),
+        (Pace.QUICK, ramp.ANSWERING.first),
+        (Pace.HANGING, ramp.SILENT.first),
     ],
 )
 def test_only_so_many_open_in_each_tick(loop, pace, most):

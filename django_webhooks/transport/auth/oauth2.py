@@ -17,6 +17,7 @@ from django_webhooks.transport.exchange import Done
 from django_webhooks.transport.outcome import Outcome, Phase, Reason
 from django_webhooks.transport.resolver import in_thread, until_done
 from django_webhooks.transport.sender import Sender
+from django_webhooks.transport.stalls import STALLED
 from django_webhooks.transport.target import Target
 from django_webhooks.transport.tls import MAX_HOSTS
 
@@ -59,6 +60,7 @@ class OAuth2:
         done: Done,
         is_repeat: bool = False,
     ) -> None:
+        began = monotonic()
         if sender not in _tokens:
             _tokens[sender] = lru_cache(MAX_HOSTS)(AccessToken)
         token_for = _tokens[sender]
@@ -73,10 +75,12 @@ class OAuth2:
                 # Unless another request has renewed it already.
                 if outcome.status == 401 and token.value == used:
                     token.expires = -inf
-                if outcome.status == 401 and not is_repeat:
-                    self(sender, target, headers, body, deadline, done, is_repeat=True)
-                else:
+                if outcome.status != 401 or is_repeat:
                     done(outcome)
+                elif sender.stalls.any_since(began):
+                    done(STALLED)
+                else:
+                    self(sender, target, headers, body, deadline, done, is_repeat=True)
 
             bearer = {**headers, "Authorization": f"Bearer {used}"}
             sender.send(target, bearer, body, deadline, check)
@@ -84,7 +88,10 @@ class OAuth2:
         async def renew_and_send() -> None:
             is_expired = token.expires <= monotonic()
             ask = partial(self._fetch, sender, target, deadline)
-            if is_expired and (failure := await self._renew(token, ask, deadline)):
+            failure = await self._renew(token, ask, deadline) if is_expired else None
+            if sender.stalls.any_since(began):
+                done(STALLED)
+            elif failure:
                 done(failure)
             else:
                 send()

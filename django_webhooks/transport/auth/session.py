@@ -16,6 +16,7 @@ from django_webhooks.transport.exchange import Done, Exchange
 from django_webhooks.transport.outcome import Outcome, Reason
 from django_webhooks.transport.resolver import in_thread, until_done
 from django_webhooks.transport.sender import Sender
+from django_webhooks.transport.stalls import STALLED
 from django_webhooks.transport.target import Target
 
 # A thread's result may come this many seconds after the deadline of its last request.
@@ -33,6 +34,7 @@ class GuardedAdapter(BaseAdapter):
     def __init__(self, sender: Sender, target: Target, deadline: float) -> None:
         self._sender = sender
         self._target = target
+        self._began = monotonic()
         self._deadline = deadline
         self.outcome = TOO_LONG  # Until a request has been made.
 
@@ -46,6 +48,9 @@ class GuardedAdapter(BaseAdapter):
             target = target.at(request.url or "")
 
         async def start() -> Exchange:
+            if self._sender.stalls.any_since(self._began):
+                self.outcome = STALLED
+                raise NoResponse
             return self._sender.send(target, headers, body, self._deadline, ended.set_result)
 
         if (seconds := self._deadline - monotonic()) <= 0:
