@@ -103,9 +103,6 @@ def reschedule(state: DeliveryState, health: Health, job: Job, now: datetime) ->
     # If it was cleared or resent while in flight, that decision stands.
     if state.due_at != job.delivery.position.due_at or state.failures != job.delivery.failures:
         return False
-    # The change may have been the cure, so it is tried again at once.
-    if not _is_current(health, job) and not job.delivery.is_test:
-        return False
     state.failures += 1
     wait = job.verdict.retry_in
     if wait is None or job.delivery.is_test:
@@ -115,6 +112,8 @@ def reschedule(state: DeliveryState, health: Health, job: Job, now: datetime) ->
         if state.offer:
             state.offer = Offer.OPEN.value
         return True
+    if not _is_current(health, job):  # The change may be the cure, so it is tried again at once.
+        return False
     if _keeps_its_place(job):
         _hold_queue(health, until=now + wait)
     else:

@@ -57,6 +57,9 @@ PANEL = {
     "delivery_progress": (VIEWER, None),
     "delivery_change": (VIEWER, None),
     "delivery_resend": (None, MANAGER),
+    "event_changelist": (VIEWER, None),
+    "event_change": (VIEWER, None),
+    "event_send": (None, MANAGER),
     "tenant_changelist": (OWNER, None),
     "tenant_add": (SUPERUSER, SUPERUSER, {"key": "new"}),
     "tenant_change": (SUPERUSER, SUPERUSER, {"user": "colleague", "role": "owner"}),
@@ -82,6 +85,8 @@ API = {
     "subscription-missing": (VIEWER, None),
     "subscription-reveal-secret": (None, OWNER),
     "delivery-resend": (None, MANAGER),
+    "event-subscriptions": (VIEWER, None),
+    "event-send": (None, MANAGER),
     **{
         f"subscription-{verb}": (None, MANAGER)
         for verb in [
@@ -151,6 +156,7 @@ def populate(key, ping):
         status=Status.FAILED, due_at=None, last_attempt_at=clock.now()
     )
     delivery = Delivery.objects.get(event=event, subscription=made["standard"])
+    newer = subscribe(tenant=key, url=URL, description=key).subscription
     attempt = Attempt.objects.create(
         delivery=delivery,
         subscription=made["standard"],
@@ -168,6 +174,7 @@ def populate(key, ping):
         "subscription_url": made["meupedido"].pk,
         "delivery": delivery.uuid,
         "event": event.pk,
+        "newer": newer.pk,
         "attempt": attempt.pk,
         "resend": deliveries.resend_failed(made["standard"]).pk,
         "tenant": tenant.pk,
@@ -268,6 +275,8 @@ class Visitor:
 
     def changes(self, name, path, tenant, data):
         """For each request that could change the tenant: whether it did."""
+        if name in ("event_send", "event-send"):
+            data = {"subscription": tenant.ids["newer"]}
         for send in (self._calls if self.door == "api" else self._posts)(name, path, tenant, data):
             entries = AuditEntry.objects.filter(tenant=tenant.ids["tenant"])
             before = entries.count()
