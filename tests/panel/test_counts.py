@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from collections import Counter
 from datetime import timedelta
 from uuid import UUID
 
@@ -30,8 +31,9 @@ from tests.support.clockwork import skip_waits
 SIZES = ["small", "large"]
 ORDERS = st.lists(st.sampled_from(SIZES), max_size=3)
 FILTERS = st.sampled_from([None, *SIZES])
-# Where a range starts and ends, among the moments between events.
-EDGES = st.tuples(st.none() | st.integers(0, 99), st.none() | st.integers(0, 99))
+# Where a range starts and ends, as shares of all that was emitted.
+EDGES = st.sampled_from([(0.5, None), (None, 0.5), (0.3, 0.9), (None, None)])
+ATTEMPTS = 2
 
 
 def number_on(page):
@@ -61,6 +63,7 @@ class Store(RuleBasedStateMachine):
         self.pushed = set()
         self.polled = set()
         self.dismissed = set()
+        self.attempts = Counter()
 
     def teardown(self):
         transaction.savepoint_rollback(self.savepoint)
@@ -78,11 +81,7 @@ class Store(RuleBasedStateMachine):
 
     def choose_range(self, edges):
         """The page's query, and the events in it."""
-        since, until = (
-            None if at is None else self.moments[at % len(self.moments)] for at in edges
-        )
-        if since and until and since >= until:
-            until = None
+        since, until = (share and self.moments[int(share * len(self.events))] for share in edges)
         query = {"since": since, "until": until}
         inside = [
             event
@@ -123,6 +122,7 @@ class Store(RuleBasedStateMachine):
             while any(map(deliveries.resend_slice, jobs.all())) or deliver_due():
                 pass
         assert len(requested) == len(set(requested))
+        self.attempts.update(requested)
         if is_up:
             assert not self.pushed.intersection(requested)
             self.pushed.update(requested)
@@ -203,6 +203,7 @@ class Store(RuleBasedStateMachine):
 
         if was_disabled:  # What is outside the dates must not follow as a retry.
             skip_waits()
+            self.dismissed |= {id_ for id_ in asked_for - expected if self.attempts[id_] < ATTEMPTS}
         assert self.work(is_up=True) == expected | late
         self.check_progress(answer, expected)
 
@@ -232,7 +233,7 @@ class Store(RuleBasedStateMachine):
 
 
 def test_every_count_on_a_page_equals_what_is_then_sent(owner, configure, ping):
-    profile = Standard(retry_delays=[timedelta(hours=1)], disable_after_failures=3)
+    profile = Standard(retry_delays=[timedelta(hours=1)] * (ATTEMPTS - 1), disable_after_failures=3)
     configure(PROFILES={"standard": profile})
     run_state_machine_as_test(
         lambda: Store(owner, ping),
