@@ -93,6 +93,8 @@ def resend_slice(job: BulkResend) -> bool:
 
     Returns True if more can be queued right now. A backfill may first need its queue to empty.
     """
+    if job.is_backfill and backfilling.must_wait(job):
+        return False
     subscription = job.subscription
     try:
         with locked(subscription):

@@ -68,15 +68,22 @@ def prepare_backfill(
     return partial(_start, subscription, since, end, counted)
 
 
+def must_wait(job: BulkResend) -> bool:
+    """Whether `feed` would do nothing now. It takes no lock, so a worker can go on recording."""
+    going = BulkResend.objects.all().unfinished_backfills().filter(subscription__deleted_at=None)
+    current = going.select_related("subscription").filter(pk=job.pk).first()
+    if current is None:
+        return False
+    has_room = _room(current, _next_window(current)) > 0
+    return not has_room and not _walk_ahead(current).is_over
+
+
 def feed(job: BulkResend, room: int | None = None) -> bool:
     """Goes through the next events, if there is room. Says whether more can be done right now.
 
     The caller holds the subscription's lock, and has read the job under it.
     """
-    subscription = job.subscription
-    span = Span.between(job.since, job.until)
-    span = span._replace(after=max(span.after, job.event_position or span.after))
-    walk = Walk(subscription, span, left_out=under_way(subscription, before=job.pk))
+    walk = _walk_ahead(job)
     if not walk.is_over:
         window = _next_window(job)
         if room is None:
@@ -130,6 +137,13 @@ def _start(
         if not job.finished_at:
             request_backfilling()
     return job
+
+
+def _walk_ahead(job: BulkResend) -> Walk:
+    subscription = job.subscription
+    span = Span.between(job.since, job.until)
+    span = span._replace(after=max(span.after, job.event_position or span.after))
+    return Walk(subscription, span, left_out=under_way(subscription, before=job.pk))
 
 
 def _room(job: BulkResend, window: int) -> int:

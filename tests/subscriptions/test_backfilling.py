@@ -207,6 +207,35 @@ def test_on_a_stopped_url_it_waits_without_keeping_a_task_busy(emit, subscribe, 
     assert sorted(sent()) == list(range(50))
 
 
+def test_waiting_for_room_takes_no_lock(emit, subscribe, monkeypatch):
+    emit(range(50))
+    job = deliveries.backfill(subscribe().subscription)
+    monkeypatch.setattr(deliveries, "locked", lambda _: pytest.fail("It took the lock."))
+
+    assert not deliveries.resend_slice(job)
+
+
+def test_with_a_full_queue_it_still_ends_when_its_events_are_too_old(emit, subscribe):
+    emit(range(50))
+    job = deliveries.backfill(subscribe().subscription)
+
+    with time_machine.travel(clock.now() + 40 * DAY):
+        upkeep.resend_all(10)
+
+    job.refresh_from_db()
+    assert job.finished_at
+
+
+def test_with_a_full_queue_it_still_ends_when_its_subscription_is_deleted(emit, subscribe):
+    emit(range(50))
+    job = deliveries.backfill(subscribe().subscription)
+    subscriptions.delete(job.subscription)
+
+    upkeep.resend_all(10)
+
+    assert not BulkResend.objects.all().unfinished_backfills().exists()
+
+
 def test_a_real_cluster_feeds_it_to_the_end(subscribe, receiver, start_cluster):
     subscribe(profile="meupedido", tenant=STORE, mode="POLLING")
     ids = [emit_order() for _ in range(100)]
