@@ -79,7 +79,7 @@ def test_an_outage_loses_nothing(
     # The server is back and the queue is cleared: only new events are pushed.
     receiver.requests.clear()
     receiver.respond = lambda request: Response(204)
-    assert subscriptions.clear_queue(store.subscription) == 2
+    assert subscriptions.clear_queue(store.subscription) == len(failed + waiting)
     new = emit_until("delivered")
     (request,) = receiver.requests
     assert request.json()["eventId"] == new

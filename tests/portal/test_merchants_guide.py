@@ -11,6 +11,8 @@ def test_every_name_in_bold_is_on_a_screen(admin_client, paths, subscribe, setti
     settings.LANGUAGE_CODE = "pt-br"
     paused = subscribe(tenant="store", profile="meupedido").subscription
     Endpoint.objects.filter(pk=paused.pk).update(paused_at=clock.now())
+    subscribe(tenant="store")
+    subscribe(tenant="store", filter={"id": "another"})
     more = [url("subscription_change", paused.pk), url("subscription_url", paused.pk), "/admin/"]
     screens = "".join(admin_client.get(path).text for path in [*paths, *more])
     Endpoint.objects.update(disabled_at=clock.now())

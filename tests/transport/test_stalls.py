@@ -30,7 +30,7 @@ def test_a_request_that_was_connecting_is_not_sent(sender, receiver):
 
 
 def test_a_timeout_is_not_blamed_on_the_endpoint(sender, receiver):
-    receiver.respond = lambda _: hang
+    receiver.respond = lambda _: hang()
     sender.start(Target(receiver.url()), {}, b"{}", STALL, "late")
     run_until(sender, lambda: receiver.requests)
     stand_still()

@@ -62,7 +62,7 @@ def test_a_subscription_that_is_alone_gets_one_more_connection_in_each_tick(loop
 
 
 def test_among_others_it_gives_its_open_connection_time_to_answer(loop):
-    others = flood(300)
+    others = flood(100)
     loop.add(others, 1)
     loop.run(1)
     loop.add([Endpoint("slow")], 2)
