@@ -1,5 +1,7 @@
 from django.db import migrations, models
 
+from django_webhooks.migrations._columns import AddFieldOnline
+
 
 class Migration(migrations.Migration):
     dependencies = [
@@ -7,22 +9,22 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
-        migrations.AddField(
+        AddFieldOnline(
             model_name="endpoint",
             name="hour",
             field=models.IntegerField(db_default=0, default=0),
         ),
-        migrations.AddField(
+        AddFieldOnline(
             model_name="endpoint",
             name="hour_failures",
             field=models.IntegerField(db_default=0, default=0),
         ),
-        migrations.AddField(
+        AddFieldOnline(
             model_name="endpoint",
             name="hour_successes",
             field=models.IntegerField(db_default=0, default=0),
         ),
-        migrations.AddField(
+        AddFieldOnline(
             model_name="worker",
             name="takes_share",
             field=models.BooleanField(db_default=True, default=True),
