@@ -15,6 +15,7 @@ from django_webhooks.encoding import InvalidEventData, encode
 from django_webhooks.events import fitting, matching, paths, shapes, versions, wording
 from django_webhooks.events.fitting import Misfit
 from django_webhooks.events.shapes import Shape
+from django_webhooks.events.taking import Payloads
 from django_webhooks.events.versions import Pins
 from django_webhooks.models import Event, Subscription
 from django_webhooks.models.conditions import (
@@ -119,7 +120,10 @@ def warnings(subscription: Subscription) -> list[str]:
 def preview(
     subscription: Subscription, filter_: Mapping[str, Any] | None, limit: int = 20
 ) -> list[tuple[Event, bool]]:
-    """The tenant's latest events of the chosen types, and whether each passes a clean filter."""
+    """The tenant's latest events of the chosen types, and whether each passes a clean filter.
+
+    One that lacks the subscription's payload version is left out: its data has another shape.
+    """
     chosen = [
         type_.name
         for type_ in registry.carried_by(subscription.profile)
@@ -130,7 +134,10 @@ def preview(
     for event in recent[:limit]:
         type_ = registry.declarations[event.type]
         version = versions.taken(type_, subscription.pinned_versions)
-        data = matching.parse(event.payload_for(version))
+        payloads = Payloads(event, event.other_versions)
+        if not payloads.has(type_, version):
+            continue
+        data = payloads.data(version)
         found.append((event, not matching.failing(filter_, data, type_, version)))
     return found
 

@@ -1,6 +1,7 @@
 import json
 from datetime import date
 from decimal import Decimal
+from types import SimpleNamespace
 
 import pytest
 from django.core.exceptions import ValidationError
@@ -230,6 +231,19 @@ def test_the_preview_judges_the_tenants_own_recent_events(ping, subscribe):
     small, large = ping.emit_many([{"n": 1}, {"n": 9}], tenant="a")
     ping.emit({"n": 9}, tenant="b")
     assert filters.preview(subscription, {"n__gt": 5}) == [(large, True), (small, False)]
+
+
+def test_the_preview_leaves_out_an_event_that_lacks_the_payload_version(declare, subscribe):
+    written = declare("test.written", serializer={"1": Edition, "2": Edition})
+    subscribe(tenant="a")
+    written.emit(SimpleNamespace(number=1), tenant="a")
+    older = subscribe(tenant="a", version="1").subscription
+    kept = written.emit(SimpleNamespace(number=2), tenant="a")
+    assert filters.preview(older, None) == [(kept, True)]
+
+
+class Edition(serializers.Serializer):
+    number = serializers.IntegerField()
 
 
 class Article(serializers.Serializer):

@@ -1,10 +1,17 @@
+from types import SimpleNamespace
+
 import pytest
+from rest_framework import serializers
 
 from django_webhooks import subscriptions
 from django_webhooks.models import BulkResend, Subscription
 from django_webhooks.subscriptions import past_events
 from django_webhooks.worker import deliver_due
 from tests.panel.support import fields_of, history_of, refreshes, submit, url
+
+
+class Edition(serializers.Serializer):
+    number = serializers.IntegerField()
 
 
 @pytest.fixture
@@ -63,3 +70,19 @@ def test_it_is_offered_after_a_change_that_takes_more(owner, subscribe, ping, de
     assert "from before now" not in submit(owner, edit, description="Till").text
     assert "from before now" in submit(owner, edit, events="*").text
     assert "from before now" not in submit(owner, edit, events="test.pong").text
+
+
+def test_an_event_that_lacks_the_version_links_to_its_page(owner, subscribe, declare):
+    written = declare("test.written", serializer={"1": Edition, "2": Edition})
+    subscribe(tenant="store")
+    event = written.emit(SimpleNamespace(number=1), tenant="store")
+    older = subscribe(tenant="store", version="1").subscription
+    assert url("event_change", event.pk) in owner.get(url("subscription_backfill", older.pk)).text
+
+
+def test_clearing_says_how_to_send_the_rest_later(owner, path, narrow):
+    [(progress, _)] = submit(owner, path).redirect_chain
+    clear = url("subscription_clear_queue", narrow.pk)
+    assert "can send them later" in owner.get(clear).text
+    submit(owner, clear)
+    assert path in owner.get(progress).text

@@ -51,3 +51,32 @@ def test_what_is_typed_while_a_row_is_added_is_kept(
     says(page, "nenhum pode atender a “words é um de 100, 200”: Removido.")
     saved = {"title__not__contains": "rascunho", "words__in": ["100", "200"]}
     assert Subscription.objects.get().filter == saved
+
+
+def test_numbers_choices_and_the_caret_are_kept_while_a_row_is_added(
+    page, owner, live_server, subscription, declare
+):
+    declare("test.written", "Escrito", serializer=Article)
+    use_session(page, owner, live_server)
+    page.goto(url("subscription_edit", subscription.pk))
+    page.locator("#advanced summary").click()
+
+    held = []
+    page.route(page.url, lambda route: held.append(route), times=1)
+    with page.expect_request(page.url):
+        click(page, "Adicionar condição")
+    page.locator("[name=rate_limit]").fill("5")
+    page.locator("[name=events][value='test.written']").check()
+    fill(page, 1, "title", "contém", "rasho")
+    page.keyboard.press("ArrowLeft")
+    page.keyboard.press("ArrowLeft")
+    held[0].continue_()
+    expect(page.locator(".wh-condition")).to_have_count(2)
+    page.keyboard.type("cun")
+    click(page, "Salvar")
+    says(page, "Assinatura salva")
+
+    saved = Subscription.objects.get()
+    assert saved.rate_limit == 5
+    assert saved.events == ["test.written"]
+    assert saved.filter == {"title__contains": "rascunho"}

@@ -89,6 +89,7 @@ def test_what_was_cleared_is_sent_only_when_asked_for(owner, path, subscription,
     page = owner.get(path).text
     assert "20 events will be sent" in page
     assert "8 older events are left out" in page
+    assert 'id="range" open' in page  # The box that asks for them is in sight.
 
     asked = submit(owner, path, dismissed="on")
     assert "28 events will be sent" in asked.text

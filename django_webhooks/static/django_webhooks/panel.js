@@ -47,6 +47,21 @@ on("change", "[data-select-all]", (all) => {
   for (const box of all.form.querySelectorAll("[name=_selected_action]")) box.checked = all.checked;
 });
 
+// The names of the controls that were changed since the form was last sent to be drawn.
+const changed = new Set();
+on("input", "#wh [name]", (control) => changed.add(control.name));
+
+// A box is found by its value, since its id is only its place in a list that may have changed.
+function carryOver(old) {
+  if (old.type === "checkbox" || old.type === "radio") {
+    const box = [...document.getElementsByName(old.name)].find((it) => it.value === old.value);
+    if (box) box.checked = old.checked;
+  } else {
+    const control = document.getElementById(old.id);
+    if (control) control.value = old.value;
+  }
+}
+
 // Fetches this page again and swaps its content, keeping the focus and the open sections.
 let latest = 0;
 async function replaceContent(options) {
@@ -56,15 +71,18 @@ async function replaceContent(options) {
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html").getElementById("wh");
   if (turn !== latest) return true;
   const content = document.getElementById("wh");
-  const focused = document.activeElement.id;
+  const { id: focused, selectionStart, selectionEnd } = document.activeElement;
   const opened = content.querySelectorAll("details[id][open]");
-  const typed = content.querySelectorAll("input[id]:is([type=text], [type=email]), textarea[id], [data-typed]");
+  const typed = content.querySelectorAll("input[id]:is([type=text], [type=email]), textarea[id]");
+  const unsent = [...content.querySelectorAll("input, select")].filter((it) => changed.has(it.name));
   if (options || fresh.textContent !== content.textContent) content.replaceChildren(...fresh.childNodes);
   content.dataset.refresh = fresh.dataset.refresh;
   for (const { id } of opened) document.getElementById(id)?.setAttribute("open", "");
   // The person may have gone on typing while the page was fetched.
-  for (const { id, value } of typed) Object.assign(document.getElementById(id) ?? {}, { value });
-  document.getElementById(focused)?.focus({ preventScroll: true });
+  for (const old of [...typed, ...unsent]) carryOver(old);
+  const control = document.getElementById(focused);
+  control?.focus({ preventScroll: true });
+  if (selectionStart != null) control?.setSelectionRange(selectionStart, selectionEnd);
   return true;
 }
 
@@ -72,6 +90,7 @@ async function replaceContent(options) {
 async function redraw(control, event) {
   event.preventDefault();
   const body = new FormData(control.form);
+  changed.clear();
   body.set("redraw", control.name === "redraw" ? control.value : "1");
   if (!(await replaceContent({ method: "POST", body }))) location.reload();
 }
