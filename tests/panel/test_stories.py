@@ -93,7 +93,7 @@ def test_a_merchant_gets_through_an_outage(page, enter, profiles, receiver, star
 
     receiver.respond = lambda request: Response()
     follow(page, "Limpar fila")
-    says(page, "3 eventos sairão da fila")
+    says(page, "8 eventos serão dispensados")
     says(page, "ainda pode buscá-los por polling")
     click(page, "Limpar fila")
     says(page, "Fila limpa")
@@ -122,7 +122,6 @@ def test_a_merchant_gets_through_an_outage(page, enter, profiles, receiver, star
     follow(page, "Reativar e reenviar")
     says(page, "12 eventos serão enviados")
     says(page, "7 eventos mais antigos ficam de fora")
-    page.get_by_text("Escolher o que enviar").click()
     page.get_by_label("Enviar também o que").check()
     says(page, "19 eventos serão enviados")
     page.get_by_label("Enviar também o que").uncheck()
