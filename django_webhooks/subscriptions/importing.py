@@ -13,7 +13,6 @@ from django.views.decorators.debug import sensitive_variables
 from django_webhooks import tenants
 from django_webhooks.conf import conf
 from django_webhooks.models import Subscription, Tenant
-from django_webhooks.models.conditions import Condition, conditions_of, filter_of
 from django_webhooks.registry import Declaration
 from django_webhooks.subscriptions import creating, validation
 from django_webhooks.subscriptions.creating import Draft, Subscribed
@@ -159,18 +158,9 @@ def _identity(tenant: Tenant, subscription: Subscription) -> str:
     own = subscription
     # Those that only poll differ in nothing but their description.
     address = own.editable_url or own.description
-    filter_ = filter_of(map(_as_first_given, conditions_of(own.filter)))
     return json.dumps(
-        [tenant.key, own.profile, address, sorted(own.events), filter_], sort_keys=True
+        [tenant.key, own.profile, address, sorted(own.events), own.filter], sort_keys=True
     )
-
-
-def _as_first_given(condition: Condition) -> Condition:
-    """A migration widened "a, b" to one of "a", "b" and "a, b". Its row must still find it."""
-    *parts, whole = condition.values
-    if parts and isinstance(whole, str) and set(parts) <= set(map(str.strip, whole.split(","))):
-        return condition._replace(lookup="exact", value=whole)
-    return condition
 
 
 def _text(value: Any) -> str:

@@ -363,11 +363,7 @@ def test_a_new_secret_that_is_also_the_client_secret_opens_polling(run, configur
     assert not subscriptions.authenticate_client(client_id, "a" * 32)
 
 
-def test_a_filter_with_a_comma_is_pointed_out_and_found_again_once_migrated(run):
+def test_a_filter_with_a_comma_is_pointed_out(run):
     rows = [{"url": URL, "secret": SECRET, "filter": {"id": "a, b"}}]
     run(rows, "--tenant", "acme")
     assert 'filter: “id is "a, b"” looks for one text, comma included.' in run.output()
-    Subscription.objects.update(filter={"id__in": ["a", "b", "a, b"]})
-    with pytest.raises(CommandError, match="Rows that differ"):
-        run(rows, "--tenant", "acme")
-    assert Subscription.objects.count() == 1

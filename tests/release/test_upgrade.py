@@ -235,10 +235,8 @@ def _check_repeated_request(known):
 
 
 @only_format(2)
-def test_values_typed_with_commas_match_either_way_after_the_upgrade(released):
-    others = {"a__not": "x, y", "b__contains": "x, y", "c": "19,90", "d": ""}
-    old = released.get_model("django_webhooks", "Subscription").objects
-    old.update(filter={"article_id": "art_1, art_2", **others})
+def test_a_filter_that_would_be_refused_today_stays_as_it_was_stored(released):
+    stored = {"article_id": "art_1, art_2", "note": ""}
+    released.get_model("django_webhooks", "Subscription").objects.update(filter=stored)
     call_command("migrate", verbosity=0)
-    widened = {"article_id__in": ["art_1", "art_2", "art_1, art_2"]}
-    assert Subscription.objects.first().filter == {**widened, **others}
+    assert Subscription.objects.first().filter == stored

@@ -5,7 +5,7 @@ import django_webhooks.models.clock
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("django_webhooks", "0021_several_values"),
+        ("django_webhooks", "0020_word_block"),
     ]
 
     operations = [
