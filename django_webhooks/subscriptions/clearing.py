@@ -64,7 +64,7 @@ def clear_queue(
         requeuing.dequeue(rows, Status.CLEARED)
         # These were counted while they still waited, and `cleared_at` does not cover them.
         failed_since = rows.filter(status=Status.FAILED).exclude(last_attempt_at__lte=as_of)
-        failed_since.update(status=Status.CLEARED)
+        requeuing.update(failed_since, status=Status.CLEARED)
         subscription.cleared_at = max(as_of, subscription.cleared_at or as_of)
         lift_disabling(subscription, endpoint)
         return total

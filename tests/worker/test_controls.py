@@ -102,12 +102,19 @@ def test_the_same_task_on_several_workers_makes_one_request_each(
 
 
 @pytest.mark.skipif(connection.vendor == "sqlite", reason="SQLite has a single writer")
-def test_a_long_change_to_one_subscription_holds_up_no_other(transactional_db, ping, subscribe):
+@pytest.mark.parametrize(
+    "change",
+    [subscriptions.clear_queue, lambda busy: subscriptions.update(busy, mode="polling")],
+    ids=["clearing", "switching to polling"],
+)
+def test_a_long_change_to_one_subscription_holds_up_no_other(
+    transactional_db, ping, subscribe, change
+):
     busy = subscribe().subscription
     free = subscribe().subscription
     ping.emit({})
     with transaction.atomic():
-        subscriptions.clear_queue(busy)
+        change(busy)
         assert together(deliver_due) == [1]
     assert Delivery.objects.get(status=Status.DELIVERED).subscription == free
 
