@@ -48,7 +48,7 @@ def sites(bench: Bench) -> Iterator[tuple[Site, Site]]:
 
 def _open(stored: history.History) -> Site:
     merchant = User.objects.create_user("merchant")
-    access.grant(merchant, stored.webhook.store)
+    access.grant(merchant, stored.webhook.store, staff=True)
     clients = {"tenant": Client(), "superuser": Client()}
     clients["tenant"].force_login(merchant)
     clients["superuser"].force_login(User.objects.create_superuser("operator"))

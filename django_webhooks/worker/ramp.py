@@ -7,7 +7,7 @@ receiver that answers at once needs only a few connections. So there is one rule
     others get one more, in turns, once their jobs have waited a little.
 
 It applies to two groups, which do not hold each other up: the endpoints that answer, and the silent
-ones, which are untried or hanging.
+ones, which are untried or hanging. A success moves its subscription to the first at once.
 """
 
 from collections import deque
@@ -102,10 +102,7 @@ class Ramp:
             self._lines[recipient] = _Line(recipient.target.origin)
         line = self._lines[recipient]
         if not line.jobs:
-            group = self._answering if jobs[0].pool.pace.answers else self._silent
-            self._leave_group(line)
-            group.busy.add(line)
-            group.waiting[line] = None
+            self._join(line, self._answering if jobs[0].pool.pace.answers else self._silent)
             self._by_origin.setdefault(line.origin, {})[line] = None
         line.jobs.extend(jobs)
         self._changed_origins.add(line.origin)
@@ -118,6 +115,8 @@ class Ramp:
             if not line.under_way and not line.jobs:
                 del self._lines[job.recipient]
                 self._leave_group(line)
+            elif job.succeeded and line in self._silent.waiting:
+                self._join(line, self._answering)
 
     def take(self, idle: Mapping[str, Sized], now: float) -> list[Job]:
         """The jobs to start now, given the idle connections of each origin."""
@@ -157,6 +156,12 @@ class Ramp:
                 del self._by_origin[line.origin]
         return job
 
+    def _join(self, line: _Line, group: _Group) -> None:
+        self._leave_group(line)
+        group.busy.add(line)
+        group.waiting[line] = None
+
     def _leave_group(self, line: _Line) -> None:
         for group in self._groups:
             group.busy.discard(line)
+            group.waiting.pop(line, None)

@@ -27,7 +27,8 @@ class Loop:
         pool = SlotPool(pace, 1)
         for each in endpoints:
             jobs = [
-                SimpleNamespace(recipient=each, pool=pool, read_at=self.now) for _ in range(count)
+                SimpleNamespace(recipient=each, pool=pool, read_at=self.now, succeeded=False)
+                for _ in range(count)
             ]
             self.ramp.add(jobs)
 
@@ -86,6 +87,16 @@ def test_a_flood_of_silent_endpoints_keeps_no_connection_from_one_that_answers(l
     loop.add(flood(), 1, Pace.HANGING)
     loop.add([slow := Endpoint("slow")], 16)
     assert sum(job.recipient is slow for job in loop.run(ramp.TICK * 17)) == 16
+
+
+def test_a_new_endpoint_waits_behind_the_silent_ones_only_until_its_first_success(loop):
+    loop.add([new := Endpoint("new")], 16, Pace.UNTRIED)
+    [first] = loop.run()
+    loop.add(flood(), 1, Pace.HANGING)
+    first.succeeded = True
+    loop.ramp.remove([first])
+    assert sum(job.recipient is new for job in loop.run(ramp.TICK * 17)) == 15
+    assert loop.ramp.silent_waiting > 0
 
 
 def test_a_receiver_that_answers_at_once_needs_one_connection(loop):
