@@ -20,8 +20,8 @@ from django_webhooks.worker.job import Job, Recipient
 # In seconds.
 TICK = 0.01
 # For each request under way, and each other subscription of the group that is busy.
-WAIT = 0.001
-LONGEST_WAIT = 0.2
+WAIT = 0.004
+LONGEST_WAIT = 0.5
 
 
 class Openings(NamedTuple):
