@@ -25,6 +25,8 @@ Find = Callable[[list[int]], list[finding.Candidate]]
 def deliver_due(*, seconds: float = inf) -> int:
     """Starts requests for so long, waits until they end, and returns the number of attempts."""
     holds.release_overdue()
+    if not finding.everywhere():
+        return 0  # Joining the workers is a write, which on SQLite would wait for any other.
     with _dispatcher(EventLoop()) as dispatcher:
         return _drain(dispatcher, finding.everywhere, monotonic() + seconds)
 
